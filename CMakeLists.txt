@@ -1,0 +1,11 @@
+cmake_minimum_required(VERSION 3.20)
+project(mayfly VERSION 0.1.0 LANGUAGES C)
+
+include(cmake/Mayfly.cmake)
+
+add_subdirectory(common)
+add_subdirectory(keys)
+add_subdirectory(guest-agent)
+add_subdirectory(viewer)
+add_subdirectory(sessiond)
+add_subdirectory(clients/cli)

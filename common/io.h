@@ -1,0 +1,19 @@
+/* Whole reads and writes. All return 0 or a negative errno. */
+#pragma once
+
+#include <glib.h>
+
+/* Waits for room if `fd` is non-blocking. */
+int io_write_all(int fd, const void *data, size_t size);
+
+/* Reads `fd` to its end. -EFBIG past `limit` bytes. The bytes are followed by a NUL. */
+int io_read_all(int fd, size_t limit, GBytes **out);
+
+/* io_read_all of the file `name` under `dir_fd`. */
+int io_read_file(int dir_fd, const char *name, size_t limit, GBytes **out);
+
+/* Replaces `name` under `dir_fd` in one step and durably, with mode 0600. */
+int io_replace_file(int dir_fd, const char *name, const void *data, size_t size);
+
+/* A connected pair of close-on-exec Unix stream sockets. */
+int io_socket_pair(int *one, int *other);

@@ -1,0 +1,5 @@
+add_subdirectory(egress)
+add_subdirectory(sandbox)
+add_subdirectory(record)
+add_subdirectory(keeper)
+add_subdirectory(api)
