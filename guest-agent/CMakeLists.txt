@@ -1,3 +1,4 @@
+add_subdirectory(screen)
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/action/CMakeLists.txt)
   add_subdirectory(action)
   set(action_library mayfly_action)
@@ -5,5 +6,5 @@ endif()
 
 mayfly_program(guest-agent
   SOURCES main.c desktop/*.c browser/*.c input/*.c screen/*.c inner/*.c grants/*.c
-  LIBS ${action_library} xdo yuv m
-  PACKAGES x11 x11-xcb xcb-shm xtst xdamage xfixes xkbcommon libisal libturbojpeg libcrypto)
+  LIBS ${action_library} mayfly_shot_options xdo yuv m
+  PACKAGES x11 x11-xcb xcb-shm xtst xi xdamage xfixes xkbcommon libisal libturbojpeg libcrypto)

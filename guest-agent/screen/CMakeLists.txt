@@ -1,0 +1,1 @@
+mayfly_library(mayfly_shot_options SOURCES options/*.c LIBS mayfly_common)

@@ -1,0 +1,33 @@
+/* What is on the screen: a copy kept by XDamage, screenshots of it, and the viewer's feed.
+ *
+ * There is one screen per process, served on the default GLib main loop over an X connection of
+ * its own. Only pixels that really changed count, and the pointer is never among them. */
+#pragma once
+
+#include <glib.h>
+
+#include "common/channel.h"
+#include "common/rect.h"
+
+/* Connects to `display` (such as ":0"), feeds the viewer on `feed_fd`, which it takes (-1 for
+ * none), and serves `screenshot` on `channel`. */
+int screen_start(const char *display, int feed_fd, struct channel *channel,
+                 struct failure *failure);
+
+/* Gets tight boxes round the pixels that changed since its last call. Must not call screen_sync. */
+typedef void screen_listener(const struct rect *changed, size_t count, void *user);
+
+void screen_listen(screen_listener *listener, void *user);
+
+/* Takes in all that the X server has drawn so far. Listeners run before it returns. */
+void screen_sync(void);
+
+/* Syncs, and makes the screen as it is now the baseline. */
+void screen_mark(void);
+
+/* Syncs, and returns an array of struct rect: tight boxes round what differs from the baseline.
+ * Changes more than 16 pixels apart get separate boxes. What changed and changed back gets none. */
+GArray *screen_diff(void);
+
+/* Encodes a default screenshot ahead of the request for it: for use while waiting for quiet. */
+void screen_prepare_shot(void);
