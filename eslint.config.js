@@ -1,0 +1,32 @@
+import js from "@eslint/js";
+import globals from "globals";
+
+export default [
+  { ignores: ["build*/", "**/dist/"] },
+  js.configs.recommended,
+  {
+    rules: {
+      curly: ["error", "multi-line"],
+      eqeqeq: "error",
+      "max-len": ["error", { code: 100 }],
+      "no-eval": "error",
+      "no-shadow": "error",
+      "no-var": "error",
+      "prefer-const": "error",
+    },
+  },
+  { ignores: ["viewer/web/"], languageOptions: { globals: globals.node } },
+  {
+    files: ["viewer/web/**"],
+    languageOptions: { globals: globals.browser },
+    rules: {
+      // The page shows text from the guest and the agent, so nothing in it may parse markup.
+      "no-restricted-properties": [
+        "error",
+        ...["innerHTML", "outerHTML", "insertAdjacentHTML", "setHTMLUnsafe", "srcdoc"].map(
+          (property) => ({ property, message: "Build nodes with el() from dom.js." }),
+        ),
+      ],
+    },
+  },
+];
