@@ -1,0 +1,1 @@
+mayfly_program(mayfly DESTINATION bin SOURCES main.c)
