@@ -1,0 +1,42 @@
+/* Where things are in the outer sandbox. mayfly-sandbox builds it and guest-agent relies on it. */
+#pragma once
+
+#define GUEST_UID 1000
+#define GUEST_HOME "/home/guest"
+#define GUEST_PROXY_ADDRESS "127.0.0.2"
+#define GUEST_PROXY_PORT 61080
+
+/* Our installation, as far as the guest needs it: process_installed_path works. */
+#define GUEST_PREFIX "/opt/mayfly"
+#define GUEST_BWRAP GUEST_PREFIX "/bwrap"
+
+/* In the vault, at the same paths for guest-agent and the browser, and hidden from all else. */
+#define GUEST_PROFILE "/run/browser/profile"
+#define GUEST_BROWSER_TMP "/run/browser/tmp"
+
+/* Exists. The outer /tmp around it is a small tmpfs that no inner sandbox sees. */
+#define GUEST_X_SOCKETS "/tmp/.X11-unix"
+
+/* The rest is for guest-agent alone. */
+#define GUEST_PRIVATE "/run/mayfly"
+/* `home`, `tmp` and `var-tmp` as inner sandboxes get them, and again with nothing executable. */
+#define GUEST_SHARED GUEST_PRIVATE "/shared"
+#define GUEST_INERT GUEST_PRIVATE "/inert"
+/* For each copied folder, under the SHA-256 of its guest path: `original`, `upper` and `copy`. */
+#define GUEST_COPIES GUEST_PRIVATE "/copies"
+
+/* guest-agent's settings are in its environment. Inner sandboxes get no name with this prefix. */
+#define GUEST_SETTING_PREFIX "MAYFLY_"
+/* The browser's program. Absent if the host has none. */
+#define GUEST_SETTING_BROWSER "MAYFLY_BROWSER"
+/* The copied folders' guest paths, as a JSON list. */
+#define GUEST_SETTING_COPIES "MAYFLY_COPIES"
+/* The size of each /dev/shm, in bytes. */
+#define GUEST_SETTING_SHM "MAYFLY_SHM"
+/* "1" or "2", the cgroup version, if the two descriptors below are open. */
+#define GUEST_SETTING_FREEZER "MAYFLY_FREEZER"
+
+enum {
+    GUEST_EXEC_PROCS_FD = 4, /* cgroup.procs of the cgroup for `exec` */
+    GUEST_EXEC_FREEZE_FD = 5,
+};
