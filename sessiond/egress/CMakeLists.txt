@@ -1,0 +1,1 @@
+mayfly_library(mayfly_policy SOURCES rules/*.c LIBS mayfly_common PACKAGES libidn2)
