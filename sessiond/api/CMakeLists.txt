@@ -1,0 +1,1 @@
+mayfly_library(mayfly_assets SOURCES assets.c LIBS mayfly_common)
