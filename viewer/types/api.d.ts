@@ -1,0 +1,73 @@
+// The API's replies, as far as the page reads them. Times are RFC 3339.
+
+interface Size {
+  width: number;
+  height: number;
+}
+
+interface Status {
+  id: string;
+  state: string;
+  screen: Size;
+  labels?: Record<string, string>;
+  created_at?: string;
+  expires_at?: string;
+  idle_expires_at?: string | null;
+  now?: string;
+  grants?: string[];
+  network?: { allow?: string[]; deny?: string[] };
+  page?: { url: string; title: string } | null;
+  blocked?: string[];
+  takeover?: { by: string; since: string; yours: boolean } | null;
+  pending_approvals?: string[];
+  watchers?: number;
+  caller?: { role: string; name?: string };
+  viewer_url?: string;
+}
+
+interface Action {
+  type: string;
+  x?: number;
+  y?: number;
+  dx?: number;
+  dy?: number;
+  button?: string;
+  count?: number;
+  modifiers?: string;
+  length?: number;
+  text?: string;
+  keys?: string;
+  repeat?: number;
+  ms?: number;
+  url?: string;
+  message?: string;
+}
+
+interface HeldRequest {
+  method: string;
+  url: string;
+  headers?: Record<string, string> | [string, string][];
+  body?: string;
+  [other: string]: unknown;
+}
+
+interface Approval {
+  id: string;
+  state: string;
+  kind: string;
+  summary: string;
+  message?: string;
+  request?: HeldRequest;
+  action?: unknown;
+  picture?: string | null;
+  expires_at?: string;
+}
+
+// Each type of event has fields of its own, which docs/internals.md lists.
+interface LogEvent {
+  seq: number;
+  t_ms: number;
+  type: string;
+  by?: string;
+  [field: string]: any;
+}

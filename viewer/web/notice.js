@@ -1,0 +1,66 @@
+// Pages that stand in for a session: a missing token, a refusal, an ending.
+
+import { brand, button, el, facts, save, showPage } from "./dom.js";
+
+/**
+ * @param {string} title
+ * @param {import("./dom.js").Child[]} content
+ */
+export function showNotice(title, ...content) {
+  const heading = el("h1", { tabindex: "-1" }, title);
+  for (const open of document.querySelectorAll("dialog")) open.close();
+  document.title = `${title} · Mayfly`;
+  showPage(el("main", "notice", brand(), heading, ...content));
+  if (document.hasFocus()) heading.focus();
+}
+
+/** @param {string} why */
+export function askForToken(why) {
+  const field = el("input", { type: "password", "aria-label": "Token", placeholder: "Token",
+    required: "", autocomplete: "off" });
+  const form = el("form", "row", field, el("button", "primary", "Open"));
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    location.hash = `token=${encodeURIComponent(field.value.trim())}`;
+  });
+  showNotice("Open with a link",
+    el("p", {}, why),
+    el("p", {}, "Run ", el("code", {}, "mayfly view"), " for a link, or paste a token here."),
+    form);
+}
+
+/**
+ * Lays out a receipt's payload, whatever fields its version has.
+ * @param {unknown} value
+ * @param {string} name
+ * @returns {[string, string][]}
+ */
+function flatten(value, name = "") {
+  if (value === null) return [];
+  if (Array.isArray(value)) return value.length ? [[name, value.join(", ")]] : [];
+  if (typeof value !== "object") return [[name, String(value)]];
+  return Object.entries(value).flatMap(([key, inner]) =>
+    flatten(inner, `${name} ${key.replaceAll("_", " ")}`.trim()));
+}
+
+/**
+ * @param {import("./api.js").Api} api
+ * @param {string} id
+ * @param {string} reason the daemon's own words
+ */
+export async function showClosed(api, id, reason) {
+  const receiptBox = el("section", { class: "receipt", "aria-label": "Receipt" });
+  showNotice("This session has ended", el("p", {}, reason), receiptBox);
+
+  const receipt = await api.get("/receipt").catch(() => null);
+  if (!receipt) return; // not every role may read it
+  const bytes = Uint8Array.from(atob(receipt.payload), (c) => c.charCodeAt(0));
+  const name = `${id}.receipt.json`;
+  receiptBox.append(
+    el("h2", {}, "Signed receipt"),
+    facts(flatten(JSON.parse(new TextDecoder().decode(bytes)))),
+    el("p", {}, "This page does not check the signature. ",
+      el("code", {}, `mayfly verify ${name}`), " does."),
+    button("Save receipt", () => save(new Blob([JSON.stringify(receipt)]), name), "primary"),
+  );
+}
