@@ -35,7 +35,7 @@ static int forbid_new_privileges(const struct confinement *confinement)
     return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ? -errno : 0;
 }
 
-static int allow_reading(int ruleset, const char *path)
+static int allow_path(int ruleset, const char *path, uint64_t access)
 {
     AUTO_CLOSE int fd = open(path, O_PATH | O_CLOEXEC);
     struct stat status;
@@ -43,7 +43,7 @@ static int allow_reading(int ruleset, const char *path)
     if (fd < 0 || fstat(fd, &status) < 0)
         return 0;
 
-    struct landlock_path_beneath_attr rule = { LANDLOCK_ACCESS_FS_READ_FILE, fd };
+    struct landlock_path_beneath_attr rule = { LANDLOCK_ACCESS_FS_READ_FILE | access, fd };
     if (S_ISDIR(status.st_mode))
         rule.allowed_access |= LANDLOCK_ACCESS_FS_READ_DIR;
     return syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) < 0
@@ -68,7 +68,12 @@ static int hide_files(const struct confinement *confinement)
     if (ruleset < 0)
         return -errno;
     for (const char *const *path = confinement->readable; path && *path; path++) {
-        int r = allow_reading(ruleset, *path);
+        int r = allow_path(ruleset, *path, 0);
+        if (r < 0)
+            return r;
+    }
+    for (const char *const *path = confinement->executable; path && *path; path++) {
+        int r = allow_path(ruleset, *path, LANDLOCK_ACCESS_FS_EXECUTE);
         if (r < 0)
             return r;
     }

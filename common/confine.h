@@ -8,6 +8,8 @@ struct confinement {
     const char *const *readable;
     /* NULL-ended; system calls beyond those for memory, threads, time and open descriptors. */
     const char *const *system_calls;
+    /* NULL-ended; programs, and their loader's folder, that can be run if the calls allow it. */
+    const char *const *executable;
 };
 
 /* Makes the process non-dumpable, then applies no-new-privileges, Landlock and seccomp. Call it

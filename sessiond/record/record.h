@@ -56,5 +56,6 @@ int record_video(struct record *record);
  * event. `done` runs exactly once, within a bounded time, with record_start's `user`. */
 void record_finish(struct record *record, record_done *done);
 
-/* Kills and reaps what still runs. Takes NULL; safe inside the callbacks. */
+/* Kills and reaps what still runs. Without record_finish, as after a failed start, it also removes
+ * the kept record. Takes NULL; safe inside the callbacks. */
 void record_free(struct record *record);

@@ -1,0 +1,1 @@
+mayfly_program(mayfly-record SOURCES *.c LIBS mayfly_keys)

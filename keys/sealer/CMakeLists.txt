@@ -1,0 +1,1 @@
+mayfly_program(mayfly-sealer SOURCES *.c LIBS mayfly_evidence)
