@@ -7,7 +7,8 @@
 
 enum {
     MAX_SPELLING_BYTES = 256,
-    UNICODE_KEYSYMS = 0x01000000
+    UNICODE_KEYSYMS = 0x01000000,
+    LAST_CHARACTER = 0x10ffff
 };
 
 struct alias {
@@ -177,22 +178,32 @@ static uint32_t find_alias(const char *name)
     return XKB_KEY_NoSymbol;
 }
 
+bool keysym_is_key(uint32_t keysym)
+{
+    uint32_t character = keysym ^ UNICODE_KEYSYMS;
+    char name[64];
+
+    if (character <= LAST_CHARACTER)
+        return g_unichar_validate(character) && !g_unichar_iscntrl(character);
+    /* These would end the X server, or switch its modes: layouts, mouse keys, sticky keys. */
+    if ((keysym >= XKB_KEY_ISO_Lock && keysym < XKB_KEY_ISO_Left_Tab &&
+         keysym != XKB_KEY_ISO_Level3_Shift) ||
+        (keysym >= XKB_KEY_First_Virtual_Screen && keysym <= XKB_KEY_Pointer_DfltBtnPrev) ||
+        (keysym >= XKB_KEY_AccessX_Enable && keysym <= XKB_KEY_AudibleBell_Enable) ||
+        (keysym >= XKB_KEY_XF86Switch_VT_1 && keysym <= XKB_KEY_XF86LogGrabInfo) ||
+        keysym == XKB_KEY_Mode_switch || keysym == XKB_KEY_Shift_Lock)
+        return false;
+    return keysym != XKB_KEY_NoSymbol && keysym != XKB_KEY_VoidSymbol &&
+           xkb_keysym_get_name(keysym, name, sizeof name) > 0 && !g_str_has_prefix(name, "0x");
+}
+
 static uint32_t find_x_name(const char *name)
 {
     uint32_t keysym = xkb_keysym_from_name(name, XKB_KEYSYM_NO_FLAGS);
-    char known[64];
 
     if (keysym == XKB_KEY_NoSymbol)
         keysym = xkb_keysym_from_name(name, XKB_KEYSYM_CASE_INSENSITIVE);
-    /* The library also takes raw numbers, which may mean no key at all. */
-    if (keysym == XKB_KEY_VoidSymbol || xkb_keysym_get_name(keysym, known, sizeof known) < 0 ||
-        g_str_has_prefix(known, "0x"))
-        return XKB_KEY_NoSymbol;
-    /* These would switch the server's own modes: mouse keys, sticky keys, layouts. */
-    if ((keysym >= XKB_KEY_First_Virtual_Screen && keysym <= XKB_KEY_Pointer_DfltBtnPrev) ||
-        (keysym >= XKB_KEY_AccessX_Enable && keysym <= XKB_KEY_AudibleBell_Enable))
-        return XKB_KEY_NoSymbol;
-    return keysym;
+    return keysym_is_key(keysym) ? keysym : XKB_KEY_NoSymbol;
 }
 
 static uint32_t find_keysym(const char *name)

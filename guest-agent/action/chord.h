@@ -28,6 +28,8 @@ char *chord_format(const struct chord *chord);
 /* Whether the chord puts a character into a text field, and so may be part of a secret. */
 bool chord_types_character(const struct chord *chord);
 
+/* Whether it is a keysym at all, and one that is safe to press. */
+bool keysym_is_key(uint32_t keysym);
 bool keysym_is_modifier(uint32_t keysym);
 
 /* The keysym that programs read as this character. */

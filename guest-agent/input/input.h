@@ -16,3 +16,20 @@ int input_start(const char *display, struct channel *channel, struct failure *fa
  * {x, y} once the program has taken the events. `wait`, `navigate`, `ask_human` and `ref` are not
  * its part. A cancelled call releases its keys and fails with how much was sent. */
 void input_act(json_t *action, struct call *call);
+
+typedef void input_done(bool handled, void *user);
+
+/* What X cannot do for a page, which runs in another process than the browser's window. Each is
+ * called on the main loop and calls `done` exactly once, now or later. */
+struct input_browser {
+    /* Waits until the active page has handled the input that it was sent and, with `frame`, has
+     * begun a frame. Ends at once if the page cannot answer: there is none, it is being replaced,
+     * or it shows a dialog. */
+    void (*catch_up)(bool frame, input_done *done, void *user);
+
+    /* Turns the wheel by exactly these pixels, if the screen point lies on the active page. */
+    void (*wheel)(int x, int y, int dx, int dy, input_done *done, void *user);
+};
+
+/* `browser` must outlive the process's input. */
+void input_use_browser(const struct input_browser *browser);

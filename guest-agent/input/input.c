@@ -1,0 +1,217 @@
+#include "guest-agent/input/input.h"
+
+#include <glib.h>
+
+#include "common/fields.h"
+#include "common/text.h"
+#include "guest-agent/input/clipboard.h"
+#include "guest-agent/input/keyboard.h"
+#include "guest-agent/input/perform.h"
+#include "guest-agent/input/pointer.h"
+#include "guest-agent/input/program.h"
+#include "guest-agent/input/seat.h"
+
+enum {
+    MAX_WAITING_HUMAN_EVENTS = 1 << 16
+};
+
+struct job;
+typedef int job_work(struct job *job);
+
+/* Made and freed on the main loop. In between, all but `cancelled` is the input thread's. */
+struct job {
+    job_work *work;
+    json_t *arguments, *result;
+    struct call *call;
+    atomic_bool cancelled;
+    int error;
+    struct failure *failure;
+};
+
+static GAsyncQueue *jobs;
+static struct channel *keeper;
+static atomic_bool is_announcing;
+
+static int work_act(struct job *job)
+{
+    int r = perform_action(job->arguments, job->failure);
+    struct point at = pointer_position();
+
+    job->result = json_pack("{sisi}", "x", at.x, "y", at.y);
+    return r;
+}
+
+static int work_human(struct job *job)
+{
+    const json_t *event = job->arguments;
+    int64_t sender = get_int(event, "client");
+
+    if (json_object_get(event, "key"))
+        keyboard_human(sender, (uint32_t)get_int(event, "key"), get_bool(event, "down"));
+    else
+        pointer_human(sender,
+                      (struct point){ (int)CLAMP(get_int(event, "x"), 0, INT16_MAX),
+                                      (int)CLAMP(get_int(event, "y"), 0, INT16_MAX) },
+                      (unsigned)get_int(event, "buttons"));
+    return 0;
+}
+
+static int work_release(struct job *job)
+{
+    pointer_release(get_int(job->arguments, "client"));
+    keyboard_release(get_int(job->arguments, "client"));
+    return 0;
+}
+
+static int work_clipboard_get(struct job *job)
+{
+    g_autofree char *text = NULL;
+    int r = clipboard_get(&text, job->failure);
+
+    if (r == 0)
+        job->result = json_pack("{so}", "text", text_json(text ?: ""));
+    return r;
+}
+
+static int work_clipboard_put(struct job *job)
+{
+    struct fields f = fields_open(job->arguments, "", NAMES("text", "client"), job->failure);
+
+    fields_require(&f, "text");
+
+    const char *text = fields_text(&f, "text", CLIPBOARD_MAX_BYTES, NULL);
+    if (text)
+        clipboard_put(text);
+    return f.error;
+}
+
+static gboolean finish(void *user)
+{
+    struct job *job = user;
+
+    if (job->error < 0)
+        call_fail(job->call, job->failure);
+    else
+        call_reply(job->call, MESSAGE(job->result ? json_incref(job->result) : json_object()));
+    json_decref(job->arguments);
+    json_decref(job->result);
+    g_free(job->failure);
+    g_free(job);
+    return G_SOURCE_REMOVE;
+}
+
+static bool has_job(const XEvent *event, void *user)
+{
+    return !event && g_async_queue_length(jobs) > 0;
+}
+
+static void *work(void *unused)
+{
+    while (seat_wait(has_job, NULL, -1) == 0) {
+        struct job *job = g_async_queue_pop(jobs);
+
+        job->failure = g_new0(struct failure, 1);
+        seat.cancelled = &job->cancelled;
+        job->error = job->work(job);
+        seat.cancelled = NULL;
+        XSync(seat.display, False);
+        g_idle_add_full(G_PRIORITY_DEFAULT, finish, job, NULL);
+    }
+    return NULL;
+}
+
+static void cancel(void *user)
+{
+    ((struct job *)user)->cancelled = true;
+    seat_wake();
+}
+
+static void submit(job_work *how, const json_t *arguments, struct call *call)
+{
+    struct job *job = g_new0(struct job, 1);
+
+    job->work = how;
+    job->arguments = json_deep_copy(arguments);
+    job->call = call;
+    if (call) {
+        job->cancelled = call_is_cancelled(call);
+        call_on_cancel(call, cancel, job);
+    }
+    g_async_queue_push(jobs, job);
+    seat_wake();
+}
+
+void input_act(json_t *action, struct call *call)
+{
+    submit(work_act, action, call);
+}
+
+static void on_human(struct call *call, struct message *request, void *user)
+{
+    int waiting = g_async_queue_length(jobs);
+
+    /* A viewer that floods a hung program loses its events, and with them its holds. */
+    if (waiting < MAX_WAITING_HUMAN_EVENTS)
+        submit(work_human, request->body, call);
+    else if (waiting == MAX_WAITING_HUMAN_EVENTS)
+        submit(work_release, request->body, call);
+    else
+        call_refuse(call, 429, "too_much_input", "the guest is not taking input; wait for it");
+}
+
+static void on_release(struct call *call, struct message *request, void *user)
+{
+    submit(work_release, request->body, call);
+}
+
+static void on_clipboard_get(struct call *call, struct message *request, void *user)
+{
+    submit(work_clipboard_get, request->body, call);
+}
+
+static void on_clipboard_put(struct call *call, struct message *request, void *user)
+{
+    submit(work_clipboard_put, request->body, call);
+}
+
+static gboolean announce_clipboard(void *unused)
+{
+    is_announcing = false;
+    channel_notify(keeper, "clipboard", MESSAGE(json_object()));
+    return G_SOURCE_REMOVE;
+}
+
+static void on_clipboard_change(void)
+{
+    if (!atomic_exchange(&is_announcing, true))
+        g_idle_add(announce_clipboard, NULL);
+}
+
+int input_start(const char *display, struct channel *channel, struct failure *failure)
+{
+    static const struct channel_op ops[] = {
+        { "human", on_human },
+        { "release", on_release },
+        { "clipboard_get", on_clipboard_get },
+        { "clipboard_put", on_clipboard_put },
+        { NULL },
+    };
+    int r = seat_open(display, failure);
+
+    if (r < 0)
+        return r;
+    keeper = channel;
+    jobs = g_async_queue_new();
+    program_start();
+    keyboard_start();
+    pointer_start();
+    clipboard_start(on_clipboard_change);
+    XSync(seat.display, False);
+
+    GThread *thread = g_thread_try_new("input", work, NULL, NULL);
+    if (!thread)
+        return fail_errno(failure, -EAGAIN, "cannot start the input thread");
+    g_thread_unref(thread);
+    channel_serve(channel, ops, NULL);
+    return 0;
+}

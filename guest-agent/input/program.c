@@ -1,0 +1,214 @@
+#include "guest-agent/input/program.h"
+
+#include <X11/Xutil.h>
+#include <glib.h>
+#include <string.h>
+
+#include "guest-agent/input/seat.h"
+
+enum {
+    EDITRES_VERSION = 5,
+    UNKNOWN_PROGRAM_MS = 100,
+    MAX_WINDOW_DEPTH = 32
+};
+
+struct question {
+    Window window;
+    long serial;
+};
+
+static Atom wm_protocols, wm_state, wm_ping, wm_check, ask_extents, extents, editres, mailbox;
+
+/* Told that a command waits in a selection, Xt asks for it. The asking is all that we need. */
+static void refuse_editres_request(const XEvent *event)
+{
+    const XSelectionRequestEvent *request = &event->xselectionrequest;
+
+    if (event->type != SelectionRequest || request->selection != mailbox)
+        return;
+
+    XEvent refusal = { .xselection = { .type = SelectionNotify,
+                                       .requestor = request->requestor,
+                                       .selection = request->selection,
+                                       .target = request->target,
+                                       .time = request->time } };
+    XSendEvent(seat.display, request->requestor, False, NoEventMask, &refusal);
+}
+
+void program_start(void)
+{
+    wm_protocols = seat_atom("WM_PROTOCOLS");
+    wm_state = seat_atom("WM_STATE");
+    wm_ping = seat_atom("_NET_WM_PING");
+    wm_check = seat_atom("_NET_SUPPORTING_WM_CHECK");
+    ask_extents = seat_atom("_NET_REQUEST_FRAME_EXTENTS");
+    extents = seat_atom("_NET_FRAME_EXTENTS");
+    editres = seat_atom("Editres");
+    mailbox = seat_atom("_MAYFLY_EDITRES");
+    seat_listen(refuse_editres_request);
+}
+
+static bool has_property(Window window, Atom property)
+{
+    unsigned long count, left;
+    unsigned char *data = NULL;
+    Atom type = None;
+    int format;
+
+    if (XGetWindowProperty(seat.display, window, property, 0, 0, False, AnyPropertyType, &type,
+                           &format, &count, &left, &data) != Success)
+        return false;
+    XFree(data);
+    return type != None;
+}
+
+static bool answers_pings(Window window)
+{
+    Atom *protocols = NULL;
+    bool found = false;
+    int count = 0;
+
+    if (!XGetWMProtocols(seat.display, window, &protocols, &count))
+        return false;
+    for (int i = 0; i < count; i++)
+        found |= protocols[i] == wm_ping;
+    XFree(protocols);
+    return found;
+}
+
+static struct program describe(Window window)
+{
+    struct program program = { window, answers_pings(window) ? PROTOCOL_PING : PROTOCOL_UNKNOWN };
+    XClassHint hint = { 0 };
+
+    if (!XGetClassHint(seat.display, window, &hint))
+        return program;
+
+    g_autofree char *class = g_ascii_strdown(hint.res_class, -1);
+    program.is_browser = strstr(class, "chrom");
+    if (program.protocol == PROTOCOL_UNKNOWN && strstr(class, "xterm"))
+        program.protocol = PROTOCOL_EDITRES;
+    XFree(hint.res_name);
+    XFree(hint.res_class);
+    return program;
+}
+
+static Window parent_of(Window window)
+{
+    Window root, parent = None, *children = NULL;
+    unsigned count;
+
+    if (XQueryTree(seat.display, window, &root, &parent, &children, &count))
+        XFree(children);
+    return parent;
+}
+
+struct program program_with_focus(void)
+{
+    Window window;
+    int revert;
+
+    XGetInputFocus(seat.display, &window, &revert);
+    if (window == PointerRoot)
+        return program_under_pointer();
+    for (int depth = 0; depth < MAX_WINDOW_DEPTH && window != None; depth++) {
+        if (has_property(window, wm_state))
+            return describe(window);
+        window = parent_of(window);
+    }
+    return (struct program){ None };
+}
+
+struct program program_under_pointer(void)
+{
+    Window window = seat.root, root;
+    unsigned buttons;
+    int unused;
+
+    for (int depth = 0; depth < MAX_WINDOW_DEPTH; depth++) {
+        if (!XQueryPointer(seat.display, window, &root, &window, &unused, &unused, &unused, &unused,
+                           &buttons) ||
+            window == None)
+            break;
+        if (has_property(window, wm_state))
+            return describe(window);
+    }
+    return (struct program){ None };
+}
+
+static void send_message(Window to, long mask, Window about, Atom type, const long data[static 4])
+{
+    XEvent event = {
+        .xclient = { .type = ClientMessage, .window = about, .message_type = type, .format = 32 }
+    };
+
+    memcpy(event.xclient.data.l, data, 4 * sizeof *data);
+    XSendEvent(seat.display, to, False, mask, &event);
+}
+
+static bool is_answer(const XEvent *event, void *user)
+{
+    const struct question *question = user;
+
+    switch (event ? event->type : 0) {
+    case ClientMessage:
+        return event->xclient.message_type == wm_protocols &&
+               event->xclient.data.l[0] == (long)wm_ping &&
+               event->xclient.data.l[1] == question->serial;
+    case SelectionRequest:
+        return event->xselectionrequest.selection == mailbox &&
+               event->xselectionrequest.time == (Time)question->serial;
+    case DestroyNotify:
+        return event->xdestroywindow.window == question->window;
+    case UnmapNotify:
+        return event->xunmap.window == question->window;
+    default:
+        return false;
+    }
+}
+
+int program_ping(const struct program *program, int timeout_ms)
+{
+    static long serial;
+    struct question question = { program->window, ++serial };
+    Window window = program->window;
+
+    if (window == None)
+        return 0;
+    /* In this order, the window's end is seen either now or as an event. */
+    XSelectInput(seat.display, window, StructureNotifyMask);
+    if (!has_property(window, wm_state))
+        return 0;
+
+    if (program->protocol == PROTOCOL_PING) {
+        send_message(window, NoEventMask, window, wm_protocols,
+                     (long[]){ (long)wm_ping, serial, (long)window, 0 });
+    } else {
+        XSetSelectionOwner(seat.display, mailbox, seat.window, CurrentTime);
+        send_message(window, NoEventMask, window, editres,
+                     (long[]){ serial, (long)mailbox, 0, EDITRES_VERSION });
+    }
+    if (program->protocol != PROTOCOL_UNKNOWN)
+        return seat_wait(is_answer, &question, timeout_ms);
+    return seat_wait(is_answer, &question, UNKNOWN_PROGRAM_MS) == -ECANCELED ? -ECANCELED : 0;
+}
+
+static bool is_extents_answer(const XEvent *event, void *user)
+{
+    return event && event->type == PropertyNotify && event->xproperty.atom == extents &&
+           event->xproperty.window == *(Window *)user;
+}
+
+int program_ping_window_manager(int timeout_ms)
+{
+    if (!has_property(seat.root, wm_check))
+        return 0;
+
+    /* A window of its own for each question, so that a late answer is not taken for this one's. */
+    Window window = seat_scratch_window();
+    send_message(seat.root, SubstructureRedirectMask, window, ask_extents, (long[4]){ 0 });
+
+    int r = seat_wait(is_extents_answer, &window, timeout_ms);
+    XDestroyWindow(seat.display, window);
+    return r;
+}
