@@ -25,7 +25,8 @@ int key_protect_process(struct failure *failure)
 
     if (protected)
         return 0;
-    if (prctl(PR_GET_DUMPABLE) != 0 && prctl(PR_SET_DUMPABLE, 0) < 0)
+    /* Only confine()'s filter refuses this, and it has done the same already. */
+    if (prctl(PR_SET_DUMPABLE, 0) < 0 && errno != EPERM)
         return fail_errno(failure, -errno, "cannot forbid core dumps");
 
     int r = locked_init();

@@ -1,0 +1,129 @@
+#include "keys/vault/server.h"
+
+#include <glib-unix.h>
+#include <linux/fuse.h>
+#include <sys/uio.h>
+
+#include "common/log.h"
+#include "keys/vault/request.h"
+
+enum {
+    HEADER_ROOM = 4096,
+    /* The longest that a busy guest keeps the keeper's calls waiting. */
+    TURN_US = 2000,
+    BACKGROUND_REQUESTS = 64,
+};
+
+struct server {
+    struct fuse_session *session;
+    unsigned watch;
+    _Alignas(8) uint8_t request[HEADER_ROOM + CONTENT_MAX_IO];
+};
+
+/* The flags of the kernel's INIT while that request is being answered, else 0. */
+static uint32_t offered_flags;
+
+/* No writeback cache: with it, write() succeeds on a full quota and the bytes are lost later. */
+static void on_init(void *user, struct fuse_conn_info *connection)
+{
+    connection->want =
+        connection->capable & (FUSE_CAP_ASYNC_READ | FUSE_CAP_ASYNC_DIO | FUSE_CAP_READDIRPLUS |
+                               FUSE_CAP_READDIRPLUS_AUTO | FUSE_CAP_PARALLEL_DIROPS |
+                               FUSE_CAP_CACHE_SYMLINKS | FUSE_CAP_EXPLICIT_INVAL_DATA);
+    connection->max_write = CONTENT_MAX_IO;
+    connection->max_background = BACKGROUND_REQUESTS;
+    connection->congestion_threshold = BACKGROUND_REQUESTS * 3 / 4;
+}
+
+/* Unless the vault clears set-id bits itself, the kernel asks for security.capability before every
+ * write, which doubles the round trips. libfuse 3.14 has no name for the flag that says so. */
+static void offer_to_drop_privileges(struct fuse_init_out *reply)
+{
+    reply->flags |= offered_flags & FUSE_HANDLE_KILLPRIV_V2;
+}
+
+static ssize_t write_reply(int fd, struct iovec *parts, int count, void *user)
+{
+    if (offered_flags != 0 && count == 2)
+        offer_to_drop_privileges(parts[1].iov_base);
+    return writev(fd, parts, count);
+}
+
+static ssize_t read_request(int fd, void *buffer, size_t size, void *user)
+{
+    return read(fd, buffer, size);
+}
+
+static void process(struct server *server, size_t size)
+{
+    const struct fuse_in_header *header = (const void *)server->request;
+
+    if (header->opcode == FUSE_INIT)
+        offered_flags = ((const struct fuse_init_in *)(header + 1))->flags;
+    fuse_session_process_buf(server->session,
+                             &(struct fuse_buf){ .size = size, .mem = server->request });
+    offered_flags = 0;
+}
+
+static gboolean on_readable(int fd, GIOCondition condition, void *user)
+{
+    struct server *server = user;
+    int64_t end = g_get_monotonic_time() + TURN_US;
+
+    do {
+        ssize_t size = read_request(fd, server->request, sizeof(server->request), NULL);
+
+        if (size > 0) {
+            process(server, (size_t)size);
+        } else if (size < 0 && (errno == EAGAIN || errno == EINTR || errno == ENOENT)) {
+            break;
+        } else {
+            if (errno != ENODEV) /* which says that the mount is gone */
+                log_errno(-errno, "cannot read from /dev/fuse");
+            server->watch = 0;
+            fuse_session_destroy(g_steal_pointer(&server->session));
+            return G_SOURCE_REMOVE;
+        }
+    } while (g_get_monotonic_time() < end);
+    return G_SOURCE_CONTINUE;
+}
+
+int server_new(struct tree *tree, int fd, struct server **out, struct failure *failure)
+{
+    static const struct fuse_custom_io io = { .writev = write_reply, .read = read_request };
+    AUTO_CLOSE int device = fd;
+    struct fuse_lowlevel_ops ops = { .init = on_init };
+    struct fuse_args arguments = FUSE_ARGS_INIT(1, ((char *[]){ "mayfly-vault", NULL }));
+
+    if (device < 0 || !g_unix_set_fd_nonblocking(device, TRUE, NULL))
+        return fail_errno(failure, -EBADF, "the vault was given no /dev/fuse");
+    name_requests_add(&ops);
+    file_requests_add(&ops);
+
+    struct fuse_session *session = fuse_session_new(&arguments, &ops, sizeof(ops), tree);
+    fuse_opt_free_args(&arguments);
+    if (!session)
+        return fail_errno(failure, -ENOMEM, "cannot start libfuse");
+
+    int r = fuse_session_custom_io(session, &io, device);
+    if (r < 0) {
+        fuse_session_destroy(session);
+        return fail_errno(failure, r, "libfuse does not take the device");
+    }
+
+    struct server *server = g_malloc(sizeof(*server));
+    server->session = session;
+    server->watch = g_unix_fd_add(take_fd(&device), G_IO_IN, on_readable, server);
+    *out = server;
+    return 0;
+}
+
+void server_free(struct server *server)
+{
+    if (!server)
+        return;
+    g_clear_handle_id(&server->watch, g_source_remove);
+    if (server->session)
+        fuse_session_destroy(server->session);
+    g_free(server);
+}

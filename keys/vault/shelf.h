@@ -1,0 +1,8 @@
+/* A vault's checkpoints by id, and the keeper's calls about them. */
+#pragma once
+
+#include "common/channel.h"
+#include "keys/vault/tree.h"
+
+/* Serves `checkpoint`, `checkpoints`, `checkpoint_delete` and `export` until the process ends. */
+void shelf_serve(struct channel *channel, struct tree *tree);
