@@ -29,5 +29,5 @@ void screen_mark(void);
  * Changes more than 16 pixels apart get separate boxes. What changed and changed back gets none. */
 GArray *screen_diff(void);
 
-/* Encodes a default screenshot ahead of the request for it: for use while waiting for quiet. */
+/* Encodes a screenshot like the last one ahead of the request: for use while waiting for quiet. */
 void screen_prepare_shot(void);

@@ -1,0 +1,187 @@
+#include "guest-agent/screen/screen.h"
+
+#include "guest-agent/screen/capture.h"
+#include "guest-agent/screen/feed.h"
+#include "guest-agent/screen/image/frame.h"
+#include "guest-agent/screen/image/tiles.h"
+#include "guest-agent/screen/shots.h"
+
+enum {
+    UPDATE_GAP_US = 8000 /* the first change is taken at once, a stream of them at this pace */
+};
+
+struct listener {
+    screen_listener *notify;
+    void *user;
+};
+
+static struct {
+    struct capture *capture;
+    struct image frame; /* what captures are compared with, and what the viewer maps */
+    struct tiles *changes;
+    /* A square is copied to the baseline when it first changes after a mark. */
+    struct image baseline;
+    bool *in_baseline;
+    struct shots *shots;
+    struct feed *feed;
+    GSList *listeners;
+    GSource *timer;
+    int64_t updated_us;
+} screen;
+
+void screen_listen(screen_listener *listener, void *user)
+{
+    struct listener entry = { listener, user };
+
+    screen.listeners = g_slist_append(screen.listeners, g_memdup2(&entry, sizeof(entry)));
+}
+
+static void copy_area(struct image to, struct image from, struct rect area)
+{
+    image_copy(image_crop(to, area), image_crop(from, area));
+}
+
+/* Brings the frame up to the capture, and returns the boxes round what that changed. */
+static GArray *take_changes(const GArray *damaged)
+{
+    struct image captured = capture_image(screen.capture);
+    struct tiles *changes = screen.changes;
+
+    for (unsigned i = 0; i < damaged->len; i++)
+        tiles_add_differences(changes, screen.frame, captured,
+                              g_array_index(damaged, struct rect, i));
+    if (rect_is_empty(changes->extent))
+        return g_array_new(FALSE, FALSE, sizeof(struct rect));
+
+    for (int i = 0; screen.in_baseline && i < changes->count; i++) {
+        if (!rect_is_empty(changes->boxes[i]) && !screen.in_baseline[i]) {
+            copy_area(screen.baseline, screen.frame, tiles_square(changes, i));
+            screen.in_baseline[i] = true;
+        }
+    }
+    for (int i = 0; i < changes->count; i++)
+        if (!rect_is_empty(changes->boxes[i]))
+            copy_area(screen.frame, captured, changes->boxes[i]);
+    return tiles_take_groups(changes);
+}
+
+static int update(void)
+{
+    struct capture_news news;
+
+    g_source_set_ready_time(screen.timer, -1);
+    screen.updated_us = g_get_monotonic_time();
+
+    int r = capture_update(screen.capture, &news);
+    if (r < 0)
+        return r;
+
+    g_autoptr(GArray) groups = take_changes(news.areas);
+    const struct rect *changed = (const struct rect *)groups->data;
+    bool pointer_changed = news.pointer_moved || news.pointer_reshaped;
+
+    for (unsigned i = 0; i < groups->len; i++)
+        shots_frame_changed(screen.shots, changed[i]);
+    if (pointer_changed)
+        shots_pointer_changed(screen.shots);
+    if (screen.feed && (groups->len > 0 || pointer_changed))
+        feed_publish(screen.feed, changed, groups->len, news.pointer_reshaped);
+    for (GSList *item = screen.listeners; item && groups->len > 0; item = item->next) {
+        const struct listener *listener = item->data;
+        listener->notify(changed, groups->len, listener->user);
+    }
+    return 0;
+}
+
+void screen_sync(void)
+{
+    update();
+}
+
+static void on_news(void)
+{
+    g_source_set_ready_time(screen.timer, screen.updated_us + UPDATE_GAP_US);
+}
+
+static gboolean on_timer(GSource *source, GSourceFunc callback, void *user)
+{
+    update();
+    return G_SOURCE_CONTINUE;
+}
+
+void screen_mark(void)
+{
+    update();
+    if (!screen.baseline.pixels)
+        screen.baseline = image_new(screen.frame.width, screen.frame.height);
+    g_free(screen.in_baseline);
+    screen.in_baseline = g_new0(bool, screen.changes->count);
+}
+
+GArray *screen_diff(void)
+{
+    update();
+    for (int i = 0; screen.in_baseline && i < screen.changes->count; i++)
+        if (screen.in_baseline[i])
+            tiles_add_differences(screen.changes, screen.baseline, screen.frame,
+                                  tiles_square(screen.changes, i));
+    return tiles_take_groups(screen.changes);
+}
+
+void screen_prepare_shot(void)
+{
+    shots_prepare(screen.shots);
+}
+
+static void on_screenshot(struct call *call, struct message *request, void *user)
+{
+    struct shot_options options;
+    struct failure failure;
+
+    if (shot_options_read(request->body, "", screen.frame.width, screen.frame.height, &options,
+                          &failure) < 0) {
+        call_fail(call, &failure);
+        return;
+    }
+    if (update() < 0) {
+        call_refuse(call, 502, "gone", "the session's X server has ended: reset or close it");
+        return;
+    }
+
+    GBytes *file = shots_take(screen.shots, &options);
+    if (!file) {
+        call_refuse(call, 500, "internal", "cannot encode the screenshot");
+        return;
+    }
+    call_reply(call,
+               MESSAGE(json_pack("{s:s, s:i, s:i}", "format", shot_format_name(options.format),
+                                 "width", options.width, "height", options.height),
+                       file));
+}
+
+int screen_start(const char *display, int feed_fd, struct channel *channel, struct failure *failure)
+{
+    static GSourceFuncs timer_functions = { .dispatch = on_timer };
+    AUTO_CLOSE int feed = feed_fd;
+    int r = capture_open(display, on_news, &screen.capture, failure);
+
+    if (r < 0)
+        return r;
+
+    struct image captured = capture_image(screen.capture);
+    const struct pointer *pointer = capture_pointer(screen.capture);
+    AUTO_CLOSE int frame_fd = frame_create(captured.width, captured.height, &screen.frame);
+    if (frame_fd < 0)
+        return fail_errno(failure, frame_fd, "cannot make memory for the screen");
+
+    screen.changes = tiles_new(captured.width, captured.height);
+    screen.shots = shots_new(screen.frame, pointer);
+    if (feed >= 0)
+        screen.feed =
+            feed_new(take_fd(&feed), take_fd(&frame_fd), screen.frame, pointer, screen_sync);
+    screen.timer = g_source_new(&timer_functions, sizeof(GSource));
+    g_source_attach(screen.timer, NULL);
+    on_news();
+    channel_serve_op(channel, "screenshot", on_screenshot, NULL);
+    return 0;
+}
