@@ -5,6 +5,6 @@ if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/action/CMakeLists.txt)
 endif()
 
 mayfly_program(guest-agent
-  SOURCES main.c desktop/*.c browser/*.c input/*.c screen/*.c inner/*.c grants/*.c
-  LIBS ${action_library} mayfly_shot_options xdo yuv m
-  PACKAGES x11 x11-xcb xcb-shm xtst xi xdamage xfixes xkbcommon libisal libturbojpeg libcrypto)
+  SOURCES main.c desktop/*.c browser/*.c input/*.c inner/*.c grants/*.c
+  LIBS ${action_library} mayfly_screen xdo m
+  PACKAGES x11 xtst xi xdamage xfixes xkbcommon libcrypto)
