@@ -8,8 +8,7 @@ import { Player } from "./player.js";
 import { describeAction } from "./words.js";
 
 const MARKED_ACTIONS = ["click", "mouse_down", "drag"];
-/** How many of the latest clicks stay marked. */
-const MARKS = 3;
+const MAX_MARKS = 8;
 /** An older click is history that the page is catching up on, not news. */
 const FRESH_MS = 5000;
 
@@ -92,20 +91,28 @@ export class Stage {
   /** @param {LogEvent} event */
   #follow(event) {
     if (event.type === "takeover") setText(this.#caption, "");
-    if (event.type !== "action") return;
-    setText(this.#caption, `${event.by}: ${describeAction(event.action)}`);
+    if (event.type === "action") {
+      setText(this.#caption, `${event.by}: ${describeAction(event.action)}`);
+    }
     const fresh = this.#model.until(event.time) > -FRESH_MS;
     if (fresh && this.node.dataset.mode === "live") this.#mark(event);
   }
 
   /** @param {LogEvent} event */
   #mark(event) {
+    // An empty last child lets the latest mark fade like the others.
+    if (["page", "takeover"].includes(event.type)) this.#addMark(el("i"));
     if (event.type !== "action" || !event.ok || !MARKED_ACTIONS.includes(event.action.type)) return;
     const { width, height } = this.#model.status.screen;
     const mark = el("i", "mark");
     mark.style.left = `${(100 * event.x) / width}%`;
     mark.style.top = `${(100 * event.y) / height}%`;
+    this.#addMark(mark);
+  }
+
+  /** @param {HTMLElement} mark */
+  #addMark(mark) {
     this.#marks.append(mark);
-    if (this.#marks.childElementCount > MARKS) this.#marks.firstElementChild?.remove();
+    if (this.#marks.childElementCount > MAX_MARKS) this.#marks.firstElementChild?.remove();
   }
 }
