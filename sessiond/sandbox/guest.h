@@ -37,7 +37,8 @@ struct channel *guest_channel(struct guest *guest);
 /* Stops or resumes every process of the guest, guest-agent included. `done` may be NULL. */
 void guest_freeze(struct guest *guest, bool frozen, guest_outcome *done, void *user);
 
-/* Has the kernel hand every page that the guest wrote to the vault. For a frozen guest. */
+/* Has the kernel hand every page that the guest wrote to the vault. For a frozen guest, and
+ * one call at a time. */
 void guest_flush(struct guest *guest, guest_outcome *done, void *user);
 
 /* Kills the guest in any state. `on_gone` gets NULL once every process is gone, or a failure after

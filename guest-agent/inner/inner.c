@@ -1,0 +1,193 @@
+#include "guest-agent/inner/inner.h"
+
+#include <fcntl.h>
+#include <glib.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "common/fields.h"
+#include "common/io.h"
+#include "guest-agent/inner/filter.h"
+
+#define HOST_BUNDLE "/etc/ssl/certs/ca-certificates.crt"
+#define SESSION_BUNDLE "/etc/ssl/session.pem"
+
+/* Processes and threads that only guest-agent may use, so that it outlives a fork bomb. */
+enum {
+    RESERVED_PROCESSES = 16
+};
+
+/* bubblewrap's options travel as NUL-ended words. */
+static void add_words(GString *options, const char *const *words)
+{
+    for (; *words; words++)
+        g_string_append_len(options, *words, (gssize)strlen(*words) + 1);
+}
+
+#define ADD(options, ...) add_words(options, NAMES(__VA_ARGS__))
+
+static void add_system(GString *options)
+{
+    ADD(options, "--ro-bind", "/usr", "/usr", "--ro-bind", "/etc", "/etc");
+    ADD(options, "--ro-bind", "/opt", "/opt", "--ro-bind", "/var/cache", "/var/cache");
+    for (const char *const *path = NAMES("/bin", "/sbin", "/lib", "/lib32", "/lib64"); *path;
+         path++) {
+        g_autofree char *link = g_file_read_link(*path, NULL);
+
+        ADD(options, link ? "--symlink" : "--ro-bind-try", link ?: *path, *path);
+    }
+    ADD(options, "--proc", "/proc", "--dev", "/dev");
+    ADD(options, "--size", getenv(GUEST_SETTING_SHM) ?: "1073741824", "--tmpfs", "/dev/shm");
+}
+
+static void add_storage(GString *options, unsigned flags)
+{
+    if (flags & INNER_PROFILE) {
+        /* The browser loads no library that another program left in the folders they share. */
+        ADD(options, "--bind", GUEST_INERT "/home", GUEST_HOME);
+        ADD(options, "--bind", GUEST_INERT "/tmp", "/tmp");
+        ADD(options, "--bind", GUEST_INERT "/var-tmp", "/var/tmp");
+        ADD(options, "--bind", GUEST_PROFILE, GUEST_PROFILE);
+        ADD(options, "--bind", GUEST_BROWSER_TMP, GUEST_BROWSER_TMP);
+    } else {
+        ADD(options, "--bind", GUEST_SHARED "/home", GUEST_HOME);
+        ADD(options, "--bind", GUEST_SHARED "/tmp", "/tmp");
+        ADD(options, "--bind", GUEST_SHARED "/var-tmp", "/var/tmp");
+    }
+    /* Covered even without a display, or the shared /tmp would let it be swapped for another. */
+    if (flags & INNER_DISPLAY)
+        ADD(options, "--ro-bind", GUEST_X_SOCKETS, GUEST_X_SOCKETS);
+    else
+        ADD(options, "--tmpfs", GUEST_X_SOCKETS, "--remount-ro", GUEST_X_SOCKETS, "--unshare-ipc");
+    ADD(options, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", GUEST_HOME);
+}
+
+static void add_variable(GString *options, const char *entry)
+{
+    g_auto(GStrv) parts = g_strsplit(entry, "=", 2);
+
+    if (parts[0] && parts[1])
+        ADD(options, "--setenv", parts[0], parts[1]);
+}
+
+/* As options, since bubblewrap's own environment would take effect outside the sandbox. */
+static void add_environment(GString *options, const struct inner *inner)
+{
+    for (char **entry = environ; *entry; entry++)
+        if (!g_str_has_prefix(*entry, GUEST_SETTING_PREFIX))
+            add_variable(options, *entry);
+    ADD(options, "--setenv", "HOME", GUEST_HOME);
+    if (!(inner->flags & INNER_DISPLAY))
+        ADD(options, "--unsetenv", "DISPLAY");
+    if (inner->flags & INNER_PROFILE) {
+        ADD(options, "--setenv", "TMPDIR", GUEST_BROWSER_TMP);
+        ADD(options, "--setenv", "XDG_CONFIG_HOME", GUEST_BROWSER_TMP "/config");
+        ADD(options, "--setenv", "XDG_CACHE_HOME", GUEST_BROWSER_TMP "/cache");
+        ADD(options, "--setenv", "XDG_DATA_HOME", GUEST_BROWSER_TMP "/data");
+    }
+    for (const char *const *entry = inner->env; entry && *entry; entry++)
+        add_variable(options, *entry);
+}
+
+static GString *make_options(const struct inner *inner, size_t filter_fd)
+{
+    g_autofree char *filter = g_strdup_printf("%zu", filter_fd);
+    GString *options = g_string_new("");
+
+    ADD(options, "--unshare-user", "--unshare-pid", "--die-with-parent", "--new-session");
+    ADD(options, "--cap-drop", "ALL", "--seccomp", filter);
+    if (inner->flags & INNER_EXEC)
+        ADD(options, "--as-pid-1", "--unshare-cgroup");
+    add_system(options);
+    add_storage(options, inner->flags);
+    add_environment(options, inner);
+    return options;
+}
+
+/* Sees to it that a greedy sandbox fails before guest-agent and the X server do. */
+static int restrain(pid_t pid, unsigned flags)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/oom_score_adj", pid);
+    g_autofree char *number = g_strdup_printf("%d", pid);
+    AUTO_CLOSE int score = open(path, O_WRONLY | O_CLOEXEC);
+    const char *points = flags & INNER_EXEC ? "900" : "200";
+    struct rlimit processes;
+
+    /* Refused if the daemon's own score is higher already, which is as good. */
+    (void)io_write_all(score, points, strlen(points));
+    if (getrlimit(RLIMIT_NPROC, &processes) == 0 && processes.rlim_max != RLIM_INFINITY) {
+        rlim_t reserve = MIN(RESERVED_PROCESSES, processes.rlim_max / 4);
+
+        /* Commands leave as much again to the browser. */
+        if (flags & INNER_EXEC)
+            reserve = MAX(2 * reserve, processes.rlim_max / 8);
+        processes.rlim_cur = processes.rlim_max -= reserve;
+        if (prlimit(pid, RLIMIT_NPROC, &processes, NULL) < 0)
+            return -errno;
+    }
+    if ((flags & INNER_EXEC) && getenv(GUEST_SETTING_FREEZER))
+        return io_write_all(GUEST_EXEC_PROCS_FD, number, strlen(number));
+    return 0;
+}
+
+int inner_spawn(const struct inner *inner, pid_t *pid)
+{
+    size_t count = MAX(inner->fd_count, 3);
+    g_autofree char *options_number = g_strdup_printf("%zu", count);
+    g_autoptr(GString) options = make_options(inner, count + 1);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    AUTO_CLOSE int filter =
+        filter_open(inner->flags & INNER_DISPLAY ? FILTER_DESKTOP : FILTER_PLAIN);
+    AUTO_CLOSE int ours = -1;
+    AUTO_CLOSE int theirs = -1;
+    pid_t child = 0;
+    int r = filter < 0 ? filter : io_socket_pair(&ours, &theirs);
+
+    if (r < 0)
+        return r;
+    g_strv_builder_add_many(builder, GUEST_BWRAP, "--args", options_number, "--", NULL);
+    g_strv_builder_addv(builder, (const char **)inner->argv);
+
+    g_auto(GStrv) argv = g_strv_builder_end(builder);
+    struct spawn spawn = { .argv = (const char *const *)argv,
+                           .envp = (const char *[]){ NULL },
+                           .fd_count = count + 2 };
+    for (size_t i = 0; i < count; i++)
+        spawn.fds[i] = i < inner->fd_count ? inner->fds[i] : -1;
+    spawn.fds[count] = theirs;
+    spawn.fds[count + 1] = filter;
+    r = process_spawn(&spawn, &child);
+    if (r < 0)
+        return r;
+
+    /* bubblewrap waits for its options, so nothing runs before the restraints hold. */
+    r = restrain(child, inner->flags);
+    r = r ?: io_write_all(ours, options->str, options->len);
+    if (r < 0) {
+        kill(child, SIGKILL);
+        waitpid(child, NULL, 0);
+        return r;
+    }
+    *pid = child;
+    return 0;
+}
+
+int inner_trust(const char *ca_pem)
+{
+    g_autofree char *host = NULL;
+
+    (void)g_file_get_contents(HOST_BUNDLE, &host, NULL, NULL);
+
+    g_autofree char *bundle = g_strconcat(host ?: "", "\n", ca_pem ?: "", NULL);
+    if (g_mkdir_with_parents("/etc/ssl", 0755) < 0 ||
+        !g_file_set_contents(SESSION_BUNDLE, bundle, -1, NULL))
+        return -EIO;
+    for (const char *const *name = NAMES("SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE",
+                                         "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS");
+         *name; name++)
+        setenv(*name, SESSION_BUNDLE, 1);
+    return 0;
+}
