@@ -50,8 +50,7 @@ static int deny_odd_sockets(scmp_filter_ctx rules)
     r = r ?: deny_if(rules, EAFNOSUPPORT, SCMP_SYS(socketpair), SCMP_A0(SCMP_CMP_NE, AF_UNIX));
     return r
                ?: seccomp_rule_add(rules, SCMP_ACT_ERRNO(EPROTONOSUPPORT), SCMP_SYS(socket), 2,
-                                   SCMP_A0(SCMP_CMP_EQ, AF_NETLINK),
-                                   INT_IS(2, NETLINK_NETFILTER));
+                                   SCMP_A0(SCMP_CMP_EQ, AF_NETLINK), INT_IS(2, NETLINK_NETFILTER));
 }
 
 static int add_outer_rules(scmp_filter_ctx rules)

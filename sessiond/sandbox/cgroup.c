@@ -64,7 +64,8 @@ static char *own_place(const char *controller)
     for (char **line = lines; *line; line++) {
         g_auto(GStrv) parts = g_strsplit(*line, ":", 3);
 
-        if (g_strv_length(parts) == 3 && (*controller ? has_word(parts[1], controller) : !*parts[1]))
+        if (g_strv_length(parts) == 3 &&
+            (*controller ? has_word(parts[1], controller) : !*parts[1]))
             return g_strdup(parts[2]);
     }
     return NULL;
@@ -285,12 +286,11 @@ json_t *cgroup_json(const struct cgroup *cgroup)
     if (freezer) {
         bool unified = cgroup->of[CGROUP_FREEZER].version == 2;
 
-        json_object_set_new(json, "exec",
-                            json_pack("{ss+ss++ss}", "procs", freezer,
-                                      "/" CGROUP_EXEC "/cgroup.procs", "freeze", freezer,
-                                      "/" CGROUP_EXEC "/",
-                                      unified ? "cgroup.freeze" : "freezer.state", "version",
-                                      unified ? "2" : "1"));
+        json_object_set_new(
+            json, "exec",
+            json_pack("{ss+ss++ss}", "procs", freezer, "/" CGROUP_EXEC "/cgroup.procs", "freeze",
+                      freezer, "/" CGROUP_EXEC "/", unified ? "cgroup.freeze" : "freezer.state",
+                      "version", unified ? "2" : "1"));
     }
     return json;
 }

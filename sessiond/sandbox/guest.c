@@ -218,11 +218,12 @@ static int spawn_launcher(struct guest *guest, int agent_end, int setup_end)
         return r;
     g_unix_set_fd_nonblocking(guest->output_fd, TRUE, NULL);
     g_unix_set_fd_nonblocking(guest->info_fd, TRUE, NULL);
-    r = process_spawn(&(struct spawn){ .argv = NAMES(path),
-                                       .envp = (const char *const *)envp,
-                                       .fds = { -1, -1, output_end, agent_end, setup_end, info_end },
-                                       .fd_count = LAUNCH_INFO_FD + 1 },
-                      &pid);
+    r = process_spawn(
+        &(struct spawn){ .argv = NAMES(path),
+                         .envp = (const char *const *)envp,
+                         .fds = { -1, -1, output_end, agent_end, setup_end, info_end },
+                         .fd_count = LAUNCH_INFO_FD + 1 },
+        &pid);
     if (r < 0)
         return r;
     watch(guest, &guest->launcher, pid);

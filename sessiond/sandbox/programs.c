@@ -1,6 +1,7 @@
 #include "sessiond/sandbox/programs.h"
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdlib.h>
 
 static char *resolve(const char *name)

@@ -91,9 +91,9 @@ int identity_open_stage(struct launcher *launcher)
         r = enter_user_namespace();
     else if (unshare(CLONE_NEWNS) < 0)
         r = -errno;
-    if (r == 0 && (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
-                   mount("mayfly", STAGE, "tmpfs", MS_NOSUID | MS_NODEV, options) < 0 ||
-                   chdir("/") < 0))
+    if (r == 0 &&
+        (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
+         mount("mayfly", STAGE, "tmpfs", MS_NOSUID | MS_NODEV, options) < 0 || chdir("/") < 0))
         r = -errno;
     return r < 0 ? refuse_namespaces(launcher, r) : 0;
 }

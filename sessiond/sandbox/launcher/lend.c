@@ -73,14 +73,16 @@ static int lend(struct launcher *launcher, const char *path, const char *name, e
 
     if (source < 0 || fstat(source, &status) < 0 ||
         faccessat(source, "", use == USE_WRITE ? R_OK | W_OK : R_OK, AT_EMPTY_PATH) < 0)
-        return refuse(&launcher->failure, 400, "invalid_folder", "the daemon's user cannot %s %s: %s",
-                      use == USE_WRITE ? "write to" : "read", path, strerror(errno));
+        return refuse(&launcher->failure, 400, "invalid_folder",
+                      "the daemon's user cannot %s %s: %s", use == USE_WRITE ? "write to" : "read",
+                      path, strerror(errno));
 
     AUTO_CLOSE int tree =
         open_tree(source, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH);
     if (tree < 0 && errno == EINVAL)
         return refuse(&launcher->failure, 400, "invalid_folder",
-                      "another file system is mounted below %s: grant folders that hold none", path);
+                      "another file system is mounted below %s: grant folders that hold none",
+                      path);
     if (tree < 0)
         return fail_errno(&launcher->failure, -errno, "cannot mount %s", path);
 
@@ -138,9 +140,6 @@ int lend_programs(struct launcher *launcher)
 
     r = r ?: lend(launcher, bwrap, "opt/mayfly/bwrap", USE_READ);
     r = r ?: lend_installed(launcher, "libexec/mayfly/guest-agent");
-    r = r ?: lend_installed(launcher, "libexec/mayfly/guest-runner");
-    r = r ?: lend_installed(launcher, "libexec/mayfly/guest-diff");
-    r = r ?: lend_installed(launcher, "share/mayfly");
     return r ?: lend_browser(launcher);
 }
 
@@ -153,7 +152,8 @@ static int lend_base(struct launcher *launcher, const char *state)
         return 0;
     if (!base || !g_file_test(base, G_FILE_TEST_IS_DIR) || folders_overlap(base, state))
         return refuse(&launcher->failure, 503, "invalid_base",
-                      "--base %s must be a folder that does not overlap the state directory", typed);
+                      "--base %s must be a folder that does not overlap the state directory",
+                      typed);
     return lend(launcher, base, "base", USE_COPY);
 }
 

@@ -110,8 +110,8 @@ static int mount_in_home(struct launcher *launcher, const char *source, const ch
 static int mount_copy(struct launcher *launcher, const char *lent, const char *path)
 {
     g_autofree char *name = g_compute_checksum_for_string(G_CHECKSUM_SHA256, path, -1);
-    g_autofree char *upper = g_strdup_printf(STAGE_VAULT "/copies/%s", name);
-    g_autofree char *work = g_strdup_printf(STAGE_VAULT "/work/%s", name);
+    g_autofree char *upper = g_strdup_printf(STAGE_VAULT "/copy-%s", name);
+    g_autofree char *work = g_strdup_printf(STAGE_VAULT "/work-%s", name);
     g_autofree char *copy = g_strdup_printf(STAGE_ROOT GUEST_COPIES "/%s/copy", name);
     g_autofree char *original = g_strdup_printf(STAGE_ROOT GUEST_COPIES "/%s/original", name);
     g_autofree char *changes = g_strdup_printf(STAGE_ROOT GUEST_COPIES "/%s/upper", name);
@@ -142,6 +142,7 @@ static int mount_folders(struct launcher *launcher)
     return 0;
 }
 
+/* Only top-level names: in an imported vault, anything deeper may be a link. */
 static int share_vault(struct launcher *launcher)
 {
     static const struct {
@@ -178,7 +179,7 @@ int storage_mount_home(struct launcher *launcher)
 
     if (r < 0)
         return fail_errno(&launcher->failure, r, "cannot make home's base");
-    r = storage_mount_overlay(launcher, lower, STAGE_VAULT "/home", STAGE_VAULT "/work/home",
+    r = storage_mount_overlay(launcher, lower, STAGE_VAULT "/home", STAGE_VAULT "/work-home",
                               STAGE_HOME);
     r = r ?: mount_folders(launcher);
     return r ?: share_vault(launcher);
