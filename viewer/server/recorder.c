@@ -1,0 +1,223 @@
+/* One frame at a time goes from the main loop (load) to a worker (encode) and back (append). */
+#include "viewer/server/recorder.h"
+
+#include <malloc.h>
+#include <sys/resource.h>
+
+#include "common/clock.h"
+#include "viewer/server/blink.h"
+#include "viewer/server/encoder.h"
+
+enum {
+    GATHER_MS = 40, /* an action's pointer move and repaint share a frame */
+    MIN_GAP_MS = 100,
+    MAX_GAP_MS = 800,
+    /* A busy screen loses frame rate, never legibility, to stay within these. */
+    GAP_PER_ENCODING_MS = 5,
+    BYTES_PER_MS = 200,
+    REST_AFTER_S = 20, /* then the encoder's memory is worth more than the next key frame */
+    WORKER_NICENESS = 10,
+};
+
+struct recorder {
+    struct scene *scene;
+    struct channel *record;
+    int64_t origin_ms;
+    void (*on_failure)(const char *message, void *user);
+    void *user;
+
+    struct tiles *changed;
+    int64_t changed_ms;
+    struct blink blink;
+    GQueue flushes; /* calls that wait for the next frame */
+    int64_t next_frame_ms;
+    unsigned frame_timer, rest_timer;
+    bool complete; /* but for `changed`, the record shows the scene */
+
+    GThreadPool *worker;
+    struct encoder *encoder;
+    bool busy;
+    struct {
+        int64_t t_ms, loaded_ms, cpu_ms;
+        GBytes *entry;
+        GQueue flushes;
+    } frame;
+};
+
+static void schedule(struct recorder *recorder);
+
+static void answer_all(GQueue *calls, const struct failure *failure)
+{
+    while (!g_queue_is_empty(calls))
+        call_relay(&MESSAGE(NULL), failure, g_queue_pop_head(calls));
+}
+
+static gboolean on_rest(void *user)
+{
+    struct recorder *recorder = user;
+
+    recorder->rest_timer = 0;
+    g_clear_pointer(&recorder->encoder, encoder_free);
+    malloc_trim(0);
+    return G_SOURCE_REMOVE;
+}
+
+static void finish_frame(struct message *reply, const struct failure *failure, void *user)
+{
+    struct recorder *recorder = user;
+
+    recorder->busy = false;
+    recorder->complete = !failure;
+    answer_all(&recorder->frame.flushes, failure);
+    if (!recorder->record) /* we are being freed */
+        return;
+    if (failure) {
+        /* What follows a lost frame cannot be decoded, so start again from a key frame. */
+        g_clear_pointer(&recorder->encoder, encoder_free);
+        recorder->next_frame_ms = clock_ms() + MAX_GAP_MS;
+        recorder->on_failure(failure->message, recorder->user);
+    }
+    recorder->rest_timer = g_timeout_add_seconds(REST_AFTER_S, on_rest, recorder);
+    schedule(recorder);
+}
+
+static gboolean on_encoded(void *user)
+{
+    static const struct failure broken = { 500, "internal", "the video encoder failed" };
+    struct recorder *recorder = user;
+    GBytes *entry = g_steal_pointer(&recorder->frame.entry);
+
+    if (!entry) {
+        finish_frame(NULL, &broken, recorder);
+        return G_SOURCE_REMOVE;
+    }
+
+    int64_t gap_ms = MAX(recorder->frame.cpu_ms * GAP_PER_ENCODING_MS,
+                         (int64_t)g_bytes_get_size(entry) / BYTES_PER_MS);
+    recorder->next_frame_ms = recorder->frame.loaded_ms + CLAMP(gap_ms, MIN_GAP_MS, MAX_GAP_MS);
+    channel_call(recorder->record, "append", MESSAGE(NULL, entry), finish_frame, recorder);
+    return G_SOURCE_REMOVE;
+}
+
+static int64_t thread_cpu_ms(void)
+{
+    struct timespec used;
+
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return used.tv_sec * 1000 + used.tv_nsec / 1000000;
+}
+
+static void encode_in_worker(void *task, void *user)
+{
+    struct recorder *recorder = task;
+    int64_t before_ms = thread_cpu_ms();
+
+    setpriority(PRIO_PROCESS, gettid(), WORKER_NICENESS);
+    recorder->frame.entry = encoder_run(recorder->encoder, recorder->frame.t_ms);
+    recorder->frame.cpu_ms = thread_cpu_ms() - before_ms;
+    g_idle_add_full(G_PRIORITY_DEFAULT, on_encoded, recorder, NULL);
+}
+
+static void start_frame(struct recorder *recorder)
+{
+    struct rect bounds = scene_bounds(recorder->scene);
+
+    g_clear_handle_id(&recorder->frame_timer, g_source_remove);
+    g_clear_handle_id(&recorder->rest_timer, g_source_remove);
+    recorder->busy = true;
+    recorder->frame.flushes = recorder->flushes;
+    g_queue_init(&recorder->flushes);
+    recorder->frame.loaded_ms = clock_ms();
+    recorder->frame.t_ms =
+        MAX(recorder->changed_ms - recorder->origin_ms, recorder->frame.t_ms + 1);
+
+    recorder->encoder = recorder->encoder ?: encoder_new(bounds.width, bounds.height);
+    if (!recorder->encoder) {
+        g_idle_add_full(G_PRIORITY_DEFAULT, on_encoded, recorder, NULL);
+        return;
+    }
+    encoder_load(recorder->encoder, recorder->scene, recorder->changed);
+    tiles_reset(recorder->changed);
+    g_thread_pool_push(recorder->worker, recorder, NULL);
+}
+
+static gboolean on_frame_due(void *user)
+{
+    struct recorder *recorder = user;
+
+    recorder->frame_timer = 0;
+    /* A blink that is passed over stays among the changes, and goes into the next frame. */
+    if (!blink_repeats(&recorder->blink, recorder->scene, recorder->changed->extent) ||
+        !recorder->complete)
+        start_frame(recorder);
+    return G_SOURCE_REMOVE;
+}
+
+static void schedule(struct recorder *recorder)
+{
+    bool changed = !rect_is_empty(recorder->changed->extent);
+    bool flushing = !g_queue_is_empty(&recorder->flushes);
+
+    if (recorder->busy)
+        return;
+    if (flushing && (changed || !recorder->complete)) {
+        blink_repeats(&recorder->blink, recorder->scene, recorder->changed->extent);
+        start_frame(recorder);
+    } else if (flushing) {
+        answer_all(&recorder->flushes, NULL);
+    } else if (changed && !recorder->frame_timer) {
+        int64_t wait_ms = MAX(recorder->next_frame_ms - clock_ms(), GATHER_MS);
+        recorder->frame_timer = g_timeout_add((unsigned)wait_ms, on_frame_due, recorder);
+    }
+}
+
+void recorder_changed(struct recorder *recorder, const struct rect *areas, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        tiles_add(recorder->changed, areas[i]);
+    recorder->changed_ms = clock_ms();
+    schedule(recorder);
+}
+
+void recorder_flush(struct recorder *recorder, struct call *call)
+{
+    g_queue_push_tail(&recorder->flushes, call);
+    schedule(recorder);
+}
+
+struct recorder *recorder_new(struct scene *scene, int record_fd, int64_t origin_ms,
+                              void (*on_failure)(const char *message, void *user), void *user)
+{
+    struct recorder *recorder = g_new(struct recorder, 1);
+    struct rect bounds = scene_bounds(scene);
+
+    *recorder = (struct recorder){
+        .scene = scene,
+        .record = channel_new(record_fd, NULL, NULL),
+        .origin_ms = origin_ms,
+        .on_failure = on_failure,
+        .user = user,
+        .changed = tiles_new(bounds.width, bounds.height),
+        .worker = g_thread_pool_new(encode_in_worker, NULL, 1, TRUE, NULL),
+        .frame.t_ms = -1,
+    };
+    return recorder;
+}
+
+void recorder_free(struct recorder *recorder)
+{
+    static const struct failure gone = { 502, "gone", "the recorder has ended" };
+
+    if (!recorder)
+        return;
+    g_thread_pool_free(recorder->worker, TRUE, TRUE);
+    channel_free(g_steal_pointer(&recorder->record));
+    while (g_source_remove_by_user_data(recorder))
+        continue;
+    answer_all(&recorder->frame.flushes, &gone);
+    answer_all(&recorder->flushes, &gone);
+    g_bytes_unref(recorder->frame.entry);
+    encoder_free(recorder->encoder);
+    g_free(recorder->changed);
+    g_free(recorder);
+}
