@@ -8,19 +8,25 @@ enum {
     NAME_CHUNK_SIZE = 16384
 };
 
-/* Counts an inode once for each of its names, which errs on the safe side. */
+static uint64_t inode_memory(const struct inode *inode)
+{
+    uint64_t memory =
+        sizeof(*inode) + strlen(inode->target ?: "") + content_memory(&inode->content);
+
+    for (const GSList *node = inode->xattrs; node; node = node->next)
+        memory += xattr_memory(node->data);
+    return memory;
+}
+
 static uint64_t memory_for(const GArray *items)
 {
     uint64_t memory = 0;
 
     for (size_t i = 0; i < items->len; i++) {
         const struct item *item = &g_array_index(items, struct item, i);
-        const struct inode *inode = item->inode;
+        uint64_t names = item->inode->folder ? 1 : item->inode->links;
 
-        memory += sizeof(*item) + strlen(item->name) + sizeof(*inode) +
-                  strlen(inode->target ?: "") + content_memory(&inode->content);
-        for (const GSList *node = inode->xattrs; node; node = node->next)
-            memory += xattr_memory(node->data);
+        memory += sizeof(*item) + strlen(item->name) + inode_memory(item->inode) / names + 1;
     }
     return memory;
 }
