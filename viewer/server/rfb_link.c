@@ -1,12 +1,14 @@
 #include "viewer/server/rfb_link.h"
 
 #include <fcntl.h>
+#include <glib-unix.h>
 
 #include "common/io.h"
 #include "common/scope.h"
 
 enum {
-    STALL_LIMIT_MS = 30000
+    STALL_LIMIT_S = 25,
+    LAST_WAIT_MS = 5000, /* the library's own, after that; it cannot be shorter */
 };
 
 /* The library sets up its process-wide mutexes afresh for each screen. */
@@ -28,8 +30,19 @@ static rfbScreenInfoPtr screen_new(struct image canvas)
     screen->alwaysShared = TRUE;
     screen->cursor = NULL; /* it is painted into the canvas */
     screen->deferUpdateTime = 0;
-    screen->maxClientWait = STALL_LIMIT_MS;
+    screen->maxClientWait = LAST_WAIT_MS;
     return screen;
+}
+
+/* A shutdown wakes a thread that blocks in write, but not one that waits in the library's select.
+ */
+static bool make_blocking(int fd)
+{
+    const struct timeval limit = { STALL_LIMIT_S, 0 };
+
+    return g_unix_set_fd_nonblocking(fd, FALSE, NULL) &&
+           setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit)) == 0 &&
+           setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit)) == 0;
 }
 
 /* A new client spends 100 ms looking for a WebSocket request, and then sends its own greeting.
@@ -42,7 +55,7 @@ static rfbClientPtr client_new(rfbScreenInfoPtr screen, int fd)
         return NULL;
 
     rfbClientPtr client = rfbNewClient(screen, take_fd(&stand_in));
-    if (!client || dup3(fd, client->sock, O_CLOEXEC) < 0)
+    if (!client || !make_blocking(fd) || dup3(fd, client->sock, O_CLOEXEC) < 0)
         return NULL;
     client->protocolMajorVersion = rfbProtocolMajorVersion;
     client->protocolMinorVersion = rfbProtocolMinorVersion;

@@ -1,6 +1,5 @@
 #include "viewer/server/watcher.h"
 
-#include <glib-unix.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
@@ -231,7 +230,7 @@ struct watcher *watcher_new(int64_t client, int fd, const char *password, struct
     };
     g_mutex_init(&watcher->lock);
     tiles_add(watcher->changed, bounds);
-    if (watcher->wake_fd >= 0 && g_unix_set_fd_nonblocking(fd, TRUE, NULL))
+    if (watcher->wake_fd >= 0)
         watcher->thread = g_thread_try_new("watcher", run, watcher, NULL);
     if (!watcher->thread)
         g_clear_pointer(&watcher, watcher_free);
