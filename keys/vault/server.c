@@ -12,6 +12,7 @@ enum {
     /* The longest that a busy guest keeps the keeper's calls waiting. */
     TURN_US = 2000,
     BACKGROUND_REQUESTS = 64,
+    MAX_READ_AHEAD = 64,
 };
 
 struct server {
@@ -20,8 +21,12 @@ struct server {
     _Alignas(8) uint8_t request[HEADER_ROOM + CONTENT_MAX_IO];
 };
 
-/* The flags of the kernel's INIT while that request is being answered, else 0. */
-static uint32_t offered_flags;
+/* About the request that is being answered, for write_reply. */
+static struct {
+    uint32_t offered_flags; /* if it is INIT */
+    bool may_retry;
+    bool wants_retry; /* it found no room, and the kernel was not told */
+} current;
 
 /* No writeback cache: with it, write() succeeds on a full quota and the bytes are lost later. */
 static void on_init(void *user, struct fuse_conn_info *connection)
@@ -39,12 +44,18 @@ static void on_init(void *user, struct fuse_conn_info *connection)
  * write, which doubles the round trips. libfuse 3.14 has no name for the flag that says so. */
 static void offer_to_drop_privileges(struct fuse_init_out *reply)
 {
-    reply->flags |= offered_flags & FUSE_HANDLE_KILLPRIV_V2;
+    reply->flags |= current.offered_flags & FUSE_HANDLE_KILLPRIV_V2;
 }
 
 static ssize_t write_reply(int fd, struct iovec *parts, int count, void *user)
 {
-    if (offered_flags != 0 && count == 2)
+    const struct fuse_out_header *header = parts[0].iov_base;
+
+    if (current.may_retry && header->error == -ENOSPC) {
+        current.wants_retry = true;
+        return header->len;
+    }
+    if (current.offered_flags != 0 && count == 2)
         offer_to_drop_privileges(parts[1].iov_base);
     return writev(fd, parts, count);
 }
@@ -54,15 +65,34 @@ static ssize_t read_request(int fd, void *buffer, size_t size, void *user)
     return read(fd, buffer, size);
 }
 
-static void process(struct server *server, size_t size)
+static void process(struct server *server, void *request, bool may_retry)
 {
+    const struct fuse_in_header *header = request;
+
+    current.offered_flags =
+        header->opcode == FUSE_INIT ? ((const struct fuse_init_in *)(header + 1))->flags : 0;
+    current.may_retry = may_retry;
+    current.wants_retry = false;
+    fuse_session_process_buf(server->session,
+                             &(struct fuse_buf){ .size = header->len, .mem = request });
+}
+
+/* A removed file's room is free once the kernel forgets the file, and it lets later requests
+ * overtake that news. So take all the news before telling anybody that the disk is full. */
+static void retry_after_forgets(struct server *server, int fd)
+{
+    g_autoptr(GPtrArray) waiting = g_ptr_array_new_with_free_func(g_free);
     const struct fuse_in_header *header = (const void *)server->request;
 
-    if (header->opcode == FUSE_INIT)
-        offered_flags = ((const struct fuse_init_in *)(header + 1))->flags;
-    fuse_session_process_buf(server->session,
-                             &(struct fuse_buf){ .size = size, .mem = server->request });
-    offered_flags = 0;
+    do {
+        if (header->opcode == FUSE_FORGET || header->opcode == FUSE_BATCH_FORGET)
+            process(server, server->request, false);
+        else
+            g_ptr_array_add(waiting, g_memdup2(server->request, header->len));
+    } while (waiting->len < MAX_READ_AHEAD &&
+             read_request(fd, server->request, sizeof(server->request), NULL) > 0);
+    for (size_t i = 0; i < waiting->len; i++)
+        process(server, waiting->pdata[i], false);
 }
 
 static gboolean on_readable(int fd, GIOCondition condition, void *user)
@@ -74,7 +104,9 @@ static gboolean on_readable(int fd, GIOCondition condition, void *user)
         ssize_t size = read_request(fd, server->request, sizeof(server->request), NULL);
 
         if (size > 0) {
-            process(server, (size_t)size);
+            process(server, server->request, true);
+            if (current.wants_retry)
+                retry_after_forgets(server, fd);
         } else if (size < 0 && (errno == EAGAIN || errno == EINTR || errno == ENOENT)) {
             break;
         } else {

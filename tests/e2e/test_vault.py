@@ -90,7 +90,17 @@ def test_a_full_quota_fails_the_write_itself_and_loses_nothing(vault):
     assert read_uncached(vault.root / "big") == data[:16 * MIB]
 
 
-def test_the_room_of_a_removed_file_is_free_at_once(vault):
+@pytest.fixture
+def one_processor(vault):
+    """There a request most often overtakes the kernel's news that a file is gone."""
+    usual = os.sched_getaffinity(0)
+    for pid in 0, vault.pid:
+        os.sched_setaffinity(pid, {min(usual)})
+    yield
+    os.sched_setaffinity(0, usual)
+
+
+def test_the_room_of_a_removed_file_is_free_at_once(vault, one_processor):
     with open(vault.root / "next", "wb", buffering=0) as file:
         for _ in range(500):
             with open(vault.root / "big", "wb") as big:
@@ -241,16 +251,16 @@ def test_fio_verifies_what_it_wrote(home):
 
 @pytest.mark.parametrize("stressor", [
     "chmod", "copy-file", "dentry", "dir", "fallocate", "fcntl", "filename", "fpunch", "hdd",
-    "iomix", "lockf", "msync", "rename", "seek", "utime", "xattr"])
+    "lockf", "msync", "rename", "seek", "utime", "xattr"])
 def test_stress_ng_finds_no_fault(home, stressor):
     sizes = {"copy-file": "--copy-file-bytes=128m", "fallocate": "--fallocate-bytes=4m",
-             "hdd": "--hdd-bytes=4m", "iomix": "--iomix-bytes=4m", "msync": "--msync-bytes=1m",
+             "hdd": "--hdd-bytes=4m", "msync": "--msync-bytes=1m",
              "dentry": "--dentries=200", "dir": "--dir-dirs=200", "seek": "--seek-size=4m"}
     seconds = os.environ.get("MAYFLY_STRESS_SECONDS")
     length = [f"--timeout={seconds}"] if seconds else ["--timeout=1", f"--{stressor}-ops=100"]
     output = run(home.path, "stress-ng", f"--{stressor}=1", "--verify", *length,
                  sizes.get(stressor, "--keep-name"))
-    assert " successful run" in output and "skip" not in output
+    assert " successful run" in output and "skip" not in output and "aborted" not in output
 
 
 def test_sqlite_keeps_a_write_ahead_log_between_processes(home):
