@@ -11,6 +11,7 @@
 enum {
     PIXELS_PER_NOTCH = 120, /* Chromium's */
     NOTCHES_AHEAD = 16,
+    SCROLL_FRAMES = 3,
     FIRST_STEP_PIXELS = 10, /* just past the distance at which programs call it a drag */
     STEP_PIXELS = 40,
     MAX_STEPS = 8,
@@ -109,12 +110,24 @@ static int turn(enum button direction, int notches, struct progress *progress)
     return r;
 }
 
+/* The browser's compositor scrolls by itself and tells the page a frame or two later. A click
+ * before that would hit what used to be under the pointer. All is sent, so a cancel is no failure.
+ */
+static int await_scrolling(void)
+{
+    for (int i = 0; i < SCROLL_FRAMES; i++)
+        (void)barrier_wait(BARRIER_POINTER | BARRIER_FRAME);
+    return 0;
+}
+
 int gesture_scroll_notches(int dx, int dy, struct progress *progress)
 {
     *progress = (struct progress){ "notches", 0, abs(dx) + abs(dy) };
 
     int r = turn(dy < 0 ? WHEEL_UP : WHEEL_DOWN, abs(dy), progress);
-    return r < 0 ? r : turn(dx < 0 ? WHEEL_LEFT : WHEEL_RIGHT, abs(dx), progress);
+    if (r == 0)
+        r = turn(dx < 0 ? WHEEL_LEFT : WHEEL_RIGHT, abs(dx), progress);
+    return r < 0 ? r : await_scrolling();
 }
 
 static int to_notches(int pixels)
@@ -132,7 +145,7 @@ int gesture_scroll_pixels(int dx, int dy, bool on_page, struct progress *progres
 
         /* A page that is slow to answer has still been sent the event. */
         if (r != 0)
-            return r == -ECANCELED ? r : 0;
+            return r == -ECANCELED ? r : await_scrolling();
     }
     return gesture_scroll_notches(to_notches(dx), to_notches(dy), progress);
 }

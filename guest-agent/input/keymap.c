@@ -8,6 +8,7 @@
 
 #include "guest-agent/action/chord.h"
 #include "guest-agent/input/barrier.h"
+#include "guest-agent/input/program.h"
 #include "guest-agent/input/seat.h"
 
 enum {
@@ -200,6 +201,7 @@ int keymap_provide(const uint32_t *keysyms, int count)
     if (ready == 0)
         return -ENOSPC;
     upload(changed);
+    program_tell_browsers_of_keymap();
     r = barrier_wait_for_keys();
     return r < 0 ? r : ready;
 }

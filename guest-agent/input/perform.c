@@ -142,7 +142,7 @@ static const struct kind {
     { "mouse_down", do_mouse_down, BARRIER_POINTER },
     { "mouse_up", do_mouse_up, BARRIER_POINTER },
     { "drag", do_drag, BARRIER_POINTER },
-    { "scroll", do_scroll, BARRIER_POINTER | BARRIER_FRAME },
+    { "scroll", do_scroll, BARRIER_POINTER },
     { "type", do_type },
     { "key", do_key },
     { "key_down", do_key_down },

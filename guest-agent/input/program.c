@@ -1,5 +1,6 @@
 #include "guest-agent/input/program.h"
 
+#include <X11/Xatom.h>
 #include <X11/Xutil.h>
 #include <glib.h>
 #include <string.h>
@@ -9,7 +10,8 @@
 enum {
     EDITRES_VERSION = 5,
     UNKNOWN_PROGRAM_MS = 100,
-    MAX_WINDOW_DEPTH = 32
+    MAX_WINDOW_DEPTH = 32,
+    MAX_WINDOWS = 256
 };
 
 struct question {
@@ -211,4 +213,27 @@ int program_ping_window_manager(int timeout_ms)
     int r = seat_wait(is_extents_answer, &window, timeout_ms);
     XDestroyWindow(seat.display, window);
     return r;
+}
+
+void program_tell_browsers_of_keymap(void)
+{
+    unsigned long count = 0, left;
+    Window *windows = NULL;
+    int format = 0, first, last;
+    Atom type;
+
+    if (XGetWindowProperty(seat.display, seat.root, seat_atom("_NET_CLIENT_LIST"), 0, MAX_WINDOWS,
+                           False, XA_WINDOW, &type, &format, &count, &left,
+                           (unsigned char **)&windows) != Success)
+        return;
+    XDisplayKeycodes(seat.display, &first, &last);
+
+    XEvent event = { .xmapping = { .type = MappingNotify,
+                                   .request = MappingKeyboard,
+                                   .first_keycode = first,
+                                   .count = last - first + 1 } };
+    for (unsigned long i = 0; format == 32 && i < count; i++)
+        if (describe(windows[i]).is_browser)
+            XSendEvent(seat.display, windows[i], False, NoEventMask, &event);
+    XFree(windows);
 }

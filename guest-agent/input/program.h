@@ -28,3 +28,7 @@ struct program program_under_pointer(void);
  * -ECANCELED. */
 int program_ping(const struct program *program, int timeout_ms);
 int program_ping_window_manager(int timeout_ms);
+
+/* Chromium does not ask to hear of changes to the keymap. Untold, it still types the right text,
+ * through GTK, but gives a page's keydown handler the wrong `key`. */
+void program_tell_browsers_of_keymap(void);
