@@ -1,5 +1,6 @@
 #include "tests/unit/unit.h"
 
+#include <glib.h>
 #include <string.h>
 #include <xkbcommon/xkbcommon.h>
 
