@@ -3,6 +3,8 @@
 #include <signal.h>
 
 #include "common/channel.h"
+#include "guest-agent/desktop/desktop.h"
+#include "guest-agent/grants/grants.h"
 
 static void on_close(void *loop)
 {
@@ -16,7 +18,9 @@ int main(void)
     (void)signal(SIGPIPE, SIG_IGN);
     struct channel *channel = channel_new(CHANNEL_FD, on_close, loop);
 
+    grants_serve(channel);
+    desktop_serve(channel);
     g_main_loop_run(loop);
-    channel_free(channel);
-    return 0;
+    /* The sandbox ends with this process, and all that it started with the sandbox. */
+    _exit(0);
 }

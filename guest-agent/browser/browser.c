@@ -1,0 +1,277 @@
+#include "guest-agent/browser/browser.h"
+
+#include <string.h>
+
+#include "common/clock.h"
+#include "common/fields.h"
+#include "common/io.h"
+#include "guest-agent/browser/bridge.h"
+#include "guest-agent/browser/console.h"
+#include "guest-agent/browser/downloads.h"
+#include "guest-agent/browser/hooks.h"
+#include "guest-agent/browser/page.h"
+#include "guest-agent/browser/profile.h"
+#include "guest-agent/browser/state.h"
+#include "guest-agent/browser/storage.h"
+#include "guest-agent/browser/traffic.h"
+#include "guest-agent/desktop/child.h"
+#include "guest-agent/desktop/task.h"
+
+enum {
+    START_MS = 60 * 1000,
+    EXIT_MS = 3000,
+    COOKIES_MS = 1000,
+    /* Crashes that follow a start this closely count as a loop. */
+    STABLE_MS = 30 * 1000,
+    CRASHES_WITH_TABS = 2,
+    MAX_CRASHES = 4,
+};
+
+static enum {
+    ABSENT,
+    OPENING,
+    OPEN,
+    FAILED,
+} phase;
+
+static struct channel *keeper;
+static struct child chromium;
+static json_t *settings;
+static json_t *memory; /* a state to come back with */
+static bool cookies_stale;
+
+static void on_event(const char *session, const char *method, json_t *params)
+{
+    tabs_on_event(session, method, params);
+
+    Target *target = tabs_find_session(session);
+    if (target) {
+        traffic_on_event(target, method, params);
+        console_on_event(target->tab, method, params);
+        cookies_stale = cookies_stale || is(method, "Network.responseReceived");
+    } else if (session) {
+        storage_on_visitor_event(session, method, params);
+    } else {
+        downloads_on_event(method, params);
+    }
+}
+
+static void on_close(void)
+{
+    if (phase == OPEN)
+        phase = OPENING;
+    tabs_clear();
+    bridge_cut();
+    downloads_abandon();
+}
+
+static int launch(struct failure *failure)
+{
+    static const struct devtools_listener listener = { bridge_divert, on_event, on_close };
+    const char *program = g_getenv(GUEST_SETTING_BROWSER);
+    g_autofree char *guard = process_installed_path("libexec/mayfly/libmayfly-picker.so");
+    g_autofree char *modules = g_strconcat("GTK3_MODULES=", guard, NULL);
+    /* With no PATH it finds no xdg-open to hand a file or a link to. */
+    const char *env[] = {
+        "PATH=/nonexistent",
+        "GOOGLE_API_KEY=no",
+        modules,
+        NULL,
+    };
+    AUTO_CLOSE int ours = -1;
+    AUTO_CLOSE int theirs = -1;
+
+    if (!program)
+        return refuse(failure, 500, "no_browser",
+                      "the host has no Chromium: install the package chromium, or set "
+                      "MAYFLY_BROWSER for `mayfly serve`");
+
+    g_auto(GStrv) argv = profile_command(program, failure);
+    if (!argv || profile_prepare(settings, failure) < 0)
+        return -EINVAL;
+
+    int r = io_socket_pair(&ours, &theirs);
+    if (r >= 0)
+        r = child_start_inner(&chromium, (struct inner){ .argv = (const char *const *)argv,
+                                                         .env = env,
+                                                         .fds = { -1, -1, -1, theirs, theirs },
+                                                         .fd_count = 5,
+                                                         .flags = INNER_DISPLAY | INNER_PROFILE });
+    if (r < 0)
+        return fail_errno(failure, r, "cannot start the browser");
+    devtools_connect(take_fd(&ours), &listener);
+    tabs_attach(keeper, get_text(settings, "locale") ?: "en-US");
+    return 0;
+}
+
+static void end_chromium(void)
+{
+    if (!TASK_UNTIL(!chromium.pid, clock_ms() + EXIT_MS))
+        child_kill(&chromium);
+    TASK_UNTIL(!chromium.pid, TASK_FOREVER);
+}
+
+static int explain_failed_start(struct failure *failure)
+{
+    end_chromium();
+
+    g_autofree char *why = child_explain(&chromium);
+    const char *errors = chromium.errors->str;
+
+    if (strstr(errors, "No usable sandbox") || strstr(errors, "namespace"))
+        return refuse(failure, 500, "browser_sandbox",
+                      "the browser cannot make its own sandbox (%s). It needs nested user "
+                      "namespaces: on Ubuntu load Mayfly's AppArmor profile, which grants userns, "
+                      "and run `mayfly doctor`",
+                      why);
+    return refuse(failure, 500, "browser_failed",
+                  "the browser did not start (%s). Check that memory_mb, max_processes and disk_mb "
+                  "leave it room, and run `mayfly doctor`",
+                  why);
+}
+
+static int open_tabs(json_t *state, char **page_error, struct failure *failure)
+{
+    json_auto_t *version = devtools_ask(NULL, "Browser.getVersion", NULL, clock_ms() + START_MS);
+
+    downloads_attach();
+    if (!version || state_restore(state, get_text(settings, "url"), page_error) < 0 ||
+        !devtools_is_connected())
+        return explain_failed_start(failure);
+    phase = OPEN;
+    tab_release(tabs_refresh(clock_ms() + EXIT_MS));
+    task_wake();
+    return 0;
+}
+
+static void announce(const char *state)
+{
+    channel_notify(keeper, "browser", MESSAGE(json_pack("{ss}", "state", state)));
+}
+
+/* Chromium writes cookies to disk every 30 s, and session cookies never. */
+static void remember_cookies(void)
+{
+    if (TASK_UNTIL(!tabs_all(), clock_ms() + COOKIES_MS))
+        return;
+    cookies_stale = false;
+
+    json_t *cookies = state_read_cookies(clock_ms() + COOKIES_MS);
+    if (cookies)
+        json_object_set_new(memory, "cookies", cookies);
+}
+
+static int come_back(int crashes)
+{
+    g_autofree char *page_error = NULL;
+    struct failure failure;
+
+    phase = OPENING;
+    if (devtools_is_connected() && chromium.pid)
+        return open_tabs(NULL, &page_error, &failure);
+    end_chromium();
+    announce(chromium.exit_code == 0 ? "closed" : "crashed");
+    if (crashes > CRASHES_WITH_TABS)
+        json_object_set_new(memory, "tabs", json_pack("[{ss}]", "url", "about:blank"));
+
+    json_auto_t *state = json_copy(memory);
+    int r = launch(&failure);
+    return r < 0 ? r : open_tabs(state, &page_error, &failure);
+}
+
+static void keep_open(void *user)
+{
+    int crashes = 0;
+
+    while (crashes < MAX_CRASHES) {
+        int64_t opened = clock_ms();
+
+        while (phase == OPEN && tabs_all())
+            if (TASK_UNTIL(!tabs_all() || cookies_stale, TASK_FOREVER) && tabs_all())
+                remember_cookies();
+        if (clock_ms() - opened > STABLE_MS)
+            crashes = 0;
+        if (devtools_is_connected())
+            announce("closed");
+        else
+            crashes++;
+        if (come_back(crashes) >= 0)
+            announce("running");
+        else if (devtools_is_connected())
+            break;
+    }
+    TASK_UNTIL(phase != OPEN, TASK_FOREVER);
+    phase = FAILED;
+    announce("failed");
+    task_wake();
+}
+
+int browser_launch(json_t *spec, GBytes *state, struct failure *failure)
+{
+    settings = json_incref(spec);
+    memory = state && g_bytes_get_size(state) > 0 ? state_parse(state, failure) : json_object();
+    phase = OPENING;
+    hooks_install();
+    return memory ? launch(failure) : -EINVAL;
+}
+
+int browser_open(char **page_error, struct failure *failure)
+{
+    json_auto_t *state = memory;
+
+    memory = json_pack("{sO*}", "cookies", DIG(state, "cookies"));
+
+    int r = open_tabs(state, page_error, failure);
+    if (r < 0)
+        return r;
+    announce("running");
+    task_start(keep_open, NULL);
+    return 0;
+}
+
+bool browser_is_open(void)
+{
+    return phase == OPEN;
+}
+
+bool browser_is_returning(void)
+{
+    return phase == OPENING || (phase == OPEN && !tabs_all());
+}
+
+int browser_require(struct failure *failure)
+{
+    if (!TASK_UNTIL(!browser_is_returning(), clock_ms() + START_MS))
+        return refuse(failure, 503, "browser_starting", "the browser is starting: try again");
+    if (phase == ABSENT)
+        return refuse(failure, 409, "no_browser",
+                      "this session has an app and no browser: open one with a url as well");
+    if (phase == FAILED)
+        return refuse(failure, 409, "browser_failed",
+                      "the browser kept crashing and stays closed: reset the session, or open one "
+                      "with more memory_mb");
+    return 0;
+}
+
+void browser_remember(const Tab *active)
+{
+    json_object_set_new(memory, "tabs", state_list_tabs(active));
+}
+
+static void serve_state(struct call *call, struct message *request)
+{
+    if (phase == ABSENT || phase == FAILED)
+        call_reply(call, MESSAGE(NULL));
+    else
+        state_serve(call, request);
+}
+
+void browser_serve(struct channel *channel)
+{
+    keeper = channel;
+    task_serve(channel, "page", page_serve);
+    task_serve(channel, "console", console_serve);
+    task_serve(channel, "cdp", bridge_serve);
+    task_serve(channel, "state_get", serve_state);
+    downloads_serve(channel);
+}

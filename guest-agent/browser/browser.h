@@ -1,0 +1,23 @@
+/* Chromium's life: started once, and brought back whenever it goes. */
+#pragma once
+
+#include "guest-agent/browser/tabs.h"
+
+/* Serves `page`, `console`, `downloads`, `cdp` and `state_get`, and sends `browser` notices. */
+void browser_serve(struct channel *channel);
+
+/* Starts the program, with no window yet. `state` is NULL or what `state_get` gave. */
+int browser_launch(json_t *spec, GBytes *state, struct failure *failure);
+
+/* From a task: opens the first tabs and waits until the one in front is painted. If its page did
+ * not load, `*page_error` says why. */
+int browser_open(char **page_error, struct failure *failure);
+
+bool browser_is_open(void);
+bool browser_is_returning(void);
+
+/* From a task: waits for a browser that is coming back, and refuses if there is none. */
+int browser_require(struct failure *failure);
+
+/* Notes the open tabs, for after a crash. */
+void browser_remember(const Tab *active);

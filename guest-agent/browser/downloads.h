@@ -1,0 +1,19 @@
+/* The files that the browser has saved in the guest's Downloads. */
+#pragma once
+
+#include <jansson.h>
+
+#include "common/channel.h"
+#include "guest-agent/inner/layout.h"
+
+#define DOWNLOADS_FOLDER GUEST_HOME "/Downloads"
+
+/* Serves `downloads`, and sends `download` notices. */
+void downloads_serve(struct channel *channel);
+
+/* Asks a browser for its download events. A DevTools client that leaves turns them off. */
+void downloads_attach(void);
+void downloads_on_event(const char *method, json_t *params);
+
+/* The browser has gone, and with it what was unfinished. */
+void downloads_abandon(void);

@@ -1,0 +1,125 @@
+#include "guest-agent/browser/navigate.h"
+
+#include <string.h>
+
+#include "common/clock.h"
+#include "common/fields.h"
+#include "guest-agent/desktop/task.h"
+
+enum {
+    ANSWER_MS = 30 * 1000,
+    LOAD_MS = 5000,
+};
+
+static const char *remedy_for(const char *error)
+{
+    if (strstr(error, "TUNNEL") || strstr(error, "PROXY") || !g_str_has_prefix(error, "net::"))
+        return "Check that the session's network rules allow the host, and that its server runs";
+    if (strstr(error, "CERT") || strstr(error, "SSL"))
+        return "The site's certificate or TLS settings are not trusted; a company's CA goes in "
+               "`mayfly serve --ca`";
+    if (strstr(error, "UNSAFE_PORT"))
+        return "Browsers refuse this port: serve the page on another";
+    return "Check the URL, and that its server runs";
+}
+
+static int refuse_load(const char *where, const char *error, struct failure *failure)
+{
+    return refuse(failure, 502, "navigation_failed", "cannot load %.300s: %.300s. %s", where, error,
+                  remedy_for(error));
+}
+
+static Command *begin_history(Target *page, const char *where, struct failure *failure)
+{
+    json_auto_t *history =
+        devtools_ask(page->session, "Page.getNavigationHistory", NULL, clock_ms() + LOAD_MS);
+    int64_t index = get_int(history, "currentIndex") + (is(where, "back") ? -1 : 1);
+    json_t *entry = index < 0 ? NULL : json_array_get(DIG(history, "entries"), (size_t)index);
+
+    if (entry)
+        return devtools_begin(page->session, "Page.navigateToHistoryEntry",
+                              json_pack("{sI}", "entryId", get_int(entry, "id")));
+    if (history)
+        failure_set(failure, 409, "no_history",
+                    "this tab has no page to go %s to: navigate to a URL instead", where);
+    else
+        target_refuse(page, failure);
+    return NULL;
+}
+
+static Command *begin(Target *page, const char *where, struct failure *failure)
+{
+    if (is(where, "back") || is(where, "forward"))
+        return begin_history(page, where, failure);
+    if (is(where, "reload"))
+        return devtools_begin(page->session, "Page.reload", NULL);
+    return devtools_begin(page->session, "Page.navigate", json_pack("{ss}", "url", where));
+}
+
+static bool asks_to_stay(const Tab *tab)
+{
+    return is(get_text(tab->dialog, "type"), "beforeunload");
+}
+
+int navigate_tab(Tab *tab, const char *where, struct failure *failure)
+{
+    g_autoptr(Target) page = target_hold(tab->page);
+    int64_t deadline = clock_ms() + ANSWER_MS;
+    unsigned commits = tab->commits;
+
+    if (!page || asks_to_stay(tab))
+        return target_refuse(page, failure);
+    if (tab->dialog)
+        devtools_send(page->session, "Page.handleJavaScriptDialog",
+                      json_pack("{sb}", "accept", false));
+    g_clear_pointer(&tab->load_error, g_free);
+
+    g_autoptr(Command) command = begin(page, where, failure);
+    if (!command)
+        return -EINVAL;
+    TASK_UNTIL(command->done || page->gone || asks_to_stay(tab), deadline);
+    if (command->done && !command->result)
+        return refuse_load(where, "the browser does not accept it", failure);
+    if (get_bool(command->result, "isDownload"))
+        return 0;
+
+    /* A navigation that ends in no page, as after status 204, stops without a commit. */
+    const char *error = get_text(command->result, "errorText");
+    unsigned stops = tab->stops;
+    bool ended = is(error, "net::ERR_ABORTED") ||
+                 TASK_UNTIL(tab->commits != commits || tab->stops != stops || page->gone ||
+                                asks_to_stay(tab),
+                            deadline);
+
+    if (page->gone || asks_to_stay(tab))
+        return target_refuse(page, failure);
+    if (!ended) {
+        /* Or the page would arrive in the middle of some later action. */
+        devtools_send(page->session, "Page.stopLoading", NULL);
+        return refuse(failure, 504, "navigation_timeout",
+                      "%.300s did not answer in %d s. Check its server, then navigate again", where,
+                      ANSWER_MS / 1000);
+    }
+    TASK_UNTIL(!tab->loading || !target_is_running(page), clock_ms() + LOAD_MS);
+    if (tab->load_error || (error && *error))
+        return refuse_load(where, tab->load_error ?: error, failure);
+    return 0;
+}
+
+void navigate_focus(Tab *tab)
+{
+    json_decref(target_ask(tab->page, "Page.bringToFront", NULL, clock_ms() + LOAD_MS));
+}
+
+int navigate_active(const char *where, struct failure *failure)
+{
+    g_autoptr(Tab) tab = tabs_require_active(failure);
+
+    if (!tab)
+        return -EINVAL;
+
+    int r = navigate_tab(tab, where, failure);
+
+    navigate_focus(tab);
+    return r;
+}

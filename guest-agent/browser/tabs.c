@@ -1,0 +1,394 @@
+#include "guest-agent/browser/tabs.h"
+
+#include "common/clock.h"
+#include "common/fields.h"
+#include "common/text.h"
+#include "guest-agent/browser/browser.h"
+#include "guest-agent/browser/storage.h"
+#include "guest-agent/desktop/task.h"
+#include "guest-agent/desktop/windows.h"
+
+enum {
+    MAX_URL_BYTES = 8 << 10,
+    MAX_TEXT_BYTES = 1 << 10,
+    REFRESH_MS = 10 * 1000,
+    /* A page that animates its title must not fill the audit log. */
+    TITLE_NOTICES_PER_URL = 4,
+};
+
+static struct channel *keeper;
+static const char *page_locale;
+static GList *tabs, *targets;
+static bool refresh_wanted, refreshing;
+
+static void set_text(char **field, const char *text, size_t limit)
+{
+    g_free(*field);
+    *field = text ? text_cut(text, limit) : NULL;
+}
+
+const GList *tabs_all(void)
+{
+    return tabs;
+}
+
+GList *tabs_hold_all(void)
+{
+    for (GList *link = tabs; link; link = link->next)
+        tab_hold(link->data);
+    return g_list_copy(tabs);
+}
+
+const GList *tabs_targets(void)
+{
+    return targets;
+}
+
+Target *tabs_find_session(const char *session)
+{
+    for (GList *link = targets; link; link = link->next)
+        if (is(session, ((Target *)link->data)->session))
+            return link->data;
+    return NULL;
+}
+
+Target *tabs_find_frame(const char *frame)
+{
+    for (GList *link = targets; link; link = link->next)
+        if (is(frame, ((Target *)link->data)->frame))
+            return link->data;
+    return NULL;
+}
+
+static Tab *find_tab(const char *id_or_session)
+{
+    for (GList *link = tabs; link; link = link->next) {
+        Tab *tab = link->data;
+
+        if (is(id_or_session, tab->id) || is(id_or_session, tab->session))
+            return tab;
+    }
+    return NULL;
+}
+
+/* New children wait for us, so that we see their first request and their first error. */
+static void attach_children(const char *session, const char *type)
+{
+    devtools_send(session, "Target.setAutoAttach",
+                  json_pack("{sb sb sb s[{ss}]}", "autoAttach", true, "waitForDebuggerOnStart",
+                            true, "flatten", true, "filter", "type", type));
+}
+
+/* Without the translation for a locale, Chromium would format dates and numbers as en-US. */
+static void apply_locale(const Target *target)
+{
+    if (!is(page_locale, "en-US"))
+        devtools_send(target->session, "Emulation.setLocaleOverride",
+                      json_pack("{ss}", "locale", page_locale));
+}
+
+static void describe_tab(Tab *tab, json_t *info)
+{
+    json_t *strip = DIG(info, "embedderData");
+
+    set_text(&tab->url, get_text(info, "url") ?: "", MAX_URL_BYTES);
+    set_text(&tab->title, get_text(info, "title") ?: "", MAX_TEXT_BYTES);
+    tab->in_front = !strip || get_bool(strip, "tabActive");
+    tab->place = get_int(strip, "tabStripIndex");
+}
+
+static void add_tab(const char *session, json_t *info)
+{
+    Tab *tab = g_rc_box_new0(Tab);
+
+    tab->id = g_strdup(get_text(info, "targetId"));
+    tab->session = g_strdup(session);
+    tab->errors = json_array();
+    tab->logs = json_array();
+    tab->failed_requests = json_array();
+    describe_tab(tab, info);
+    tabs = g_list_append(tabs, tab);
+    attach_children(session, "page");
+}
+
+static void add_target(const char *session, json_t *info, Tab *tab, Target *parent)
+{
+    Target *target = g_rc_box_new0(Target);
+
+    target->session = g_strdup(session);
+    target->frame = g_strdup(get_text(info, "targetId"));
+    target->tab = tab_hold(tab);
+    target->parent = target_hold(parent);
+    target->frames = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    targets = g_list_append(targets, target);
+    if (!parent)
+        tab->page = target;
+    devtools_send(session, "Page.enable", NULL);
+    devtools_send(session, "Runtime.enable", NULL);
+    devtools_send(session, "Log.enable", NULL);
+    devtools_send(session, "Network.enable",
+                  json_pack("{sisisi}", "maxTotalBufferSize", 1, "maxResourceBufferSize", 1,
+                            "maxPostDataSize", 1));
+    apply_locale(target);
+    attach_children(session, "iframe");
+}
+
+static void on_attached(const char *parent_session, json_t *params)
+{
+    const char *session = get_text(params, "sessionId");
+    json_t *info = DIG(params, "targetInfo");
+    const char *type = get_text(info, "type");
+    Target *parent = tabs_find_session(parent_session);
+    Tab *tab = parent ? parent->tab : find_tab(parent_session);
+
+    if (!session || !get_text(info, "targetId") || (!tab && !is(type, "tab")))
+        return;
+    if (is(type, "tab") && !parent_session)
+        add_tab(session, info);
+    else if (tab && (parent || !get_text(info, "subtype")))
+        add_target(session, info, tab, parent);
+    devtools_send(session, "Runtime.runIfWaitingForDebugger", NULL);
+    tabs_refresh_soon();
+}
+
+static bool is_within(const Target *target, const char *session)
+{
+    while (target->parent && !is(session, target->session))
+        target = target->parent;
+    return is(session, target->session) || is(session, target->tab->session);
+}
+
+/* The browser does not report the children of a session that ends. */
+static void on_detached(const char *session)
+{
+    Tab *tab = find_tab(session);
+
+    for (GList *link = targets, *next = NULL; link; link = next) {
+        Target *target = link->data;
+
+        next = link->next;
+        if (!is_within(target, session))
+            continue;
+        target->gone = true;
+        if (target->tab->page == target) {
+            storage_note_leaving(target->origin);
+            target->tab->page = NULL;
+        }
+        targets = g_list_delete_link(targets, link);
+        target_release(target);
+    }
+    if (tab) {
+        tab->gone = true;
+        tabs = g_list_remove(tabs, tab);
+        tab_release(tab);
+        tabs_refresh_soon();
+    }
+}
+
+static void on_navigated(Target *target, json_t *frame)
+{
+    const char *id = get_text(frame, "id") ?: "";
+    const char *origin = get_text(frame, "securityOrigin") ?: "";
+    Tab *tab = target->tab;
+
+    if (!is(id, target->frame)) {
+        g_hash_table_insert(target->frames, g_strdup(id), g_strdup(origin));
+        return;
+    }
+    target->document++;
+    target->crashed = false;
+    if (!target->parent)
+        storage_note_leaving(target->origin);
+    set_text(&target->origin, origin, MAX_TEXT_BYTES);
+    g_hash_table_remove_all(target->frames);
+    apply_locale(target);
+    if (target->parent)
+        return;
+    tab->commits++;
+    tab->leaving = false;
+    g_clear_pointer(&tab->dialog, json_decref);
+    if (get_text(frame, "unreachableUrl") && !tab->load_error)
+        tab->load_error = g_strdup("the browser shows an error page");
+    tabs_refresh_soon();
+}
+
+static void on_page_event(Target *target, const char *method, json_t *params)
+{
+    Tab *tab = target->tab;
+    bool top = !target->parent && is(get_text(params, "frameId"), target->frame);
+
+    if (is(method, "Page.frameNavigated")) {
+        on_navigated(target, DIG(params, "frame"));
+    } else if (is(method, "Page.frameDetached")) {
+        g_hash_table_remove(target->frames, get_text(params, "frameId") ?: "");
+    } else if (is(method, "Page.navigatedWithinDocument") && top) {
+        tab->commits++;
+        tab->leaving = false;
+        tabs_refresh_soon();
+    } else if (is(method, "Page.frameStartedNavigating") && top) {
+        tab->leaving = true;
+    } else if (is(method, "Page.frameStartedLoading") && top) {
+        tab->loading = true;
+    } else if (is(method, "Page.frameStoppedLoading") && top) {
+        tab->loading = tab->leaving = false;
+        tab->stops++;
+        tabs_refresh_soon();
+    } else if (is(method, "Page.javascriptDialogOpening")) {
+        g_autofree char *message = text_cut(get_text(params, "message") ?: "", MAX_TEXT_BYTES);
+
+        json_decref(tab->dialog);
+        tab->dialog =
+            json_pack("{ssss}", "type", get_text(params, "type") ?: "alert", "message", message);
+    } else if (is(method, "Page.javascriptDialogClosed")) {
+        g_clear_pointer(&tab->dialog, json_decref);
+    } else if (is(method, "Inspector.targetCrashed")) {
+        target->crashed = true;
+    } else if (is(method, "Inspector.targetReloadedAfterCrash")) {
+        target->crashed = false;
+    }
+}
+
+void tabs_on_event(const char *session, const char *method, json_t *params)
+{
+    Target *target = tabs_find_session(session);
+
+    if (is(method, "Target.attachedToTarget"))
+        on_attached(session, params);
+    else if (is(method, "Target.detachedFromTarget"))
+        on_detached(get_text(params, "sessionId"));
+    else if (target)
+        on_page_event(target, method, params);
+}
+
+void tabs_attach(struct channel *channel, const char *locale)
+{
+    keeper = channel;
+    page_locale = locale;
+    attach_children(NULL, "tab");
+}
+
+void tabs_clear(void)
+{
+    while (tabs) {
+        g_autofree char *session = g_strdup(((Tab *)tabs->data)->session);
+
+        on_detached(session);
+    }
+}
+
+static int compare_tabs(const void *one, const void *other)
+{
+    const Tab *a = one;
+    const Tab *b = other;
+
+    return (int)CLAMP(a->window != b->window ? a->window - b->window : a->place - b->place, -1, 1);
+}
+
+static void ask_windows(int64_t deadline)
+{
+    g_autolist(Tab) held = tabs_hold_all();
+
+    for (GList *link = held; link; link = link->next) {
+        Tab *tab = link->data;
+        json_auto_t *reply = devtools_ask(NULL, "Browser.getWindowForTarget",
+                                          json_pack("{ss}", "targetId", tab->id), deadline);
+
+        tab->window = get_int(reply, "windowId");
+    }
+}
+
+/* Windows are numbered as they open, which is also the window manager's order. */
+static Tab *choose_active(size_t fronts)
+{
+    size_t wanted = fronts > 1 ? windows_top_browser() : 0;
+    Tab *chosen = NULL;
+    size_t seen = 0;
+
+    for (GList *link = tabs; link && seen <= wanted; link = link->next) {
+        Tab *tab = link->data;
+
+        if (tab->in_front && tab->page) {
+            chosen = tab;
+            seen++;
+        }
+    }
+    return chosen;
+}
+
+static void announce(const Tab *tab)
+{
+    static char *url;
+    static char *title;
+    static int titles;
+
+    if (!is(url, tab->url))
+        titles = 0;
+    else if (is(title, tab->title) || titles >= TITLE_NOTICES_PER_URL)
+        return;
+    titles++;
+    set_text(&url, tab->url, MAX_URL_BYTES);
+    set_text(&title, tab->title, MAX_TEXT_BYTES);
+    channel_notify(keeper, "page", MESSAGE(json_pack("{ssss}", "url", url, "title", title)));
+}
+
+Tab *tabs_refresh(int64_t deadline)
+{
+    json_auto_t *reply = devtools_ask(NULL, "Target.getTargets",
+                                      json_pack("{s[{ss}]}", "filter", "type", "tab"), deadline);
+    size_t fronts = 0;
+    size_t i = 0;
+    json_t *info = NULL;
+
+    json_array_foreach (DIG(reply, "targetInfos"), i, info) {
+        Tab *tab = find_tab(get_text(info, "targetId"));
+
+        if (tab) {
+            describe_tab(tab, info);
+            tab->window = 0;
+            fronts += tab->in_front;
+        }
+    }
+    if (fronts > 1)
+        ask_windows(deadline);
+    tabs = g_list_sort(tabs, compare_tabs);
+
+    Tab *active = choose_active(fronts);
+    if (active && browser_is_open()) {
+        announce(active);
+        browser_remember(active);
+    }
+    return tab_hold(active);
+}
+
+static void refresh_while_wanted(void *user)
+{
+    while (refresh_wanted) {
+        refresh_wanted = false;
+        tab_release(tabs_refresh(clock_ms() + REFRESH_MS));
+    }
+    refreshing = false;
+}
+
+void tabs_refresh_soon(void)
+{
+    refresh_wanted = true;
+    if (!refreshing)
+        task_start(refresh_while_wanted, NULL);
+    refreshing = true;
+}
+
+Tab *tabs_require_active(struct failure *failure)
+{
+    int64_t deadline = clock_ms() + REFRESH_MS;
+
+    do {
+        if (browser_require(failure) < 0)
+            return NULL;
+
+        Tab *tab = tabs_refresh(deadline);
+        if (tab)
+            return tab;
+    } while (task_wait(deadline));
+    failure_set(failure, 409, "no_tab", "the browser has no tab open: try again");
+    return NULL;
+}

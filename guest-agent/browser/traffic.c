@@ -1,0 +1,234 @@
+#include "guest-agent/browser/traffic.h"
+
+#include <string.h>
+
+#include "common/clock.h"
+#include "common/fields.h"
+#include "common/text.h"
+#include "guest-agent/browser/console.h"
+
+enum {
+    MAX_REQUESTS = 4096,
+    MAX_URL_BYTES = 2048,
+    FAR_MS = 60 * 1000,
+    /* An answer that is still arriving this long after its headers is taken for a stream. */
+    STREAM_MS = 1500,
+    /* A script that asks for one address more often than this, with no action between, polls. */
+    MAX_REPEATS = 3,
+    /* A long poll is renewed within this time of its end. */
+    RENEWAL_MS = 100,
+};
+
+struct request {
+    Target *target;
+    char *method, *url, *loader;
+    bool is_page;  /* the document of a tab's top frame */
+    bool scripted; /* fetch or XMLHttpRequest */
+    bool holds;    /* the batch waits for it */
+    bool reported;
+    int64_t answered_ms;
+};
+
+static GHashTable *requests; /* by id */
+static GHashTable *repeats;  /* addresses, to how often scripts asked since the last action */
+static GList *navigating;    /* held tabs that began to load in this batch */
+static int64_t busy_ms;
+static char *poll_address;
+static int64_t poll_ended_ms;
+
+static void free_request(void *data)
+{
+    struct request *request = data;
+
+    if (request->holds)
+        busy_ms =
+            MAX(busy_ms, request->answered_ms ? MIN(clock_ms(), request->answered_ms + STREAM_MS)
+                                              : clock_ms());
+    target_release(request->target);
+    g_free(request->method);
+    g_free(request->url);
+    g_free(request->loader);
+    g_free(request);
+}
+
+static void prepare(void)
+{
+    if (requests)
+        return;
+    requests = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_request);
+    repeats = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+}
+
+static char *address_of(const struct request *request)
+{
+    return g_strndup(request->url, strcspn(request->url, "?#"));
+}
+
+static bool is_polling(const struct request *request)
+{
+    char *address = address_of(request);
+    int count = GPOINTER_TO_INT(g_hash_table_lookup(repeats, address)) + 1;
+    bool renewed = is(poll_address, address) && clock_ms() - poll_ended_ms < RENEWAL_MS;
+
+    if (g_hash_table_size(repeats) >= MAX_REQUESTS)
+        g_hash_table_remove_all(repeats);
+    g_hash_table_insert(repeats, address, GINT_TO_POINTER(count));
+    return renewed || count > MAX_REPEATS;
+}
+
+static void on_request(Target *target, const char *id, json_t *params)
+{
+    static const char *const awaited[] = {
+        "Document", "Stylesheet", "Image", "Font", "Script", "XHR", "Fetch", NULL,
+    };
+    const char *type = get_text(params, "type") ?: "";
+    const char *url = get_text(DIG(params, "request"), "url") ?: "";
+    const struct request *redirected = g_hash_table_lookup(requests, id);
+
+    /* A worker's script, which has no loader, ends in a session that we do not follow. */
+    if (!g_str_has_prefix(url, "http") || !*(get_text(params, "loaderId") ?: "") ||
+        g_hash_table_size(requests) >= MAX_REQUESTS)
+        return;
+
+    struct request *request = g_new0(struct request, 1);
+    request->target = target_hold(target);
+    request->method = g_strdup(get_text(DIG(params, "request"), "method") ?: "GET");
+    request->url = text_cut(url, MAX_URL_BYTES);
+    request->loader = g_strdup(get_text(params, "loaderId"));
+    request->is_page =
+        is(type, "Document") && !target->parent && is(get_text(params, "frameId"), target->frame);
+    request->scripted = is(type, "XHR") || is(type, "Fetch");
+    request->holds =
+        redirected ? redirected->holds
+                   : g_strv_contains(awaited, type) && !(request->scripted && is_polling(request));
+    if (request->is_page)
+        g_clear_pointer(&target->tab->load_error, g_free);
+    g_hash_table_insert(requests, g_strdup(id), request);
+}
+
+static void report(struct request *request, int64_t status, const char *error)
+{
+    if (request->is_page && error && !request->target->tab->load_error)
+        request->target->tab->load_error = g_strdup(error);
+    /* The browser asks every site for an icon, whether or not the page names one. */
+    if (!request->reported && !g_str_has_suffix(request->url, "/favicon.ico"))
+        console_note_request(request->target->tab, request->method, request->url, status, error);
+    request->reported = true;
+}
+
+static void on_response(struct request *request, json_t *response)
+{
+    const char *type = get_text(response, "mimeType") ?: "";
+    int64_t status = get_int(response, "status");
+    /* How egress marks the answers that it makes itself. */
+    const char *refusal = get_text(DIG(response, "headers"), "Mayfly-Refused")
+                              ?: get_text(DIG(response, "headers"), "Mayfly-Failed");
+
+    request->answered_ms = clock_ms();
+    if (is(type, "text/event-stream") || g_str_has_prefix(type, "multipart/x-mixed"))
+        request->answered_ms -= STREAM_MS;
+    if (status >= 400)
+        report(request, status, refusal);
+}
+
+static void on_end(const char *id, struct request *request, json_t *params)
+{
+    const char *error = get_text(params, "errorText");
+
+    if (error && !get_bool(params, "canceled"))
+        report(request, 0, get_text(DIG(params, "corsErrorStatus"), "corsError") ?: error);
+    if (request->scripted && !request->holds) {
+        g_free(poll_address);
+        poll_address = address_of(request);
+        poll_ended_ms = clock_ms();
+    }
+    g_hash_table_remove(requests, id);
+}
+
+/* A document that goes takes its requests with it, without a word. */
+static gboolean is_orphan(void *id, void *value, void *frame)
+{
+    const struct request *request = value;
+
+    return request->target->gone || request->target->crashed ||
+           (frame && is(get_text(frame, "id"), request->target->frame) &&
+            !is(get_text(frame, "loaderId"), request->loader));
+}
+
+static void on_loading(Tab *tab, bool started)
+{
+    bool known = g_list_find(navigating, tab);
+
+    if (started && !known) {
+        navigating = g_list_prepend(navigating, tab_hold(tab));
+    } else if (!started && known) {
+        navigating = g_list_remove(navigating, tab);
+        tab_release(tab);
+        busy_ms = clock_ms();
+    }
+}
+
+void traffic_on_event(Target *target, const char *method, json_t *params)
+{
+    const char *id = get_text(params, "requestId") ?: "";
+    bool top = !target->parent && is(get_text(params, "frameId"), target->frame);
+
+    prepare();
+
+    struct request *request = g_hash_table_lookup(requests, id);
+    if (is(method, "Network.requestWillBeSent"))
+        on_request(target, id, params);
+    else if (request && is(method, "Network.responseReceived"))
+        on_response(request, DIG(params, "response"));
+    else if (request &&
+             (is(method, "Network.loadingFinished") || is(method, "Network.loadingFailed")))
+        on_end(id, request, params);
+    else if (is(method, "Page.frameNavigated"))
+        g_hash_table_foreach_remove(requests, is_orphan, DIG(params, "frame"));
+    else if (top && is(method, "Page.frameStartedLoading"))
+        on_loading(target->tab, true);
+    else if (top && is(method, "Page.frameStoppedLoading"))
+        on_loading(target->tab, false);
+}
+
+static void release_hold(void *id, void *request, void *user)
+{
+    ((struct request *)request)->holds = false;
+}
+
+void traffic_begin(void)
+{
+    prepare();
+    g_hash_table_foreach(requests, release_hold, NULL);
+    g_clear_list(&navigating, (GDestroyNotify)tab_release);
+    busy_ms = 0;
+}
+
+void traffic_note_action(void)
+{
+    prepare();
+    g_hash_table_remove_all(repeats);
+}
+
+int64_t traffic_busy_until(void)
+{
+    GHashTableIter iterator;
+    struct request *request = NULL;
+
+    prepare();
+    g_hash_table_foreach_remove(requests, is_orphan, NULL);
+
+    int64_t until = busy_ms;
+    for (GList *link = navigating; link; link = link->next)
+        if (target_is_running(((Tab *)link->data)->page))
+            return clock_ms() + FAR_MS;
+    g_hash_table_iter_init(&iterator, requests);
+    while (g_hash_table_iter_next(&iterator, NULL, (void **)&request)) {
+        if (!request->holds || !target_is_running(request->target))
+            continue;
+        if (!request->answered_ms)
+            return clock_ms() + FAR_MS;
+        until = MAX(until, request->answered_ms + STREAM_MS);
+    }
+    return until;
+}

@@ -1,0 +1,44 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<!-- No menu, no key binding and nothing that starts a program. The mouse can focus, move, resize
+     and close a window. Nothing can iconify one: there would be no way back. -->
+<openbox_config xmlns="http://openbox.org/3.4/rc">
+  <focus><focusNew>yes</focusNew><followMouse>no</followMouse></focus>
+  <placement><policy>Smart</policy><center>yes</center></placement>
+  <theme>
+    <name>Clearlooks</name>
+    <titleLayout>LMC</titleLayout>
+    <keepBorder>no</keepBorder>
+    <animateIconify>no</animateIconify>
+  </theme>
+  <desktops><number>1</number><popupTime>0</popupTime></desktops>
+  <keyboard><rebindOnMappingNotify>no</rebindOnMappingNotify></keyboard>
+  <mouse>
+    <screenEdgeWarpTime>0</screenEdgeWarpTime>
+    <context name="Client">
+      <mousebind button="Left" action="Press"><action name="Focus"/><action name="Raise"/></mousebind>
+    </context>
+    <context name="Titlebar">
+      <mousebind button="Left" action="Press"><action name="Focus"/><action name="Raise"/></mousebind>
+      <mousebind button="Left" action="Drag"><action name="Move"/></mousebind>
+    </context>
+    <context name="BLCorner BRCorner">
+      <mousebind button="Left" action="Drag"><action name="Resize"/></mousebind>
+    </context>
+    <context name="Maximize">
+      <mousebind button="Left" action="Click"><action name="ToggleMaximize"/></mousebind>
+    </context>
+    <context name="Close">
+      <mousebind button="Left" action="Click"><action name="Close"/></mousebind>
+    </context>
+  </mouse>
+  <menu><file>/dev/null</file></menu>
+  <applications>
+    <application class="*"><focus>yes</focus></application>
+    <!-- Below all else, so that a click on the page cannot bury a window for good. -->
+    <application role="browser">
+      <decor>no</decor>
+      <maximized>yes</maximized>
+      <layer>below</layer>
+    </application>
+  </applications>
+</openbox_config>

@@ -1,0 +1,175 @@
+#include "guest-agent/desktop/desktop.h"
+
+#include "common/clock.h"
+#include "common/fields.h"
+#include "guest-agent/browser/browser.h"
+#include "guest-agent/browser/navigate.h"
+#include "guest-agent/browser/refs.h"
+#include "guest-agent/browser/tabs.h"
+#include "guest-agent/desktop/child.h"
+#include "guest-agent/desktop/display.h"
+#include "guest-agent/desktop/settle.h"
+#include "guest-agent/desktop/task.h"
+#include "guest-agent/desktop/windows.h"
+#include "guest-agent/input/input.h"
+#include "guest-agent/screen/screen.h"
+
+enum {
+    APP_WINDOW_MS = 45 * 1000,
+    APP_PAINT_MS = 2000,
+    APP_QUIET_MS = 100,
+    FOCUS_MS = 2000,
+    PAGE_QUIET_MS = 30,
+    PAGE_PAINT_MS = 300,
+};
+
+static const char *const environment[][2] = {
+    /* There is no bus; a program that is told so does not look for one, or wait. */
+    { "DBUS_SESSION_BUS_ADDRESS", "disabled:" },
+    { "DBUS_SYSTEM_BUS_ADDRESS", "disabled:" },
+    { "NO_AT_BRIDGE", "1" },
+    { "GSETTINGS_BACKEND", "memory" },
+    /* No input method or compose table may turn typed keys into other text. */
+    { "XCOMPOSEFILE", "/dev/null" },
+    { "XMODIFIERS", "@im=none" },
+    { "GTK_IM_MODULE", "gtk-im-context-simple" },
+};
+
+static struct channel *keeper;
+static struct child app;
+
+static int start_app(json_t *words, struct failure *failure)
+{
+    g_autofree const char **argv = g_new0(const char *, json_array_size(words) + 1);
+    size_t windows = windows_count();
+
+    for (size_t i = 0; i < json_array_size(words); i++)
+        argv[i] = json_string_value(json_array_get(words, i));
+    screen_mark();
+
+    int r = child_start_inner(
+        &app,
+        (struct inner){ .argv = argv, .fds = { -1, -1 }, .fd_count = 3, .flags = INNER_DISPLAY });
+    if (r < 0)
+        return fail_errno(failure, r, "cannot start the app");
+    if (!TASK_UNTIL(!app.pid || windows_count() > windows, clock_ms() + APP_WINDOW_MS))
+        return refuse(failure, 400, "app_failed",
+                      "app: %.100s opened no window in %d s. Name a program for X11; for others, "
+                      "use exec",
+                      argv[0], APP_WINDOW_MS / 1000);
+
+    int64_t deadline = clock_ms() + APP_PAINT_MS;
+    if (app.pid && settle_await_change(deadline))
+        settle_screen(APP_QUIET_MS, deadline);
+    if (app.pid)
+        return 0;
+
+    g_autofree char *why = child_explain(&app);
+    return refuse(failure, 400, "app_failed",
+                  "app: %.100s ended with %s. Name an X11 program that is installed on the host "
+                  "and stays in the foreground",
+                  argv[0], why);
+}
+
+static void serve_act(struct call *call, struct message *request)
+{
+    json_t *action = json_object_get(request->body, "action");
+    json_auto_t *rest = json_copy(action);
+    struct failure failure;
+    int r = 0;
+
+    if (g_strcmp0(get_text(action, "type"), "navigate") == 0) {
+        r = navigate_active(get_text(action, "url"), &failure);
+        json_decref(rest);
+        rest = json_pack("{ss}", "type", "cursor_position");
+    } else if (get_text(action, "ref")) {
+        struct point point = { 0 };
+
+        r = refs_reach(get_text(action, "ref"), &point, &failure);
+        json_object_del(rest, "ref");
+        json_object_set_new(rest, "x", json_integer((json_int_t)point.x));
+        json_object_set_new(rest, "y", json_integer((json_int_t)point.y));
+    }
+    if (r >= 0 && call_is_cancelled(call))
+        r = refuse(&failure, 409, "cancelled", "the action was cancelled");
+    settle_note_action();
+    if (r < 0)
+        call_fail(call, &failure);
+    else
+        input_act(rest, call);
+}
+
+static int start_display(struct message *request, struct failure *failure)
+{
+    json_t *screen = json_object_get(request->body, "screen");
+    int r = display_start((int)get_int(screen, "width"), (int)get_int(screen, "height"), failure);
+
+    if (r >= 0)
+        r = windows_start(tabs_refresh_soon, failure);
+    if (r >= 0)
+        r = input_start(g_getenv("DISPLAY"), keeper, failure);
+    if (r >= 0)
+        r = screen_start(g_getenv("DISPLAY"), message_take_fd(request, 0), keeper, failure);
+    if (r < 0)
+        return r;
+    settle_start(keeper);
+    task_serve(keeper, "act", serve_act);
+    return 0;
+}
+
+static int start(struct message *request, char **page_error, struct failure *failure)
+{
+    json_t *spec = request->body;
+    json_t *words = json_object_get(spec, "app");
+    bool has_app = json_array_size(words) > 0;
+    bool has_browser = !has_app || get_text(spec, "url");
+    g_autofree char *language = g_strdup(get_text(spec, "locale") ?: "en-US");
+    int r = get_text(spec, "ca_pem") ? inner_trust(get_text(spec, "ca_pem")) : 0;
+
+    if (r < 0)
+        return fail_errno(failure, r, "cannot install the session's CA");
+    g_setenv("LANGUAGE", g_strdelimit(language, "-", '_'), TRUE);
+    for (size_t i = 0; i < G_N_ELEMENTS(environment); i++)
+        g_setenv(environment[i][0], environment[i][1], TRUE);
+
+    r = start_display(request, failure);
+    /* The browser opens no window until told to, so it starts beside the window manager. */
+    if (r >= 0 && has_browser)
+        r = browser_launch(spec, request->blob, failure);
+    if (r >= 0)
+        r = display_manage(failure);
+    if (r >= 0 && has_browser)
+        r = browser_open(page_error, failure);
+    if (r >= 0 && has_app)
+        r = start_app(words, failure);
+    if (r < 0)
+        return r;
+    TASK_UNTIL(windows_have_focus(), clock_ms() + FOCUS_MS);
+    if (!has_app)
+        settle_screen(PAGE_QUIET_MS, clock_ms() + PAGE_PAINT_MS);
+    return 0;
+}
+
+static void serve_start(struct call *call, struct message *request)
+{
+    static bool started;
+    g_autofree char *page_error = NULL;
+    struct failure failure;
+
+    if (started) {
+        call_refuse(call, 409, "started", "the desktop has already started");
+        return;
+    }
+    started = true;
+    if (start(request, &page_error, &failure) < 0)
+        call_fail(call, &failure);
+    else
+        call_reply(call, MESSAGE(json_pack("{ss*}", "page_error", page_error)));
+}
+
+void desktop_serve(struct channel *channel)
+{
+    keeper = channel;
+    task_serve(channel, "start", serve_start);
+    browser_serve(channel);
+}

@@ -1,0 +1,138 @@
+#include "guest-agent/desktop/display.h"
+
+#include <glib-unix.h>
+#include <stdlib.h>
+
+#include "common/clock.h"
+#include "common/io.h"
+#include "common/log.h"
+#include "guest-agent/desktop/child.h"
+#include "guest-agent/desktop/task.h"
+
+enum {
+    START_MS = 60 * 1000,
+    MAX_MANAGER_RESTARTS = 5,
+};
+
+static struct child server, manager;
+
+struct announcement {
+    char line[16];
+    size_t size;
+    bool whole;
+};
+
+static gboolean on_announcement(int fd, GIOCondition condition, void *user)
+{
+    struct announcement *heard = user;
+    char byte = 0;
+
+    if (read(fd, &byte, 1) != 1)
+        return G_SOURCE_CONTINUE;
+    heard->whole = heard->whole || byte == '\n';
+    if (!heard->whole && heard->size < sizeof(heard->line) - 1)
+        heard->line[heard->size++] = byte;
+    task_wake();
+    return G_SOURCE_CONTINUE;
+}
+
+/* Starts a program that writes a line to standard output once it is ready. */
+static int start_and_hear(struct child *child, const char **argv, const char *package,
+                          struct announcement *heard, struct failure *failure)
+{
+    const char *name = argv[0];
+    g_autofree char *path = g_find_program_in_path(name);
+    g_auto(GStrv) environment = g_get_environ();
+    AUTO_CLOSE int ours = -1;
+    AUTO_CLOSE int theirs = -1;
+
+    if (!path)
+        return refuse(failure, 500, "missing_program",
+                      "%s is not installed on the host: install the package %s", name, package);
+    argv[0] = path;
+
+    int r = io_socket_pair(&ours, &theirs);
+    if (r >= 0)
+        r = child_start(child, (struct spawn){ .argv = argv,
+                                               .envp = (const char *const *)environment,
+                                               .fds = { -1, theirs, -1, theirs },
+                                               .fd_count = 4 });
+    if (r < 0)
+        return fail_errno(failure, r, "cannot start %s", name);
+
+    guint watch = g_unix_fd_add(ours, G_IO_IN, on_announcement, heard);
+    TASK_UNTIL(heard->whole || !child->pid, clock_ms() + START_MS);
+    g_source_remove(watch);
+    if (heard->whole)
+        return 0;
+
+    g_autofree char *why = child->pid ? g_strdup("no answer in time") : child_explain(child);
+    return refuse(failure, 500, "display_failed",
+                  "%s did not start (%s). Check the session's limits, and run `mayfly doctor`",
+                  name, why);
+}
+
+static void watch_server(void *user)
+{
+    TASK_UNTIL(!server.pid, TASK_FOREVER);
+
+    g_autofree char *why = child_explain(&server);
+    log_warning("the X server ended with %s", why);
+    _exit(EXIT_FAILURE);
+}
+
+int display_start(int width, int height, struct failure *failure)
+{
+    g_autofree char *size = g_strdup_printf("%dx%dx24", width, height);
+    struct announcement number = { 0 };
+    /* Without Composite there is no visual with alpha. Nothing here would blend one, so the
+     * shadows round menus would come out black. GLX would load a 3D driver for nothing. */
+    /* clang-format off */
+    const char *argv[] = {
+        "Xvfb", "-displayfd", "3", "-screen", "0", size, "-dpi", "96", "-noreset", "-s", "0",
+        "-nolisten", "tcp", "-nolisten", "local", "-extension", "Composite", "-extension", "GLX",
+        NULL,
+    };
+    /* clang-format on */
+    int r = start_and_hear(&server, argv, "xvfb", &number, failure);
+
+    if (r < 0)
+        return r;
+
+    g_autofree char *name = g_strconcat(":", number.line, NULL);
+    g_setenv("DISPLAY", name, TRUE);
+    task_start(watch_server, NULL);
+    return 0;
+}
+
+static int start_manager(struct failure *failure)
+{
+    g_autofree char *settings = process_installed_path("share/mayfly/guest/openbox.xml");
+    const char *argv[] = {
+        "openbox", "--sm-disable", "--config-file", settings, "--startup", "echo", NULL,
+    };
+
+    return start_and_hear(&manager, argv, "openbox", &(struct announcement){ 0 }, failure);
+}
+
+static void keep_manager(void *user)
+{
+    struct failure failure;
+
+    for (int restarts = 0;; restarts++) {
+        TASK_UNTIL(!manager.pid, TASK_FOREVER);
+        if (restarts == MAX_MANAGER_RESTARTS || start_manager(&failure) < 0)
+            break;
+    }
+    log_warning("the window manager keeps ending");
+    _exit(EXIT_FAILURE);
+}
+
+int display_manage(struct failure *failure)
+{
+    int r = start_manager(failure);
+
+    if (r >= 0)
+        task_start(keep_manager, NULL);
+    return r;
+}

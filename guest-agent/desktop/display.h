@@ -1,0 +1,11 @@
+/* The X server and the window manager. Call these from a task. */
+#pragma once
+
+#include "common/failure.h"
+
+/* Starts Xvfb and sets DISPLAY. If it ever ends, so does this process. */
+int display_start(int width, int height, struct failure *failure);
+
+/* Starts Openbox and waits until it manages windows. It is started again if it ends; if it keeps
+ * ending, so does this process. */
+int display_manage(struct failure *failure);

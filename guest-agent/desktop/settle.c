@@ -1,0 +1,151 @@
+#include "guest-agent/desktop/settle.h"
+
+#include "common/clock.h"
+#include "common/fields.h"
+#include "guest-agent/browser/pulse.h"
+#include "guest-agent/browser/traffic.h"
+#include "guest-agent/desktop/motion.h"
+#include "guest-agent/desktop/task.h"
+#include "guest-agent/screen/screen.h"
+
+enum {
+    /* How long a timer that the page has just set is waited for. It covers the usual delays of
+     * animations and of search boxes, which end at 300 ms. */
+    TIMER_MS = 350,
+    /* A page that is slower than this to answer was busy, and may still have to draw. */
+    SLOW_PULSE_MS = 60,
+    MAX_SLOW_PULSES = 3,
+    BEGIN_PULSE_MS = 50,
+};
+
+static struct motion motion;
+static int64_t moved_ms; /* when the screen last changed in a way worth waiting for */
+static int64_t acted_ms;
+static bool timers_unknown;
+
+static void on_change(const struct rect *changed, size_t count, void *user)
+{
+    int64_t now = clock_ms();
+
+    for (size_t i = 0; i < count; i++)
+        if (motion_note(&motion, changed[i], now))
+            moved_ms = now;
+    task_wake();
+}
+
+static bool has_changed(void)
+{
+    g_autoptr(GArray) boxes = screen_diff();
+    size_t carets = 0;
+
+    for (size_t i = 0; i < boxes->len; i++)
+        carets += motion_is_caret(g_array_index(boxes, struct rect, i));
+    /* One caret may have gone and another come. */
+    return boxes->len > carets || carets > 2;
+}
+
+void settle_note_action(void)
+{
+    acted_ms = clock_ms();
+    traffic_note_action();
+}
+
+bool settle_screen(int64_t quiet_ms, int64_t deadline)
+{
+    int64_t began = clock_ms();
+
+    do {
+        screen_sync();
+        if (clock_ms() >= MAX(began, moved_ms) + quiet_ms)
+            return true;
+    } while (task_wait(MIN(deadline, MAX(began, moved_ms) + quiet_ms)) || !task_is_over(deadline));
+    return false;
+}
+
+bool settle_await_change(int64_t deadline)
+{
+    return TASK_UNTIL(has_changed(), deadline);
+}
+
+struct wait {
+    int64_t quiet_ms, deadline;
+    int64_t page_busy_ms; /* when the page was last found busy */
+    int64_t timers_due_ms;
+    int slow_pulses;
+};
+
+static int64_t last_activity(const struct wait *wait)
+{
+    return MAX(MAX(acted_ms, moved_ms), MAX(wait->page_busy_ms, traffic_busy_until()));
+}
+
+static int64_t quiet_at(const struct wait *wait)
+{
+    return MAX(last_activity(wait) + wait->quiet_ms, wait->timers_due_ms);
+}
+
+/* False if the page does not answer. */
+static bool feel_page(struct wait *wait, enum pulse_depth depth)
+{
+    int64_t asked = clock_ms();
+    enum pulse pulse = pulse_take(depth, wait->deadline);
+    int64_t now = clock_ms();
+
+    if (now - asked > SLOW_PULSE_MS && wait->slow_pulses++ < MAX_SLOW_PULSES)
+        wait->page_busy_ms = now;
+    /* Timers that nothing visible led to, such as a clock's, do not move this. */
+    if (pulse == PULSE_TIMERS || timers_unknown)
+        wait->timers_due_ms = MIN(now, last_activity(wait)) + TIMER_MS;
+    timers_unknown = false;
+    return pulse != PULSE_SILENT;
+}
+
+static bool await_quiet(struct wait *wait)
+{
+    int64_t drawn_ms = 0; /* the page has drawn all that happened before this */
+
+    while (!task_is_over(wait->deadline)) {
+        int64_t cause_ms = MAX(MAX(acted_ms, 1), MAX(traffic_busy_until(), wait->page_busy_ms));
+
+        if (drawn_ms < cause_ms && cause_ms <= clock_ms()) {
+            drawn_ms = clock_ms();
+            if (!feel_page(wait, PULSE_FRAME))
+                return false;
+            screen_prepare_shot();
+        } else if (clock_ms() < quiet_at(wait)) {
+            task_wait(MIN(wait->deadline, cause_ms > clock_ms() ? cause_ms : quiet_at(wait)));
+        } else {
+            /* After a timer, the page may have changed and not yet drawn. */
+            if (!feel_page(wait, wait->timers_due_ms ? PULSE_FRAME : PULSE_TASK))
+                return false;
+            screen_sync();
+            if (clock_ms() >= quiet_at(wait))
+                return true;
+        }
+    }
+    return false;
+}
+
+static void serve_settle(struct call *call, struct message *request)
+{
+    struct wait wait = { .quiet_ms = get_int(request->body, "quiet_ms"),
+                         .deadline = clock_ms() + get_int(request->body, "max_ms") };
+    bool settled = await_quiet(&wait);
+
+    call_reply(call, MESSAGE(json_pack("{sbsb}", "settled", settled, "changed", has_changed())));
+}
+
+static void serve_begin(struct call *call, struct message *request)
+{
+    timers_unknown = pulse_take(PULSE_TASK, clock_ms() + BEGIN_PULSE_MS) == PULSE_SILENT;
+    traffic_begin();
+    screen_mark();
+    call_reply(call, MESSAGE(NULL));
+}
+
+void settle_start(struct channel *channel)
+{
+    screen_listen(on_change, NULL);
+    task_serve(channel, "begin", serve_begin);
+    task_serve(channel, "settle", serve_settle);
+}

@@ -1,0 +1,150 @@
+#include "guest-agent/desktop/windows.h"
+
+#include <X11/Xatom.h>
+#include <X11/Xlib.h>
+#include <glib.h>
+#include <string.h>
+
+#include "guest-agent/desktop/task.h"
+
+enum {
+    MAX_ITEMS = 1024,
+    BACKGROUND = 0x3b4252,
+};
+
+static Display *display;
+static void (*changed)(void);
+
+static Atom atom(const char *name)
+{
+    return XInternAtom(display, name, False);
+}
+
+/* A copy of a property's items, which for windows are longs. Empty if it is absent. */
+static GArray *read_property(Window window, const char *name, Atom type)
+{
+    bool text = type == XA_STRING;
+    GArray *items = g_array_new(TRUE, TRUE, text ? 1 : sizeof(Window));
+    Atom found = None;
+    int format = 0;
+    unsigned long count = 0;
+    unsigned long left = 0;
+    unsigned char *data = NULL;
+
+    if (XGetWindowProperty(display, window, atom(name), 0, MAX_ITEMS, False, type, &found, &format,
+                           &count, &left, &data) == Success &&
+        found == type && format == (text ? 8 : 32))
+        g_array_append_vals(items, data, (guint)count);
+    if (data)
+        XFree(data);
+    return items;
+}
+
+static GArray *read_windows(const char *name)
+{
+    return read_property(DefaultRootWindow(display), name, XA_WINDOW);
+}
+
+static Window active_window(void)
+{
+    g_autoptr(GArray) active = read_windows("_NET_ACTIVE_WINDOW");
+
+    return active->len > 0 ? g_array_index(active, Window, 0) : None;
+}
+
+/* Xlib also queues events while it waits for a reply, which leaves the socket empty. */
+static gboolean has_events(GSource *source, int *timeout)
+{
+    return XEventsQueued(display, QueuedAlready) > 0;
+}
+
+static gboolean on_events(GSource *source, GSourceFunc callback, void *user)
+{
+    bool matters = false;
+
+    while (XPending(display)) {
+        XEvent event;
+
+        XNextEvent(display, &event);
+        if (event.type != PropertyNotify)
+            continue;
+
+        bool focus = event.xproperty.atom == atom("_NET_ACTIVE_WINDOW");
+        Window active = focus ? active_window() : None;
+
+        if (active != None)
+            XSelectInput(display, active, PropertyChangeMask);
+        matters = matters || focus || event.xproperty.atom == atom("_NET_WM_NAME");
+    }
+    if (matters)
+        changed();
+    task_wake();
+    return G_SOURCE_CONTINUE;
+}
+
+int windows_start(void (*on_change)(void), struct failure *failure)
+{
+    static GSourceFuncs functions = { .prepare = has_events, .dispatch = on_events };
+
+    display = XOpenDisplay(NULL);
+    if (!display)
+        return fail_errno(failure, -ECONNREFUSED, "cannot connect to the X server");
+    changed = on_change;
+
+    Window root = DefaultRootWindow(display);
+    XSetWindowBackground(display, root, BACKGROUND);
+    XClearWindow(display, root);
+    XSelectInput(display, root, PropertyChangeMask);
+    XFlush(display);
+
+    g_autoptr(GSource) source = g_source_new(&functions, sizeof(GSource));
+    g_source_add_unix_fd(source, ConnectionNumber(display), G_IO_IN);
+    g_source_attach(source, NULL);
+    return 0;
+}
+
+size_t windows_count(void)
+{
+    g_autoptr(GArray) windows = read_windows("_NET_CLIENT_LIST");
+
+    return windows->len;
+}
+
+bool windows_have_focus(void)
+{
+    return active_window() != None;
+}
+
+static size_t place_in(const GArray *windows, Window window)
+{
+    size_t place = 0;
+
+    while (place < windows->len && g_array_index(windows, Window, place) != window)
+        place++;
+    return place;
+}
+
+size_t windows_top_browser(void)
+{
+    g_autoptr(GArray) by_age = read_windows("_NET_CLIENT_LIST");
+    g_autoptr(GArray) by_height = read_windows("_NET_CLIENT_LIST_STACKING");
+    size_t seen = 0;
+    size_t top = 0;
+    size_t top_height = 0;
+
+    for (size_t i = 0; i < by_age->len; i++) {
+        Window window = g_array_index(by_age, Window, i);
+        g_autoptr(GArray) role = read_property(window, "WM_WINDOW_ROLE", XA_STRING);
+        size_t height = place_in(by_height, window);
+
+        if (role->len == 0 ||
+            (strcmp(role->data, "browser") != 0 && strcmp(role->data, "pop-up") != 0))
+            continue;
+        if (height >= top_height) {
+            top = seen;
+            top_height = height;
+        }
+        seen++;
+    }
+    return top;
+}

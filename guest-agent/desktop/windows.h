@@ -1,0 +1,19 @@
+/* What the window manager says about the windows. Tasks wake when it changes. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "common/failure.h"
+
+/* Connects to DISPLAY. `on_change` runs when another window gets the focus, or the title of the
+ * one that has it changes. */
+int windows_start(void (*on_change)(void), struct failure *failure);
+
+/* How many windows the window manager has. */
+size_t windows_count(void);
+
+/* Whether one of them has the keyboard. */
+bool windows_have_focus(void);
+
+/* Of the browser's windows, oldest first, the place of the topmost; 0 if there is none. */
+size_t windows_top_browser(void);

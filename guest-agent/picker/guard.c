@@ -1,0 +1,100 @@
+/* A GTK module that keeps the browser's file picker in the guest's own folders.
+ *
+ * The picker runs inside the browser, which can read and write its profile. Without this, the
+ * keyboard could upload the cookie store, or save a download over the preferences. */
+#include <glib-object.h>
+#include <gmodule.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "guest-agent/inner/layout.h"
+
+/* From GTK 3, whose interface is frozen. They spare the build its development packages. */
+GType gtk_file_chooser_dialog_get_type(void);
+GSList *gtk_file_chooser_get_filenames(GObject *chooser);
+char *gtk_file_chooser_get_current_folder(GObject *chooser);
+gboolean gtk_file_chooser_set_current_folder(GObject *chooser, const char *path);
+void gtk_file_chooser_set_extra_widget(GObject *chooser, GObject *widget);
+GObject *gtk_label_new(const char *text);
+G_MODULE_EXPORT void gtk_module_init(int *argc, char ***argv);
+
+enum {
+    RESPONSE_DELETE_EVENT = -4,
+    RESPONSE_CANCEL = -6,
+};
+
+static void (*construct_dialog)(GObject *dialog);
+
+static bool is_shared(const char *path)
+{
+    static const char *const folders[] = { GUEST_HOME "/", "/tmp/", "/var/tmp/" };
+    g_autofree char *parent = g_path_get_dirname(path);
+    /* A file that is about to be saved is judged by its folder; a link to nothing is not. */
+    g_autofree char *real =
+        g_file_test(path, G_FILE_TEST_EXISTS) || g_file_test(path, G_FILE_TEST_IS_SYMLINK)
+            ? realpath(path, NULL)
+            : realpath(parent, NULL);
+    g_autofree char *closed = g_strconcat(real ?: "", "/", NULL);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(folders); i++)
+        if (g_str_has_prefix(closed, folders[i]))
+            return true;
+    return false;
+}
+
+static void explain(GObject *dialog)
+{
+    gtk_file_chooser_set_extra_widget(
+        dialog, gtk_label_new("Only files in " GUEST_HOME ", /tmp and /var/tmp can be chosen."));
+}
+
+/* Connected after GTK's own handler, which completes the choice, and before the browser's. */
+static void on_response(GObject *dialog, int response, void *user)
+{
+    if (response == RESPONSE_CANCEL || response == RESPONSE_DELETE_EVENT)
+        return;
+
+    GSList *paths = gtk_file_chooser_get_filenames(dialog);
+    bool allowed = true;
+
+    for (GSList *link = paths; link; link = link->next)
+        allowed = allowed && is_shared(link->data);
+    g_slist_free_full(paths, g_free);
+    if (allowed)
+        return;
+    g_signal_stop_emission_by_name(dialog, "response");
+    explain(dialog);
+}
+
+static gboolean return_home(void *dialog)
+{
+    g_autofree char *folder = gtk_file_chooser_get_current_folder(dialog);
+
+    if (folder && !is_shared(folder)) {
+        gtk_file_chooser_set_current_folder(dialog, GUEST_HOME);
+        explain(dialog);
+    }
+    return G_SOURCE_REMOVE;
+}
+
+/* GTK is still in the middle of the change. */
+static void on_folder_changed(GObject *dialog, void *user)
+{
+    g_idle_add_full(G_PRIORITY_HIGH, return_home, g_object_ref(dialog), g_object_unref);
+}
+
+static void construct_guarded(GObject *dialog)
+{
+    construct_dialog(dialog);
+    g_signal_connect(dialog, "response", G_CALLBACK(on_response), NULL);
+    g_signal_connect(dialog, "current-folder-changed", G_CALLBACK(on_folder_changed), NULL);
+}
+
+void gtk_module_init(int *argc, char ***argv)
+{
+    GObjectClass *class = g_type_class_ref(gtk_file_chooser_dialog_get_type());
+
+    construct_dialog = class->constructed;
+    class->constructed = construct_guarded;
+}
