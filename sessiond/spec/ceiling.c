@@ -1,0 +1,147 @@
+#include "sessiond/spec/ceiling.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "sessiond/egress/policy.h"
+#include "sessiond/sandbox/guest.h"
+#include "sessiond/spec/spec.h"
+
+#define beyond(failure, ...) refuse(failure, 403, "beyond_ceiling", __VA_ARGS__)
+
+int ceiling_normalize(json_t *given, const char *state_dir, int daemon_port, json_t **out,
+                      struct failure *failure)
+{
+    struct fields f = fields_open(given, "ceiling",
+                                  NAMES("network", "grants", "folders", "notify", "app", "review",
+                                        "ttl_s", "idle_s", "disk_mb", "record_mb", "max_actions",
+                                        "memory_mb", "max_processes", "cpus"),
+                                  failure);
+    json_auto_t *ceiling = json_pack(
+        "{s:o, s:o, s:o, s:o, s:b, s:b}", "network",
+        json_deep_copy(fields_get(&f, "network")) ?: json_object(), "grants", spec_read_grants(&f),
+        "folders", json_deep_copy(fields_get(&f, "folders")) ?: json_array(), "notify",
+        json_incref(fields_texts(&f, "notify", 32, 2048)) ?: json_array(), "app",
+        fields_bool(&f, "app", false), "review", fields_bool(&f, "review", false));
+
+    for (const struct spec_limit *limit = spec_limits; limit->name; limit++) {
+        /* Idleness cannot outlast ttl_s, so it needs no ceiling of its own. */
+        int64_t fallback = strcmp(limit->name, "idle_s") == 0 ? 0 : limit->fallback;
+        json_int_t value = fields_int(&f, limit->name, limit->min, limit->max, fallback);
+
+        if (value != 0)
+            json_object_set_new(ceiling, limit->name, json_integer(value));
+    }
+
+    int r = f.error;
+    r = r ?: policy_network_normalize(json_object_get(ceiling, "network"), daemon_port, failure);
+    r = r ?: folders_validate(json_object_get(ceiling, "folders"), state_dir, failure);
+    if (r < 0)
+        return r;
+    *out = json_incref(ceiling);
+    return 0;
+}
+
+/* Whether `path` is `root` or lies below it. Either may be NULL. */
+static bool lies_within(const char *path, const char *root)
+{
+    if (!path || !root || !g_str_has_prefix(path, root) || strstr(path, "/../") ||
+        g_str_has_suffix(path, "/.."))
+        return false;
+    return g_str_has_suffix(root, "/") || strchr("/", path[strlen(root)]);
+}
+
+/* Only the very folders that the ceiling names: a guest could turn one below them into a link. */
+static bool folder_is_permitted(const json_t *ceiling, const json_t *folder)
+{
+    const json_t *permitted = json_object_get(ceiling, "folders");
+    bool writes = g_strcmp0(get_text(folder, "mode"), "write") == 0;
+
+    for (size_t i = 0; i < json_array_size(permitted); i++) {
+        const json_t *entry = json_array_get(permitted, i);
+
+        if (g_strcmp0(get_text(folder, "host"), get_text(entry, "host")) == 0 &&
+            (!writes || g_strcmp0(get_text(entry, "mode"), "write") == 0))
+            return true;
+    }
+    return false;
+}
+
+int ceiling_check_folders(const json_t *ceiling, const json_t *given, struct failure *failure)
+{
+    const json_t *folders = json_object_get(given, "folders");
+
+    for (size_t i = 0; i < json_array_size(folders); i++)
+        if (!folder_is_permitted(ceiling, json_array_get(folders, i)))
+            return beyond(failure, "folders[%zu]: this token's ceiling has no such folder and mode",
+                          i);
+    return 0;
+}
+
+static int check_notify(const json_t *ceiling, const json_t *spec, struct failure *failure)
+{
+    const char *url = get_text(json_object_get(spec, "notify"), "url");
+    const json_t *prefixes = json_object_get(ceiling, "notify");
+
+    for (size_t i = 0; i < json_array_size(prefixes); i++)
+        if (lies_within(url, json_string_value(json_array_get(prefixes, i))))
+            return 0;
+    return url ? beyond(failure, "notify.url: this token's ceiling does not list that address") : 0;
+}
+
+static int check_grants(const json_t *ceiling, const json_t *spec, struct failure *failure)
+{
+    const json_t *permitted = json_object_get(ceiling, "grants");
+    const json_t *grants = json_object_get(spec, "grants");
+
+    for (size_t i = 0; i < json_array_size(grants); i++) {
+        const char *grant = json_string_value(json_array_get(grants, i));
+
+        if (!has_text(permitted, grant))
+            return beyond(failure, "grants: this token's ceiling does not have \"%s\"", grant);
+    }
+    /* Choosing the program is as strong as running commands. */
+    if (json_object_get(spec, "app") && !get_bool(ceiling, "app") && !has_text(permitted, "exec"))
+        return beyond(failure, "app: this token's ceiling has neither \"app\" nor the exec grant");
+    return 0;
+}
+
+static int apply_limits(const json_t *ceiling, const json_t *given, json_t *spec,
+                        struct failure *failure)
+{
+    for (const struct spec_limit *limit = spec_limits; limit->name; limit++) {
+        int64_t most = get_int(ceiling, limit->name);
+        int64_t wanted = get_int(spec, limit->name);
+
+        if (most == 0 || (wanted != 0 && wanted <= most))
+            continue;
+        if (json_is_number(json_object_get(given, limit->name)))
+            return beyond(failure, "%s: this token's ceiling is %" PRId64, limit->name, most);
+        json_object_set_new(spec, limit->name, json_integer(most));
+    }
+    return 0;
+}
+
+int ceiling_apply_network(const json_t *ceiling, json_t *network, struct failure *failure)
+{
+    const json_t *bounds = json_object_get(ceiling, "network");
+    const json_t *denied = json_object_get(bounds, "deny");
+    json_t *deny = json_object_get(network, "deny");
+
+    for (size_t i = 0; deny && i < json_array_size(denied); i++)
+        if (!has_text(deny, json_string_value(json_array_get(denied, i))))
+            json_array_append(deny, json_array_get(denied, i));
+    return policy_within(network, json_object_get(bounds, "allow"), failure);
+}
+
+int ceiling_apply(const json_t *ceiling, const json_t *given, json_t *spec, struct failure *failure)
+{
+    int r =
+        policy_within(spec, json_object_get(json_object_get(ceiling, "network"), "allow"), failure);
+
+    r = r ?: ceiling_apply_network(ceiling, json_object_get(spec, "network"), failure);
+    r = r ?: ceiling_check_folders(ceiling, spec, failure);
+    r = r ?: check_grants(ceiling, spec, failure);
+    r = r ?: check_notify(ceiling, spec, failure);
+    return r ?: apply_limits(ceiling, given, spec, failure);
+}

@@ -1,0 +1,20 @@
+/* The most that a launcher's sessions may ask for. What a ceiling does not name, it denies. */
+#pragma once
+
+#include "common/failure.h"
+
+/* Checks `given` (NULL is the lowest ceiling) and returns it with its defaults. */
+int ceiling_normalize(json_t *given, const char *state_dir, int daemon_port, json_t **out,
+                      struct failure *failure);
+
+/* 403 if the launcher's request `given` names a host folder outside the ceiling. It comes before
+ * spec_normalize, whose messages would tell what the host's disk holds. */
+int ceiling_check_folders(const json_t *ceiling, const json_t *given, struct failure *failure);
+
+/* 403 if the normalised `spec` goes beyond the ceiling. Limits that `given` left to their defaults
+ * are lowered to it, and its deny rules are added. */
+int ceiling_apply(const json_t *ceiling, const json_t *given, json_t *spec,
+                  struct failure *failure);
+
+/* The same for a normalised {allow, deny}. */
+int ceiling_apply_network(const json_t *ceiling, json_t *network, struct failure *failure);

@@ -1,0 +1,223 @@
+#include "sessiond/spec/spec.h"
+
+#include <string.h>
+
+#include "keys/evidence/recipients.h"
+#include "sessiond/egress/policy.h"
+#include "sessiond/sandbox/guest.h"
+
+enum {
+    MAX_LABELS = 32,
+    MAX_LABEL_NAME = 64,
+    MAX_LABEL_VALUE = 256,
+    MAX_URL = 2048
+};
+
+const struct spec_limit spec_limits[] = {
+    { "ttl_s", 1, SPEC_MAX_SECONDS, 3600 },
+    { "idle_s", 1, SPEC_MAX_SECONDS, 900 },
+    { "disk_mb", 8, 1 << 20, 2048 },
+    { "record_mb", 2, 1 << 20, 1024 },
+    { "max_actions", 1, 1000000000 },
+    { "memory_mb", 128, 1 << 22 },
+    { "max_processes", 32, 1 << 20 },
+    { "cpus", 1, 1024 },
+    { NULL },
+};
+
+json_t *spec_read_grants(struct fields *f)
+{
+    const char *const *known = NAMES("exec", "display", "files", "cdp", "clipboard");
+    json_t *given = fields_texts(f, "grants", 32, 64);
+    json_t *grants = json_array();
+
+    for (size_t i = 0; i < json_array_size(given); i++) {
+        const char *name = json_string_value(json_array_get(given, i));
+
+        if (!g_strv_contains(known, name)) {
+            g_autofree char *place = g_strdup_printf("grants[%zu]", i);
+            g_autofree char *hint = fields_suggest(name, known);
+
+            fields_refuse(f, place, "invalid_field", "unknown grant \"%s\"; %s", name, hint);
+        } else if (!has_text(grants, name)) {
+            json_array_append_new(grants, json_string(name));
+        }
+    }
+    return grants;
+}
+
+static json_t *read_screen(struct fields *f)
+{
+    if (f->error < 0)
+        return NULL;
+
+    struct fields screen =
+        fields_open(fields_get(f, "screen"), "screen", NAMES("width", "height"), f->failure);
+    json_int_t width = fields_int(&screen, "width", 320, 3840, 1280);
+    json_int_t height = fields_int(&screen, "height", 240, 3840, 800);
+
+    f->error = screen.error;
+    return json_pack("{s:I, s:I}", "width", width, "height", height);
+}
+
+static json_t *read_locale(struct fields *f)
+{
+    g_autofree char *locale =
+        g_strdelimit(g_strdup(fields_text(f, "locale", 35, "en-US")), "_", '-');
+
+    if (g_str_has_suffix(locale, ".UTF-8"))
+        *strchr(locale, '.') = '\0';
+    if (!g_regex_match_simple("^[A-Za-z]{2,3}(-[A-Za-z0-9]{2,8})*\\z", locale, 0, 0))
+        fields_refuse(f, "locale", "invalid_field", "must be a language tag such as de-DE");
+    return json_string(locale);
+}
+
+static json_t *read_timezone(struct fields *f)
+{
+    const char *zone = fields_text(f, "timezone", 64, "UTC");
+    g_autofree char *file = g_strconcat("/usr/share/zoneinfo/", zone, NULL);
+
+    if (strcmp(zone, "UTC") != 0 && (!g_regex_match_simple("^[A-Z][\\w/+-]*\\z", zone, 0, 0) ||
+                                     !g_file_test(file, G_FILE_TEST_IS_REGULAR)))
+        fields_refuse(f, "timezone", "invalid_field",
+                      "\"%s\" is not a time zone; use a name such as Europe/Paris", zone);
+    return json_string(zone);
+}
+
+static json_t *read_labels(struct fields *f)
+{
+    json_t *labels = fields_get(f, "labels");
+    bool valid = !labels || (json_is_object(labels) && json_object_size(labels) <= MAX_LABELS);
+    const char *name;
+    json_t *value;
+
+    json_object_foreach (labels, name, value)
+        valid &= *name && strlen(name) <= MAX_LABEL_NAME && !strchr(name, '=') &&
+                 json_is_string(value) && json_string_length(value) <= MAX_LABEL_VALUE;
+    if (!valid)
+        fields_refuse(f, "labels", "invalid_field",
+                      "must map at most %d names (%d bytes, no \"=\") to text (%d bytes)",
+                      MAX_LABELS, MAX_LABEL_NAME, MAX_LABEL_VALUE);
+    return json_incref(labels) ?: json_object();
+}
+
+static json_t *read_app(struct fields *f)
+{
+    json_t *app = fields_texts(f, "app", 256, 16 << 10);
+
+    if (app && json_string_length(json_array_get(app, 0)) == 0)
+        fields_refuse(f, "app", "invalid_field", "must begin with a program, as in [\"xterm\"]");
+    return json_incref(app);
+}
+
+static json_t *read_notify(struct fields *f)
+{
+    json_t *given = fields_get(f, "notify");
+
+    if (!given)
+        return NULL;
+
+    struct fields notify = fields_open(given, "notify", NAMES("url", "secret"), f->failure);
+    g_autoptr(GUri) uri =
+        g_uri_parse(fields_text(&notify, "url", MAX_URL, ""), G_URI_FLAGS_ENCODED, NULL);
+
+    fields_text(&notify, "secret", 256, NULL);
+    if (!uri || !g_strv_contains(NAMES("http", "https"), g_uri_get_scheme(uri)) ||
+        !g_uri_get_host(uri) || !*g_uri_get_host(uri))
+        fields_refuse(&notify, "url", "invalid_field", "must be an http or https URL");
+    f->error = notify.error;
+    return json_incref(given);
+}
+
+static json_t *read_keep(struct fields *f)
+{
+    json_t *given = fields_get(f, "keep");
+
+    if (!given)
+        return NULL;
+
+    struct fields keep = fields_open(given, "keep", NAMES("recipients"), f->failure);
+    f->error =
+        keep.error
+            ?: recipients_validate(fields_get(&keep, "recipients"), "keep.recipients", f->failure);
+    return json_incref(given);
+}
+
+static json_t *read_safety(struct fields *f)
+{
+    const char *const *choices = NAMES("ask", "deny", "allow");
+
+    return json_string(choices[fields_choice(f, "safety", choices, 0)]);
+}
+
+static json_t *read_log_text(struct fields *f)
+{
+    return json_boolean(fields_bool(f, "log_text", false));
+}
+
+static const struct {
+    const char *name;
+    json_t *(*read)(struct fields *f); /* NULL: another module's, copied as it is */
+} parts[] = {
+    { "url" },
+    { "app", read_app },
+    { "screen", read_screen },
+    { "locale", read_locale },
+    { "timezone", read_timezone },
+    { "labels", read_labels },
+    { "network" },
+    { "grants", spec_read_grants },
+    { "folders" },
+    { "secrets" },
+    { "approve" },
+    { "notify", read_notify },
+    { "keep", read_keep },
+    { "safety", read_safety },
+    { "log_text", read_log_text },
+};
+
+int spec_normalize(json_t *given, const char *state_dir, int daemon_port, json_t **out,
+                   struct failure *failure)
+{
+    const char *names[G_N_ELEMENTS(parts) + G_N_ELEMENTS(spec_limits)];
+    json_auto_t *spec = json_pack("{s:[]}", "folders");
+
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        names[i] =
+            i < G_N_ELEMENTS(parts) ? parts[i].name : spec_limits[i - G_N_ELEMENTS(parts)].name;
+
+    struct fields f = fields_open(given, "", names, failure);
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+        json_object_set_new(spec, parts[i].name,
+                            parts[i].read ? parts[i].read(&f)
+                                          : json_deep_copy(fields_get(&f, parts[i].name)));
+    for (const struct spec_limit *limit = spec_limits; limit->name; limit++) {
+        json_int_t value = fields_int(&f, limit->name, limit->min, limit->max, limit->fallback);
+
+        if (value != 0)
+            json_object_set_new(spec, limit->name, json_integer(value));
+    }
+
+    int r = f.error ?: policy_normalize(spec, daemon_port, failure);
+    r = r ?: folders_validate(json_object_get(spec, "folders"), state_dir, failure);
+    if (r < 0)
+        return r;
+    *out = json_incref(spec);
+    return 0;
+}
+
+json_t *spec_redact(const json_t *spec)
+{
+    json_t *copy = json_deep_copy(spec);
+    json_t *secrets = json_object_get(copy, "secrets");
+    const char *webhook = get_text(json_object_get(spec, "notify"), "url");
+    g_autofree char *webhook_host = NULL;
+
+    for (size_t i = 0; i < json_array_size(secrets); i++)
+        json_object_del(json_array_get(secrets, i), "value");
+    if (webhook) {
+        g_uri_split_network(webhook, G_URI_FLAGS_ENCODED, NULL, &webhook_host, NULL, NULL);
+        json_object_set_new(copy, "notify", json_pack("{s:s?}", "host", webhook_host));
+    }
+    return copy;
+}

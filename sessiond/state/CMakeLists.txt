@@ -1,0 +1,1 @@
+mayfly_library(mayfly_state SOURCES *.c LIBS mayfly_common mayfly_evidence)

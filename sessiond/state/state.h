@@ -1,0 +1,52 @@
+/* What sessiond and the keepers leave in the state directory. None of it is a session's content.
+ *
+ *     run/ID.json        a running session's entry: {id, opened_at, policy_sha256, launcher, retry}
+ *     run/ID.sock        its keeper
+ *     receipts/ID.json   its ending: {reason, launcher, receipt}
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "common/failure.h"
+
+enum {
+    SESSION_ID_SIZE = 17,
+    STATE_VERSION = 1
+};
+
+bool session_id_is_valid(const char *id);
+
+/* Makes the directory if need be, and returns it, locked against a second daemon. */
+int state_open(const char *path, struct failure *failure);
+
+/* A JSON file that carries "version". -EPROTO if a later release wrote it. */
+int state_read(int state_fd, const char *name, json_t **out);
+int state_write(int state_fd, const char *name, json_t *content);
+
+/* All running sessions' entries. */
+json_t *entries_read(int state_fd);
+int entry_write(int state_fd, json_t *entry);
+/* Removes the entry and the socket. */
+void entry_remove(int state_fd, const char *id);
+
+/* The socket's path may be of any length. Both return a descriptor or a negative errno. */
+int keeper_socket_listen(int state_fd, const char *id);
+int keeper_socket_connect(int state_fd, const char *id);
+
+struct ending {
+    const char *reason; /* one word: see docs/evidence.md */
+    bool key_destroyed; /* seen, not inferred */
+    json_t *record;     /* lent: the record's summary */
+    json_t *risks;      /* lent */
+};
+
+/* Signs the receipt, ends the kept record with it and stores it. Returns it even if the disk
+ * would not take it; NULL only if it cannot be signed. */
+json_t *ending_write(int state_fd, const json_t *entry, const struct ending *ending);
+
+/* NULL if the session has not ended, or never was. */
+json_t *ending_read(int state_fd, const char *id);
+
+/* The 410 for a session that ended so. `ending` needs only its "reason". */
+int ending_explain(const json_t *ending, struct failure *failure);
