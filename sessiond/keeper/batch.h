@@ -1,0 +1,20 @@
+/* POST /actions. Batches take turns; each runs its actions in order, lets the screen settle and
+ * takes its picture. */
+#pragma once
+
+#include "sessiond/keeper/client.h"
+
+void batch_submit(struct client *client);
+
+/* Stops the running batch and refuses the waiting ones. For a takeover, a batch that is asking a
+ * person is left to wait, and goes on only after batch_continue_after_takeover. */
+void batch_interrupt(const struct failure *reason, bool for_takeover);
+void batch_continue_after_takeover(const char *by);
+
+/* A request is held for approval, so the page will not settle: answer now. */
+void batch_stop_settling(void);
+
+bool batch_is_running(void);
+/* Whether the last batch ended a moment ago, without waiting for the screen. */
+bool batch_may_still_paint(void);
+int64_t batch_actions_spent(void);

@@ -1,0 +1,167 @@
+#include "sessiond/keeper/gate.h"
+
+#include <string.h>
+
+#include "sessiond/keeper/approvals.h"
+#include "sessiond/keeper/batch.h"
+#include "sessiond/keeper/close.h"
+#include "sessiond/keeper/deadline.h"
+#include "sessiond/keeper/grants.h"
+#include "sessiond/keeper/history.h"
+#include "sessiond/keeper/named_tokens.h"
+#include "sessiond/keeper/pause.h"
+#include "sessiond/keeper/session.h"
+#include "sessiond/keeper/status.h"
+#include "sessiond/keeper/takeover.h"
+#include "sessiond/keeper/watchers.h"
+
+enum {
+    MAX_BUSY_AGENT_REQUESTS = 128
+};
+
+enum reach {
+    REACH_KEEPER, /* works in any state */
+    REACH_LOOK,   /* needs a running guest; hidden from the agent during a takeover */
+    REACH_TOUCH,  /* needs a running guest; refused to all during a takeover */
+};
+
+struct operation {
+    const char *name;
+    void (*run)(struct client *client);
+    enum reach reach;
+    const char *grant; /* also its name in an {"action": …} approval rule */
+};
+
+static const struct operation operations[] = {
+    { "status", status_get },
+    { "caller", status_get_caller },
+    { "update", status_update },
+    { "close", close_on_request },
+    { "pause", pause_on_request },
+    { "resume", pause_resume },
+    { "token_add", named_tokens_add },
+    { "token_list", named_tokens_list },
+    { "token_revoke", named_tokens_revoke },
+    { "vnc", watchers_attach },
+    { "events", history_events },
+    { "recording", history_recording },
+    { "picture", history_picture },
+    { "approvals", approvals_list },
+    { "approval", approvals_get },
+    { "approval_picture", approvals_picture },
+    { "decide", approvals_decide },
+    { "take_over", takeover_begin },
+    { "hand_back", takeover_end },
+    { "actions", batch_submit, REACH_TOUCH },
+    { "screenshot", grants_relay, REACH_LOOK },
+    { "page", grants_relay, REACH_LOOK },
+    { "console", grants_relay, REACH_LOOK },
+    { "exec", grants_exec, REACH_TOUCH, "exec" },
+    { "file_get", grants_file_get, REACH_LOOK, "files" },
+    { "file_put", grants_file_put, REACH_TOUCH, "files" },
+    { "downloads", grants_relay, REACH_LOOK, "files" },
+    { "diff", grants_diff, REACH_LOOK, "files" },
+    { "clipboard_get", grants_clipboard_get, REACH_LOOK, "clipboard" },
+    { "clipboard_put", grants_clipboard_put, REACH_TOUCH, "clipboard" },
+    { "cdp", grants_cdp, REACH_TOUCH, "cdp" },
+};
+
+static bool intrudes(const struct client *client)
+{
+    return client->operation->reach == REACH_TOUCH ||
+           (client->operation->reach == REACH_LOOK && client->role == ROLE_AGENT);
+}
+
+int gate_check_state(const struct client *client, struct failure *failure)
+{
+    if (session.state == SESSION_CLOSING && client->operation->run != close_on_request)
+        return close_explain(failure);
+    if (session.state == SESSION_STARTING)
+        return refuse(failure, 409, "starting", "the desktop is starting; try again in a moment");
+    if (takeover_is_active() && intrudes(client))
+        return takeover_explain(failure);
+    if (session.state == SESSION_PAUSED && client->operation->reach != REACH_KEEPER)
+        return pause_explain(failure);
+    return 0;
+}
+
+static int check(struct client *client, struct failure *failure)
+{
+    const char *grant = client->operation->grant;
+    int r = named_tokens_check(client, failure);
+
+    r = r ?: gate_check_state(client, failure);
+    if (r < 0)
+        return r;
+    if (grant && client->role != ROLE_OWNER && !session_has_grant(grant))
+        return refuse(failure, 403, "grant_required",
+                      "this session was opened without the \"%s\" grant", grant);
+    /* Leaves connections for the people who watch and decide. */
+    if (client->role == ROLE_AGENT && clients_count(CLIENT_INTRUDES) >= MAX_BUSY_AGENT_REQUESTS)
+        return refuse(failure, 429, "rate_limited", "the agent may have %d requests under way",
+                      MAX_BUSY_AGENT_REQUESTS);
+    return 0;
+}
+
+static void on_decided(const struct verdict *verdict, void *user)
+{
+    struct client *client = user;
+    struct failure failure;
+
+    client->on_leave = NULL;
+    if (verdict_refusal(verdict, &failure) < 0 || gate_check_state(client, &failure) < 0)
+        client_fail(client, &failure);
+    else if (client->call && !call_is_cancelled(client->call))
+        client->operation->run(client);
+    client_release(client);
+}
+
+static void withdraw(struct client *client)
+{
+    approval_cancel(client->work);
+}
+
+static void ask_first(struct client *client, int64_t timeout_s)
+{
+    const char *name = client->operation->name;
+    json_auto_t *action = json_pack("{s:s}", "type", name);
+    struct failure failure;
+
+    json_object_update_missing(action, client->body);
+    if (*client->item)
+        json_object_set_new(action, "path", json_string(client->item));
+    client->work = approval_ask_for_action(action, timeout_s, on_decided, client, &failure);
+    if (!client->work) {
+        client_fail(client, &failure);
+        return;
+    }
+    client_hold(client)->on_leave = withdraw;
+}
+
+void gate_enter(struct client *client, const char *name)
+{
+    struct failure failure;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(operations) && !client->operation; i++)
+        if (strcmp(operations[i].name, name) == 0)
+            client->operation = &operations[i];
+    if (!client->operation) {
+        client_refuse(client, 501, "unknown_op", "this session began under an older release");
+        return;
+    }
+    if (check(client, &failure) < 0) {
+        client_fail(client, &failure);
+        return;
+    }
+    if (client->operation->reach != REACH_KEEPER) {
+        client->traits = CLIENT_BUSY | (intrudes(client) ? CLIENT_INTRUDES : 0);
+        deadline_note_activity();
+    }
+
+    int64_t timeout_s =
+        client->role == ROLE_OWNER ? 0 : approval_rule_for(client->operation->grant);
+    if (timeout_s > 0)
+        ask_first(client, timeout_s);
+    else
+        client->operation->run(client);
+}

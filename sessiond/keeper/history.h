@@ -1,0 +1,18 @@
+/* What the session has done: the routes that read the record, and what we add to it unasked. */
+#pragma once
+
+#include "sessiond/keeper/client.h"
+
+/* Puts the screen as it is now in the record. `width` 0 is its full size. */
+void history_take_picture(const char *name, int width);
+void history_send_picture(struct client *client, const char *name);
+
+/* Logs the files of the guest's home that changed since the last time. `done` may be NULL. */
+void history_log_changes(channel_event *done, void *user);
+
+/* The guest may have written something: look once things have calmed down. */
+void history_expect_changes(void);
+
+void history_events(struct client *client);
+void history_recording(struct client *client);
+void history_picture(struct client *client);

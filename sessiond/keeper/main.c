@@ -1,0 +1,40 @@
+/* mayfly-keeper: one for each session. It holds the policy, the approvals and the deadline, and
+ * outlives sessiond. Every other process of the session dies with it. */
+#include <glib-unix.h>
+
+#include "sessiond/keeper/close.h"
+#include "sessiond/keeper/session.h"
+#include "sessiond/keeper/start.h"
+
+static gboolean on_stop_signal(void *user)
+{
+    if (!session.id)
+        _exit(1);
+    if (session.opened)
+        close_session("terminated", NULL);
+    else
+        close_after_failure(&(struct failure){ 503, "terminated", "the keeper was told to stop" });
+    return G_SOURCE_CONTINUE;
+}
+
+static void on_daemon_left(void *user)
+{
+    if (!session.id)
+        _exit(1);
+}
+
+int main(void)
+{
+    struct channel *daemon = channel_new(CHANNEL_FD, on_daemon_left, NULL);
+
+    if (chdir("/") < 0)
+        return 1;
+    (void)signal(SIGPIPE, SIG_IGN);
+    g_unix_signal_add(SIGTERM, on_stop_signal, NULL);
+    g_unix_signal_add(SIGINT, on_stop_signal, NULL);
+    channel_serve_op(daemon, "start", start_session, NULL);
+    close_await();
+    channel_drain(daemon, 1000);
+    channel_free(daemon);
+    return 0;
+}

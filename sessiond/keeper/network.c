@@ -1,0 +1,162 @@
+#include "sessiond/keeper/network.h"
+
+#include "sessiond/keeper/approvals.h"
+#include "sessiond/keeper/helper.h"
+#include "sessiond/keeper/observed.h"
+#include "sessiond/keeper/session.h"
+
+enum {
+    PROXY_PORT = 0
+};
+
+/* A change, which ends when egress listens on every port that it asked for. */
+struct change {
+    network_done *done;
+    void *user;
+    json_t *network;
+    int port; /* the one under way */
+};
+
+static char *authorities;
+static json_t *wanted_ports;
+static GHashTable *served_ports;
+
+static struct change *change_new(network_done *done, void *user)
+{
+    return g_memdup2(&(struct change){ done, user }, sizeof(struct change));
+}
+
+static void finish(struct change *change, const struct failure *failure)
+{
+    change->done(failure, change->user);
+    json_decref(change->network);
+    g_free(change);
+}
+
+static void serve_next_port(struct change *change);
+
+static void on_port_served(struct message *reply, const struct failure *failure, void *user)
+{
+    struct change *change = user;
+
+    if (failure) {
+        g_hash_table_remove(served_ports, GINT_TO_POINTER(change->port));
+        finish(change, failure);
+    } else {
+        serve_next_port(change);
+    }
+}
+
+static void on_listeners(struct message *reply, const struct failure *failure, void *user)
+{
+    struct change *change = user;
+
+    if (failure || !session.egress) {
+        on_port_served(
+            reply, failure ?: &(struct failure){ 410, "closed", "the session has ended" }, change);
+        return;
+    }
+    json_decref(reply->body);
+    reply->body = json_pack("{s:i}", "port", change->port);
+    channel_call(session.egress->channel, "listen", message_take(reply), on_port_served, change);
+}
+
+static void serve_next_port(struct change *change)
+{
+    for (size_t i = 0; i <= json_array_size(wanted_ports) && session.state != SESSION_CLOSING;
+         i++) {
+        change->port =
+            i == 0 ? PROXY_PORT : (int)json_integer_value(json_array_get(wanted_ports, i - 1));
+        if (g_hash_table_add(served_ports, GINT_TO_POINTER(change->port))) {
+            guest_call("listen", MESSAGE(json_pack("{s:i}", "port", change->port)), on_listeners,
+                       change);
+            return;
+        }
+    }
+    finish(change, NULL);
+}
+
+static void note_ports(const json_t *reply)
+{
+    json_decref(wanted_ports);
+    wanted_ports = json_incref(json_object_get(reply, "loopback_ports"));
+}
+
+static void on_started(struct message *reply, const struct failure *failure, void *user)
+{
+    if (!failure) {
+        authorities = g_strdup(get_text(reply->body, "ca_pem"));
+        session.placeholders = json_incref(json_object_get(reply->body, "placeholders"));
+        note_ports(reply->body);
+    }
+    finish(user, failure);
+}
+
+static void on_dial(struct call *call, struct message *request, void *user)
+{
+    if (session.guest)
+        guest_call("dial", message_take(request), call_relay, call);
+    else
+        call_refuse(call, 502, "gone", "the guest has ended");
+}
+
+void network_start(network_done *done, void *user)
+{
+    json_t *policy = json_copy(session.host);
+    json_t *secrets = json_object_get(session.spec, "secrets");
+    struct channel *egress = session.egress->channel;
+
+    json_object_del(policy, "state_dir");
+    json_object_del(policy, "base_dir");
+    for (const char *const *name = NAMES("url", "network", "secrets", "approve"); *name; name++)
+        json_object_set(policy, *name, json_object_get(session.spec, *name));
+    observed_serve_egress(egress);
+    channel_serve_op(egress, "hold", approvals_hold, NULL);
+    channel_serve_op(egress, "dial", on_dial, NULL);
+    channel_call(egress, "start", MESSAGE(policy), on_started, change_new(done, user));
+    for (size_t i = 0; i < json_array_size(secrets); i++)
+        json_object_del(json_array_get(secrets, i), "value");
+}
+
+const char *network_authorities(void)
+{
+    return authorities;
+}
+
+void network_attach_guest(network_done *done, void *user)
+{
+    g_clear_pointer(&served_ports, g_hash_table_unref);
+    served_ports = g_hash_table_new(NULL, NULL);
+    serve_next_port(change_new(done, user));
+}
+
+static void ignore_outcome(const struct failure *failure, void *user)
+{
+}
+
+static void on_updated(struct message *reply, const struct failure *failure, void *user)
+{
+    struct change *change = user;
+
+    if (failure) {
+        finish(change, failure);
+        return;
+    }
+    json_object_update(json_object_get(session.spec, "network"), change->network);
+    note_ports(reply->body);
+    /* A paused guest makes its listeners when it resumes; the rules already hold. */
+    if (session.state == SESSION_PAUSED) {
+        change->done(NULL, change->user);
+        change->done = ignore_outcome;
+    }
+    serve_next_port(change);
+}
+
+void network_update(json_t *network, network_done *done, void *user)
+{
+    struct change *change = change_new(done, user);
+
+    change->network = json_incref(network);
+    channel_call(session.egress->channel, "network", MESSAGE(json_incref(network)), on_updated,
+                 change);
+}

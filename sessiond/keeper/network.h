@@ -1,0 +1,19 @@
+/* Joins egress to the guest's loopback, which is all the network that the guest has. */
+#pragma once
+
+#include "common/channel.h"
+
+/* `failure` is NULL on success. */
+typedef void network_done(const struct failure *failure, void *user);
+
+/* Starts egress with the spec's policy, and then forgets the secrets' values. */
+void network_start(network_done *done, void *user);
+
+/* The authorities that the guest must trust, as PEM. */
+const char *network_authorities(void);
+
+/* Has egress listen in a new guest. */
+void network_attach_guest(network_done *done, void *user);
+
+/* Replaces the lists that `network` (normalised, lent) has. */
+void network_update(json_t *network, network_done *done, void *user);

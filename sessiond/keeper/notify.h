@@ -1,0 +1,9 @@
+#pragma once
+
+#include <jansson.h>
+
+/* Tells the spec's webhook, if it has one, that this approval waits. */
+void notify_approval(const json_t *approval);
+
+/* Gives up on the deliveries that are still being tried. */
+void notify_stop(void);

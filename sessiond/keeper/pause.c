@@ -1,0 +1,79 @@
+#include "sessiond/keeper/pause.h"
+
+#include "common/log.h"
+#include "sessiond/keeper/batch.h"
+#include "sessiond/keeper/deadline.h"
+#include "sessiond/keeper/session.h"
+#include "sessiond/keeper/status.h"
+#include "sessiond/keeper/watchers.h"
+
+int pause_explain(struct failure *failure)
+{
+    if (session.record_trouble)
+        return refuse(failure, 409, "paused", "the session is paused, as it cannot be recorded: %s",
+                      session.record_trouble);
+    return refuse(failure, 409, "paused", "the session is paused until its owner resumes it");
+}
+
+static void on_switched(const struct failure *failure, void *user)
+{
+    struct client *client = user;
+
+    if (failure)
+        client_fail(client, failure);
+    else
+        status_get(client);
+    client_release(client);
+}
+
+/* `client` is NULL if nobody asked. */
+static void switch_to(enum session_state state, struct client *client)
+{
+    bool paused = state == SESSION_PAUSED;
+    struct failure failure;
+
+    if (paused) {
+        pause_explain(&failure);
+        watchers_release_input();
+        batch_interrupt(&failure, false);
+    }
+    session.state = state;
+    deadline_note_activity();
+    record_log(session.record, paused ? "pause" : "resume",
+               json_pack("{s:s*, s:s*}", "by", client ? client->by : NULL, "reason",
+                         session.record_trouble));
+    guest_freeze(session.guest, paused, client ? on_switched : NULL,
+                 client ? client_hold(client) : NULL);
+}
+
+void pause_on_request(struct client *client)
+{
+    if (session.state == SESSION_RUNNING)
+        switch_to(SESSION_PAUSED, client);
+    else
+        status_get(client);
+}
+
+void pause_resume(struct client *client)
+{
+    struct failure failure;
+
+    if (session.record_trouble) {
+        pause_explain(&failure);
+        client_fail(client, &failure);
+    } else if (session.state == SESSION_PAUSED) {
+        switch_to(SESSION_RUNNING, client);
+    } else {
+        status_get(client);
+    }
+}
+
+void pause_for_record(const char *trouble)
+{
+    if (session.record_trouble || session.state == SESSION_CLOSING)
+        return;
+    session.record_trouble = g_strdup(trouble);
+    log_warning("session %s is paused: %s", session.id, trouble);
+    if (session.state == SESSION_RUNNING)
+        switch_to(SESSION_PAUSED, NULL);
+}

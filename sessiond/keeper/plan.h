@@ -1,0 +1,17 @@
+/* A batch of actions, checked whole before any of it runs. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/failure.h"
+
+struct plan {
+    json_t *actions;    /* normalised, in screen pixels */
+    json_t *screenshot; /* its options, or NULL for none */
+    int64_t quiet_ms;
+    int64_t max_ms; /* 0: do not wait for the screen to settle */
+};
+
+int plan_read(json_t *body, struct plan *plan, struct failure *failure);
+void plan_clear(struct plan *plan);

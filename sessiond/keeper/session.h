@@ -1,0 +1,44 @@
+/* The one session that this keeper keeps. */
+#pragma once
+
+#include "common/channel.h"
+#include "common/fields.h"
+#include "sessiond/record/record.h"
+#include "sessiond/sandbox/guest.h"
+
+enum session_state {
+    SESSION_STARTING,
+    SESSION_RUNNING,
+    SESSION_PAUSED,
+    SESSION_CLOSING,
+};
+
+struct session {
+    const char *id;
+    enum session_state state;
+    bool opened; /* it was handed to its owner, so its end gets a receipt */
+    json_t *entry;
+    json_t *spec; /* without secrets' values once egress has them */
+    json_t *host; /* the daemon's settings */
+    const char *review_url;
+    int state_fd;
+
+    struct record *record;
+    struct helper *vault;
+    struct helper *egress;
+    struct helper *viewer;
+    struct guest *guest;
+
+    json_t *placeholders;
+    char *page_error;
+    char *record_trouble; /* why the record stopped, which forbids resuming */
+};
+
+extern struct session session;
+
+/* Calls guest-agent. */
+uint64_t guest_call(const char *op, struct message request, channel_reply *on_reply, void *user);
+
+bool session_has_grant(const char *grant);
+int session_width(void);
+int session_height(void);

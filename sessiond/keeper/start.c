@@ -1,0 +1,169 @@
+#include "sessiond/keeper/start.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "common/io.h"
+#include "common/log.h"
+#include "sessiond/keeper/close.h"
+#include "sessiond/keeper/deadline.h"
+#include "sessiond/keeper/desktop.h"
+#include "sessiond/keeper/helper.h"
+#include "sessiond/keeper/network.h"
+#include "sessiond/keeper/pause.h"
+#include "sessiond/keeper/session.h"
+#include "sessiond/keeper/watchers.h"
+#include "sessiond/spec/spec.h"
+#include "sessiond/state/state.h"
+
+enum {
+    START_LIMIT_S = 100
+};
+
+static struct call *start_call;
+static guint start_timer;
+static int guest_feed = -1;
+static int parts_starting = 3; /* the guest, egress and the viewer, side by side */
+
+/* Whether to go on. */
+static bool went_well(const struct failure *failure)
+{
+    if (failure)
+        close_after_failure(failure);
+    return session.state == SESSION_STARTING;
+}
+
+static void on_desktop_shown(const struct failure *failure, void *user)
+{
+    struct failure trouble;
+
+    if (!went_well(failure))
+        return;
+    session.state = SESSION_RUNNING;
+
+    int r = deadline_start();
+    if (r < 0) {
+        fail_errno(&trouble, r, "cannot set the session's deadline");
+        close_after_failure(&trouble);
+        return;
+    }
+    session.opened = true;
+    g_clear_handle_id(&start_timer, g_source_remove);
+    log_info("session %s is open", session.id);
+    call_reply(g_steal_pointer(&start_call), MESSAGE(NULL));
+}
+
+static void on_network_attached(const struct failure *failure, void *user)
+{
+    if (went_well(failure))
+        desktop_show(take_fd(&guest_feed), on_desktop_shown, NULL);
+}
+
+static void on_part_started(const struct failure *failure, void *user)
+{
+    if (went_well(failure) && --parts_starting == 0)
+        network_attach_guest(on_network_attached, NULL);
+}
+
+static void on_viewer_started(struct message *reply, const struct failure *failure, void *user)
+{
+    on_part_started(failure, NULL);
+}
+
+static int start_viewer(struct failure *failure)
+{
+    AUTO_CLOSE int video = record_video_fd(session.record);
+    AUTO_CLOSE int feed = -1;
+    int r = video < 0 ? video : io_socket_pair(&feed, &guest_feed);
+
+    if (r < 0)
+        return fail_errno(failure, r, "cannot connect the viewer");
+    session.viewer = helper_start("mayfly-viewer", failure);
+    if (!session.viewer)
+        return -ECHILD;
+    watchers_serve(session.viewer->channel);
+    channel_call(session.viewer->channel, "start",
+                 MESSAGE(json_pack("{s:O, s:I}", "screen", json_object_get(session.spec, "screen"),
+                                   "origin_ms", (json_int_t)record_origin_ms(session.record)),
+                         NULL, { take_fd(&feed), take_fd(&video) }, 2),
+                 on_viewer_started, NULL);
+    return 0;
+}
+
+static void on_record_failed(const struct failure *failure, void *user)
+{
+    if (session.opened && strcmp(failure->code, "record_full") == 0)
+        pause_for_record(failure->message);
+    else
+        close_after_failure(failure);
+}
+
+static int start_record(const char *by, struct failure *failure)
+{
+    struct record_plan plan = {
+        session.id, session.state_fd, get_int(session.spec, "record_mb"), guest_helper_uid(),
+        json_object_get(json_object_get(session.spec, "keep"), "recipients")
+    };
+
+    session.record = record_start(&plan, on_record_failed, NULL, failure);
+    record_log(session.record, "open",
+               json_pack("{s:s, s:o}", "by", by, "spec", spec_redact(session.spec)));
+    return session.record ? 0 : -ECHILD;
+}
+
+static int enter_state_directory(struct failure *failure)
+{
+    const char *path = get_text(session.host, "state_dir");
+
+    session.state_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    int r = session.state_fd < 0 ? -errno : entry_write(session.state_fd, session.entry);
+    r = r ?: clients_listen();
+    if (r == -ENOSPC)
+        return refuse(failure, 503, "no_room", "the disk of the state directory is full");
+    return r < 0 ? fail_errno(failure, r, "cannot write in the state directory") : 0;
+}
+
+static gboolean on_too_slow(void *user)
+{
+    struct failure failure;
+
+    start_timer = 0;
+    failure_set(&failure, 503, "start_timeout", "the desktop did not start within %d s",
+                START_LIMIT_S);
+    close_after_failure(&failure);
+    return G_SOURCE_REMOVE;
+}
+
+static void on_abandoned(void *user)
+{
+    close_after_failure(&(struct failure){ 400, "client_gone", "whoever opened it went away" });
+}
+
+void start_session(struct call *call, struct message *request, void *user)
+{
+    json_t *order = g_steal_pointer(&request->body);
+    struct failure failure;
+
+    session.entry = json_object_get(order, "entry");
+    session.spec = json_object_get(order, "spec");
+    session.host = json_object_get(order, "host");
+    session.review_url = get_text(order, "review_url");
+    session.id = get_text(session.entry, "id");
+    start_call = call;
+    call_on_cancel(call, on_abandoned, NULL);
+    start_timer = g_timeout_add_seconds(START_LIMIT_S, on_too_slow, NULL);
+
+    if (enter_state_directory(&failure) < 0 || start_record(get_text(order, "by"), &failure) < 0 ||
+        start_viewer(&failure) < 0 || !(session.egress = helper_start("mayfly-egress", &failure))) {
+        close_after_failure(&failure);
+        return;
+    }
+    network_start(on_part_started, NULL);
+    desktop_boot(on_part_started, NULL);
+}
+
+void start_report_failure(const struct failure *failure)
+{
+    call_fail(g_steal_pointer(&start_call), failure);
+}

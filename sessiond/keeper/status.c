@@ -1,0 +1,102 @@
+#include "sessiond/keeper/status.h"
+
+#include <inttypes.h>
+
+#include "sessiond/keeper/approvals.h"
+#include "sessiond/keeper/batch.h"
+#include "sessiond/keeper/deadline.h"
+#include "sessiond/keeper/network.h"
+#include "sessiond/keeper/observed.h"
+#include "sessiond/keeper/session.h"
+#include "sessiond/keeper/takeover.h"
+#include "sessiond/spec/spec.h"
+
+static json_t *outline(const struct client *client)
+{
+    static const char *const states[] = { "starting", "running", "paused", "closing" };
+
+    return json_pack("{s:s, s:s, s:O, s:{s:s, s:s}}", "id", session.id, "state",
+                     states[session.state], "screen", json_object_get(session.spec, "screen"),
+                     "caller", "role", role_name(client->role), "name", client->by);
+}
+
+static json_t *enforced(void)
+{
+    json_t *limits = session.guest ? guest_enforced(session.guest) : json_object();
+
+    for (const char *const *name = NAMES("ttl_s", "idle_s", "disk_mb", "record_mb", "max_actions");
+         *name; name++)
+        json_object_set(limits, *name, json_object_get(session.spec, *name));
+    return limits;
+}
+
+void status_get(struct client *client)
+{
+    json_t *status = outline(client);
+
+    for (const char *const *name = NAMES("labels", "grants", "network", "locale", "timezone");
+         *name; name++)
+        json_object_set(status, *name, json_object_get(session.spec, *name));
+    json_object_update_new(status, deadline_json());
+    json_object_update_new(
+        status, json_pack("{s:s, s:o, s:o, s:o, s:I, s:I, s:b, s:s*, s:s*}", "created_at",
+                          get_text(session.entry, "opened_at"), "enforced", enforced(), "takeover",
+                          takeover_json(client), "pending_approvals", approvals_pending_ids(),
+                          "watchers", (json_int_t)clients_count(CLIENT_WATCHES), "actions",
+                          (json_int_t)batch_actions_spent(), "kept",
+                          json_object_get(session.spec, "keep") != NULL, "page_error",
+                          session.page_error, "paused_because", session.record_trouble));
+    if (client->role != ROLE_AGENT || !takeover_is_active())
+        json_object_update_new(status, observed_json());
+    if (client->role & (ROLE_OWNER | ROLE_LAUNCHER | ROLE_AGENT))
+        json_object_set_new(status, "placeholders",
+                            json_incref(session.placeholders) ?: json_object());
+    client_reply(client, MESSAGE(status));
+}
+
+void status_get_caller(struct client *client)
+{
+    client_reply(client, MESSAGE(outline(client)));
+}
+
+static void on_network_changed(const struct failure *failure, void *user)
+{
+    struct client *client = user;
+
+    if (failure)
+        client_fail(client, failure);
+    else
+        client_reply(client, MESSAGE(NULL));
+    client_release(client);
+}
+
+void status_update(struct client *client)
+{
+    struct failure failure;
+    struct fields f = fields_open(client->body, "", NAMES("ttl_s", "network"), &failure);
+    int64_t ttl_s = fields_int(&f, "ttl_s", 1, SPEC_MAX_SECONDS, 0);
+    int64_t longest_s = get_int(client->ceiling, "ttl_s");
+    json_t *network = fields_get(&f, "network");
+
+    if (f.error < 0) {
+        client_fail(client, &failure);
+        return;
+    }
+    if (ttl_s && longest_s && deadline_age_s() + ttl_s > longest_s) {
+        client_refuse(client, 403, "beyond_ceiling",
+                      "ttl_s: this token's sessions live for at most %" PRId64 " s in all",
+                      longest_s);
+        return;
+    }
+    if (ttl_s) {
+        json_object_set_new(session.spec, "ttl_s", json_integer(ttl_s));
+        deadline_extend(ttl_s);
+    }
+    record_log(session.record, "update",
+               json_pack("{s:s, s:O*, s:O*}", "by", client->by, "ttl_s", fields_get(&f, "ttl_s"),
+                         "network", network));
+    if (network)
+        network_update(network, on_network_changed, client_hold(client));
+    else
+        client_reply(client, MESSAGE(NULL));
+}

@@ -1,0 +1,24 @@
+/* One action: its approval, if the owner asked for one, and then the guest, a timer or a person. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "common/failure.h"
+
+struct step;
+
+/* Runs once, never from inside step_start. `result` is the API's, and is given away. */
+typedef void step_done(json_t *result, void *user);
+
+/* `action` is normalised. Logs it. The step is freed when it is done. */
+struct step *step_start(json_t *action, const char *by, bool needs_no_approval, step_done *done,
+                        void *user);
+
+/* Ends it as soon as may be, with `reason` as its error. */
+void step_interrupt(struct step *step, const struct failure *reason);
+
+/* Whether it waits for a person's answer, which a takeover is a way to give. */
+bool step_awaits_person(const struct step *step);
+
+/* A result that says that the action failed so. */
+json_t *step_failure(const struct failure *failure);
