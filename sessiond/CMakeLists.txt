@@ -1,5 +1,7 @@
 add_subdirectory(egress)
 add_subdirectory(sandbox)
 add_subdirectory(record)
+add_subdirectory(state)
+add_subdirectory(spec)
 add_subdirectory(keeper)
 add_subdirectory(api)

@@ -1,1 +1,3 @@
 mayfly_library(mayfly_assets SOURCES assets.c LIBS mayfly_common)
+mayfly_program(sessiond SOURCES *.c
+  LIBS mayfly_state mayfly_spec wslay PACKAGES libmicrohttpd libcrypto)

@@ -7,7 +7,9 @@
 #include "common/io.h"
 #include "common/process.h"
 
-enum { MAX_ASSET_SIZE = 8 << 20 };
+enum {
+    MAX_ASSET_SIZE = 8 << 20
+};
 
 static const char *media_type(const char *file)
 {

@@ -1,0 +1,37 @@
+/* The daemon's settings. Fixed before the first request. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "common/failure.h"
+
+struct host {
+    char *listen;
+    char *state_dir;
+    char *public_url; /* the base of viewer links; no trailing slash */
+    char **allowed_origins;
+    char **allowed_hosts;
+    char *base_dir;
+    char *proxy;
+    char *no_proxy;
+    char *ca_pem;
+    char *tls_cert_pem;
+    char *tls_key_pem;
+    char *token_file;
+    bool plain_http;
+    int max_sessions;
+    int max_connections;
+    int max_rate; /* requests a second for each token */
+
+    int state_fd;
+    int port;
+    char *url; /* where this machine's own clients connect */
+};
+
+extern struct host host;
+
+/* Fills `host` from the command line. A failure with status 400 is misuse. */
+int host_configure(int argc, char **argv, struct failure *failure);
+
+/* Binds `host.listen`, sets the port and URLs, and returns the socket. */
+int host_listen(struct failure *failure);

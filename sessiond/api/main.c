@@ -1,0 +1,97 @@
+/* sessiond: the host's one listener. It holds tokens and routes, and no session's key. */
+#include <glib-unix.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "common/fields.h"
+#include "common/log.h"
+#include "common/text.h"
+#include "keys/evidence/receipt.h"
+#include "sessiond/api/host.h"
+#include "sessiond/api/launchers.h"
+#include "sessiond/api/registry.h"
+#include "sessiond/api/server.h"
+#include "sessiond/sandbox/guest.h"
+
+static const char endpoint_file[] = "endpoint.json";
+
+static int publish_endpoint(struct failure *failure)
+{
+    json_auto_t *endpoint = json_pack("{s:s, s:s, s:i}", "url", host.url, "token", tokens_owner(),
+                                      "pid", (int)getpid());
+    int r = state_write(host.state_fd, endpoint_file, endpoint);
+
+    return r < 0 ? fail_errno(failure, r, "cannot write %s/%s", host.state_dir, endpoint_file) : 0;
+}
+
+static void set_limits(void)
+{
+    struct rlimit files;
+
+    umask(077);
+    (void)signal(SIGPIPE, SIG_IGN);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 }); /* screenshots and secrets pass through us */
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = MAX(files.rlim_cur, MIN(files.rlim_max, 65536));
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+}
+
+static int start(struct failure *failure)
+{
+    AUTO_CLOSE int listener = host_listen(failure);
+
+    if (listener < 0)
+        return listener;
+    host.state_fd = state_open(host.state_dir, failure);
+    if (host.state_fd < 0)
+        return host.state_fd;
+
+    g_autofree char *signing_key = receipt_public_key(host.state_fd, failure);
+    int r = signing_key ? tokens_load(failure) : -EINVAL;
+    r = r ?: launchers_load(failure);
+    if (r < 0)
+        return r;
+    guest_prepare_host();
+    registry_adopt();
+    r = server_start(take_fd(&listener), failure);
+    return r ?: publish_endpoint(failure);
+}
+
+static gboolean on_stop_signal(void *loop)
+{
+    g_main_loop_quit(loop);
+    return G_SOURCE_CONTINUE;
+}
+
+int main(int argc, char **argv)
+{
+    GMainLoop *loop = g_main_loop_new(NULL, FALSE);
+    struct failure failure;
+
+    set_limits();
+    g_unix_signal_add(SIGINT, on_stop_signal, loop);
+    g_unix_signal_add(SIGTERM, on_stop_signal, loop);
+    if (host_configure(argc, argv, &failure) < 0 || start(&failure) < 0) {
+        g_autofree char *message = text_printable(failure.message);
+
+        (void)fprintf(stderr, "mayfly serve: %s\n", message);
+        return failure.status == 400 ? 2 : 1;
+    }
+
+    json_auto_t *risks = host_risks();
+    for (size_t i = 0; i < json_array_size(risks); i++)
+        log_warning("%s", get_text(json_array_get(risks, i), "message"));
+    log_info("listening on %s; the owner's token is in %s/%s", host.url, host.state_dir,
+             endpoint_file);
+    g_main_loop_run(loop);
+    unlinkat(host.state_fd, endpoint_file, 0);
+
+    json_auto_t *running = registry_list();
+    if (json_array_size(running) > 0)
+        log_info("%zu sessions run on until their deadlines; a restart takes them back",
+                 json_array_size(running));
+    /* Requests' threads are still running, so nothing may be torn down under them. */
+    _exit(0);
+}

@@ -1,0 +1,9 @@
+/* The routes that need no token. */
+#pragma once
+
+#include "sessiond/api/request.h"
+
+void on_asset(struct request *request);
+void on_health(struct request *request);
+void on_signing_key(struct request *request);
+void on_preflight(struct request *request);

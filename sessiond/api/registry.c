@@ -1,0 +1,243 @@
+#include "sessiond/api/registry.h"
+
+#include <glib-unix.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "common/fields.h"
+#include "common/log.h"
+#include "keys/evidence/kept.h"
+#include "sessiond/api/host.h"
+#include "sessiond/sandbox/guest.h"
+#include "sessiond/state/state.h"
+
+enum {
+    END_WAIT_S = 20,
+    DESKTOP_MB = 300, /* what a desktop that is still starting is about to take */
+    SPARE_MB = 256,
+};
+
+struct place {
+    json_t *entry;
+    bool open;
+    int keeper; /* a pidfd */
+};
+
+static GMutex lock;
+static GCond changed;
+static GQueue places;
+
+static struct place *find(const char *id)
+{
+    for (GList *link = places.head; link; link = link->next) {
+        struct place *place = link->data;
+
+        if (strcmp(get_text(place->entry, "id"), id) == 0)
+            return place;
+    }
+    return NULL;
+}
+
+static struct place *add(const json_t *entry)
+{
+    struct place *place = g_new(struct place, 1);
+
+    *place = (struct place){ json_deep_copy(entry), false, -1 };
+    g_queue_push_tail(&places, place);
+    return place;
+}
+
+/* A keeper removes its entry last of all, so one that is left marks a crash. */
+static void bury(const json_t *entry)
+{
+    const char *id = get_text(entry, "id");
+    g_autofree char *name = g_strdup_printf("run/%s.json", id);
+
+    if (faccessat(host.state_fd, name, F_OK, 0) < 0)
+        return;
+    guest_sweep(id);
+
+    json_auto_t *earlier = ending_read(host.state_fd, id);
+    if (!earlier) {
+        json_auto_t *record = kept_recover(host.state_fd, id);
+        json_auto_t *risks = host_risks();
+
+        log_warning("session %s: its keeper died", id);
+        json_decref(ending_write(host.state_fd, entry,
+                                 &(struct ending){ "crashed", false, record, risks }));
+    }
+    entry_remove(host.state_fd, id);
+}
+
+void registry_release(const char *id)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    struct place *place = find(id);
+
+    g_queue_remove(&places, place);
+    close_fd(&place->keeper);
+    json_decref(place->entry);
+    g_free(place);
+    g_cond_broadcast(&changed);
+}
+
+static gboolean on_keeper_end(int pidfd, GIOCondition condition, void *user)
+{
+    json_auto_t *entry = user;
+    siginfo_t status;
+
+    waitid(P_PIDFD, (id_t)pidfd, &status, WEXITED); /* fails for an adopted one */
+    bury(entry);
+    registry_release(get_text(entry, "id"));
+    return G_SOURCE_REMOVE;
+}
+
+void registry_watch(const char *id, pid_t keeper)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    struct place *place = find(id);
+
+    place->keeper = (int)syscall(SYS_pidfd_open, keeper, 0);
+    if (place->keeper < 0)
+        log_errno(-errno, "session %s: cannot watch its keeper", id);
+    else
+        g_unix_fd_add(place->keeper, G_IO_IN, on_keeper_end, json_deep_copy(place->entry));
+}
+
+void registry_opened(const char *id)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    struct place *place = find(id);
+
+    if (place)
+        place->open = true;
+    g_cond_broadcast(&changed);
+}
+
+static gint oldest_first(gconstpointer one, gconstpointer other, void *user)
+{
+    return g_strcmp0(get_text(((const struct place *)one)->entry, "opened_at"),
+                     get_text(((const struct place *)other)->entry, "opened_at"));
+}
+
+void registry_adopt(void)
+{
+    json_auto_t *entries = entries_read(host.state_fd);
+
+    for (size_t i = 0; i < json_array_size(entries); i++) {
+        const json_t *entry = json_array_get(entries, i);
+        const char *id = get_text(entry, "id");
+        AUTO_CLOSE int link = keeper_socket_connect(host.state_fd, id);
+        struct ucred keeper;
+
+        if (link < 0 || getsockopt(link, SOL_SOCKET, SO_PEERCRED, &keeper,
+                                   &(socklen_t){ sizeof(keeper) }) < 0) {
+            bury(entry);
+            continue;
+        }
+        add(entry)->open = true;
+        registry_watch(id, keeper.pid);
+    }
+    g_queue_sort(&places, oldest_first, NULL);
+}
+
+static int64_t available_mb(void)
+{
+    g_autofree char *text = NULL;
+    const char *line = g_file_get_contents("/proc/meminfo", &text, NULL, NULL)
+                           ? strstr(text, "MemAvailable:")
+                           : NULL;
+
+    return line ? g_ascii_strtoll(strchr(line, ':') + 1, NULL, 10) / 1024 : INT64_MAX;
+}
+
+static int check_room(const json_t *launcher, struct failure *failure)
+{
+    int64_t own = 0;
+    int64_t needed_mb = DESKTOP_MB + SPARE_MB;
+
+    for (GList *link = places.head; link; link = link->next) {
+        const struct place *place = link->data;
+
+        own += g_strcmp0(get_text(place->entry, "launcher"), get_text(launcher, "id")) == 0;
+        needed_mb += place->open ? 0 : DESKTOP_MB;
+    }
+    if (launcher && own >= get_int(launcher, "max_sessions"))
+        return refuse(failure, 429, "quota_reached",
+                      "this token may have %" PRId64 " sessions at once: close one first",
+                      get_int(launcher, "max_sessions"));
+    if (places.length >= (guint)host.max_sessions)
+        return refuse(failure, 503, "no_room",
+                      "this host has all %d of its sessions (--max-sessions)", host.max_sessions);
+    if (available_mb() < needed_mb)
+        return refuse(failure, 503, "no_room",
+                      "this host has too little free memory for a desktop");
+    return 0;
+}
+
+static struct place *find_retried(const json_t *entry)
+{
+    const char *key = get_text(json_object_get(entry, "retry"), "key");
+
+    for (GList *link = places.head; key && link; link = link->next) {
+        struct place *place = link->data;
+
+        if (g_strcmp0(get_text(json_object_get(place->entry, "retry"), "key"), key) == 0)
+            return place;
+    }
+    return NULL;
+}
+
+int registry_reserve(json_t *entry, const json_t *launcher, json_t **earlier,
+                     struct failure *failure)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    const struct place *place;
+
+    while ((place = find_retried(entry)) && !place->open)
+        g_cond_wait(&changed, &lock);
+    if (place) {
+        *earlier = json_deep_copy(place->entry);
+        return 0;
+    }
+
+    int r = check_room(launcher, failure);
+    if (r == 0)
+        add(entry);
+    return r;
+}
+
+void registry_await_end(const char *id)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    int64_t deadline = g_get_monotonic_time() + END_WAIT_S * G_TIME_SPAN_SECOND;
+
+    while (find(id) && g_cond_wait_until(&changed, &lock, deadline))
+        ;
+}
+
+json_t *registry_find(const char *id)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    const struct place *place = find(id);
+
+    return place && place->open ? json_deep_copy(place->entry) : NULL;
+}
+
+json_t *registry_list(void)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    json_t *list = json_array();
+
+    for (GList *link = places.head; link; link = link->next) {
+        const struct place *place = link->data;
+
+        if (place->open)
+            json_array_append_new(list, json_deep_copy(place->entry));
+    }
+    return list;
+}

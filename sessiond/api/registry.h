@@ -1,0 +1,30 @@
+/* The sessions whose keepers run, by their entries (see state.h). Safe from any thread. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/failure.h"
+
+/* Takes over the keepers of an earlier daemon, and gives receipts to the sessions that died. */
+void registry_adopt(void);
+
+/* Holds a place for a new session, within the host's and the launcher's (or NULL) limits. If an
+ * open with the same retry key came before, waits for it and gives its entry in `*earlier`. */
+int registry_reserve(json_t *entry, const json_t *launcher, json_t **earlier,
+                     struct failure *failure);
+
+/* From now on the place is freed when this process, our child, ends. */
+void registry_watch(const char *id, pid_t keeper);
+
+/* The session takes requests. */
+void registry_opened(const char *id);
+
+/* Frees a place whose keeper never started. */
+void registry_release(const char *id);
+
+/* Waits, for a bounded time, until the keeper has gone and its ending is stored. */
+void registry_await_end(const char *id);
+
+/* Copies, of open sessions only. NULL if there is none; the list has the oldest first. */
+json_t *registry_find(const char *id);
+json_t *registry_list(void);

@@ -1,0 +1,52 @@
+/* One HTTP request, on its connection's own thread. Handlers block, and answer exactly once. */
+#pragma once
+
+#include <microhttpd.h>
+
+#include "common/failure.h"
+#include "sessiond/api/tokens.h"
+#include "sessiond/state/state.h"
+
+enum {
+    MAX_REQUEST_BODY = 4 << 20
+};
+
+struct route;
+
+struct request {
+    struct MHD_Connection *connection;
+    const char *method;
+    const char *path; /* as sent, still escaped */
+    const struct route *route;
+    struct caller caller;
+    char session[SESSION_ID_SIZE]; /* "" outside /v1/sessions/{id} */
+    char *item;                    /* what the route's `*` stood for, unescaped */
+    json_t *query;
+    json_t *body; /* an empty object if none was sent */
+
+    GByteArray *received;
+    size_t discarded;
+    void *attached; /* an upload or a WebSocket, released when the request ends */
+    GDestroyNotify release_attached;
+    struct MHD_Response *response;
+    unsigned status;
+};
+
+const char *request_header(const struct request *request, const char *name);
+
+/* The client's socket, to notice that it has gone. */
+int request_socket(const struct request *request);
+
+/* Takes `response`; `type` may be NULL. */
+void respond(struct request *request, unsigned status, const char *type,
+             struct MHD_Response *response);
+void respond_bytes(struct request *request, unsigned status, const char *type, GBytes *content);
+/* Takes `body`. */
+void respond_json(struct request *request, unsigned status, json_t *body);
+void respond_failure(struct request *request, const struct failure *failure);
+void respond_error(struct request *request, int status, const char *code, const char *format, ...)
+    PRINTF(4, 5);
+/* After one of the above. */
+void respond_header(struct request *request, const char *name, const char *value);
+/* Marks the response as a download of that name, which may be any text. */
+void respond_as_attachment(struct request *request, const char *name);
