@@ -7,6 +7,7 @@ import mmap
 import os
 import resource
 import socket
+import statistics
 import struct
 import subprocess
 import threading
@@ -24,6 +25,7 @@ from harness.vnc import PROVIDE, TEXT, Denied, Vnc
 SIZE = WIDTH, HEIGHT = 650, 403  # no multiple of a macroblock
 FONT = "/usr/share/fonts/truetype/liberation/LiberationSans-Regular.ttf"
 RED = (255, 0, 0)
+SANITIZED = b"libasan" in (LIBEXEC / "mayfly-viewer").read_bytes()
 
 
 def clock_ms():
@@ -91,9 +93,9 @@ class Viewer:
         self.origin_ms = clock_ms()
         self.clients = itertools.count(1)
         with self.guest.theirs as feed, self.record.theirs as record:
-            self.keeper.call(
-                "start", {"screen": {"width": WIDTH, "height": HEIGHT}, "origin_ms": self.origin_ms},
-                fds=[feed.fileno(), record.fileno()])
+            screen = {"width": WIDTH, "height": HEIGHT}
+            self.keeper.call("start", {"screen": screen, "origin_ms": self.origin_ms},
+                             fds=[feed.fileno(), record.fileno()])
 
     def connect(self, password=None):
         ours, theirs = socket.socketpair()
@@ -325,8 +327,8 @@ def test_small_text_stays_legible_and_key_frames_recur(viewer):
             worn, expected = len(viewer.record.frames) - 1, viewer.guest.image.copy()
     video = viewer.video()
     assert distance(video.frame(worn), expected) < 5
-    assert video.keys == [0, 100]
-    assert len(viewer.record.frames[worn]) < 500
+    assert max(b - a for a, b in itertools.pairwise([*video.keys, len(video.times)])) <= 100
+    assert statistics.median(map(len, viewer.record.frames)) < 500
 
 
 def test_frames_reach_the_record_unasked_and_a_cut_one_is_left_out(viewer):
@@ -350,10 +352,23 @@ def test_a_blinking_caret_is_recorded_once_but_a_new_thin_mark_is_not_missed(vie
     count = len(viewer.record.frames)
     for colour in ("black", "white") * 3:
         viewer.guest.draw(colour, caret)
-        time.sleep(0.15)  # a blink's length: nothing signals a frame that is not made
+        viewer.stream()
     assert len(viewer.record.frames) == count
     viewer.guest.draw("gray", caret)
     until(lambda: len(viewer.record.frames) > count)
+
+
+def test_a_still_screen_gives_back_the_encoder_and_the_video_goes_on(viewer):
+    def resident_kib():
+        with open(f"/proc/{viewer.keeper.process.pid}/status") as status:
+            return next(int(line.split()[1]) for line in status if line.startswith("RssAnon"))
+
+    viewer.guest.draw(text_page())
+    viewer.stream()
+    if not SANITIZED:
+        until(lambda: resident_kib() < 4096)
+    viewer.guest.draw("gray", (0, 0, 50, 50))
+    assert distance(viewer.video().frame(-1), viewer.guest.image) < 5
 
 
 def test_a_lost_frame_is_reported_and_the_video_goes_on_from_a_key_frame(viewer):

@@ -53,8 +53,8 @@ static void assert_png_shows(GBytes *file, struct image image)
     for (int y = 0; y < image.height; y++) {
         uint8_t *row = rows + y * row_size;
 
-        assert_int_equal(row[0], 2);
-        for (size_t i = 1; y > 0 && i < row_size; i++)
+        assert_true(row[0] == 0 || (row[0] == 2 && y > 0));
+        for (size_t i = 1; row[0] == 2 && i < row_size; i++)
             row[i] += (row - row_size)[i];
         for (int x = 0; x < image.width; x++)
             assert_int_equal(number_at(row + (size_t)x * 3) & COLOUR,
@@ -62,7 +62,7 @@ static void assert_png_shows(GBytes *file, struct image image)
     }
 }
 
-static void png_is_exact_for_flat_and_noisy_pictures_of_any_size(void **state)
+static void png_is_exact_for_flat_noisy_and_smooth_pictures_of_any_size(void **state)
 {
     static const int sizes[][2] = { { 1, 1 }, { 3, 32 }, { 17, 33 }, { 4096, 65 }, { 1, 4096 } };
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
@@ -76,6 +76,11 @@ static void png_is_exact_for_flat_and_noisy_pictures_of_any_size(void **state)
 
         g_autoptr(GBytes) noisy = image_png(image);
         assert_png_shows(noisy, image);
+        for (int n = 0; n < image.width * image.height; n++)
+            image.pixels[n] &= 0xff07ff;
+
+        g_autoptr(GBytes) smooth = image_png(image);
+        assert_png_shows(smooth, image);
     }
 }
 
@@ -190,7 +195,7 @@ static void a_frame_that_could_fault_is_not_mapped(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(png_is_exact_for_flat_and_noisy_pictures_of_any_size),
+        cmocka_unit_test(png_is_exact_for_flat_noisy_and_smooth_pictures_of_any_size),
         cmocka_unit_test(png_is_never_stale_whichever_rows_change),
         cmocka_unit_test(png_keeps_the_bands_that_did_not_change),
         cmocka_unit_test(scaling_keeps_a_flat_colour_at_any_ratio),

@@ -9,7 +9,7 @@ bool blink_repeats(struct blink *blink, struct scene *scene, struct rect area)
     if (!rect_equal(area, blink->area))
         blink->known = 0;
     blink->area = area;
-    if (rect_is_empty(area) || area.width > BLINK_MAX_WIDTH || area.height > BLINK_MAX_HEIGHT)
+    if (area.width > BLINK_MAX_WIDTH || area.height > BLINK_MAX_HEIGHT)
         return false;
 
     scene_paint(scene, (struct image){ look, area.width, area.height, area.width }, area.x, area.y);

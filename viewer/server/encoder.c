@@ -8,7 +8,7 @@
 #include "viewer/video_stream.h"
 
 enum {
-    QUANTIZER = 14, /* of 63 */
+    QUANTIZER = 18, /* of 63 */
     SPEED = -12,    /* negative: fixed, rather than adapted to a deadline */
     /* A seek decodes from the last key frame, so their distance counts in frames, not in time. */
     KEY_FRAME_EVERY = 100,
@@ -23,15 +23,15 @@ struct encoder {
     int64_t frames;
 };
 
-static bool configure(struct encoder *encoder, int width, int height)
+static bool configure(struct encoder *encoder)
 {
     vpx_codec_ctx_t *codec = &encoder->codec;
     vpx_codec_enc_cfg_t config;
 
     if (vpx_codec_enc_config_default(vpx_codec_vp8_cx(), &config, 0))
         return false;
-    config.g_w = width;
-    config.g_h = height;
+    config.g_w = encoder->picture.d_w;
+    config.g_h = encoder->picture.d_h;
     config.g_timebase = (vpx_rational_t){ 1, 1000 };
     config.g_lag_in_frames = 0;
     config.rc_min_quantizer = config.rc_max_quantizer = QUANTIZER;
@@ -52,8 +52,7 @@ struct encoder *encoder_new(int width, int height)
     active->rows = (height + TILE_SIDE - 1) / TILE_SIDE;
     active->active_map = g_malloc0_n(active->rows, active->cols);
     encoder->strip = image_new(width, TILE_SIDE);
-    if (!vpx_img_alloc(&encoder->picture, VPX_IMG_FMT_I420, width, height, TILE_SIDE) ||
-        !configure(encoder, width, height))
+    if (!vpx_img_alloc(&encoder->picture, VPX_IMG_FMT_I420, width, height, TILE_SIDE))
         g_clear_pointer(&encoder, encoder_free);
     return encoder;
 }
@@ -130,6 +129,8 @@ GBytes *encoder_run(struct encoder *encoder, int64_t t_ms)
     const vpx_codec_cx_pkt_t *packet;
     vpx_codec_iter_t iterator = NULL;
 
+    if (encoder->frames == 0 && !configure(encoder)) /* slow, so not in encoder_new */
+        return NULL;
     if (encoder->frames % KEY_FRAME_EVERY == 0)
         flags = VPX_EFLAG_FORCE_KF;
     /* The codec gets an even pace: with the quality fixed, real times would teach it nothing. */

@@ -7,7 +7,7 @@
 
 struct encoder;
 
-/* NULL if libvpx fails. */
+/* NULL if memory is short. */
 struct encoder *encoder_new(int width, int height);
 void encoder_free(struct encoder *encoder);
 

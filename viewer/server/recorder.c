@@ -15,7 +15,11 @@ enum {
     /* A busy screen loses frame rate, never legibility, to stay within these. */
     GAP_PER_ENCODING_MS = 5,
     BYTES_PER_MS = 200,
-    REST_AFTER_S = 20, /* then the encoder's memory is worth more than the next key frame */
+    BURST_MS = 15000, /* how far ahead of that rate the bytes may run */
+    /* A still screen gives back the encoder's memory, at the price of a key frame. The wait for
+     * that grows while the price is paid often. */
+    MIN_REST_MS = 2000,
+    MAX_REST_MS = 32000,
     WORKER_NICENESS = 10,
 };
 
@@ -30,7 +34,8 @@ struct recorder {
     int64_t changed_ms;
     struct blink blink;
     GQueue flushes; /* calls that wait for the next frame */
-    int64_t next_frame_ms;
+    int64_t next_frame_ms, bytes_paid_ms;
+    unsigned rest_after_ms;
     unsigned frame_timer, rest_timer;
     bool complete; /* but for `changed`, the record shows the scene */
 
@@ -77,7 +82,7 @@ static void finish_frame(struct message *reply, const struct failure *failure, v
         recorder->next_frame_ms = clock_ms() + MAX_GAP_MS;
         recorder->on_failure(failure->message, recorder->user);
     }
-    recorder->rest_timer = g_timeout_add_seconds(REST_AFTER_S, on_rest, recorder);
+    recorder->rest_timer = g_timeout_add(recorder->rest_after_ms, on_rest, recorder);
     schedule(recorder);
 }
 
@@ -92,9 +97,13 @@ static gboolean on_encoded(void *user)
         return G_SOURCE_REMOVE;
     }
 
-    int64_t gap_ms = MAX(recorder->frame.cpu_ms * GAP_PER_ENCODING_MS,
-                         (int64_t)g_bytes_get_size(entry) / BYTES_PER_MS);
-    recorder->next_frame_ms = recorder->frame.loaded_ms + CLAMP(gap_ms, MIN_GAP_MS, MAX_GAP_MS);
+    int64_t loaded_ms = recorder->frame.loaded_ms;
+    recorder->bytes_paid_ms = CLAMP(recorder->bytes_paid_ms, loaded_ms - BURST_MS, loaded_ms) +
+                              (int64_t)g_bytes_get_size(entry) / BYTES_PER_MS;
+
+    int64_t gap_ms =
+        MAX(recorder->frame.cpu_ms * GAP_PER_ENCODING_MS, recorder->bytes_paid_ms - loaded_ms);
+    recorder->next_frame_ms = loaded_ms + CLAMP(gap_ms, MIN_GAP_MS, MAX_GAP_MS);
     channel_call(recorder->record, "append", MESSAGE(NULL, entry), finish_frame, recorder);
     return G_SOURCE_REMOVE;
 }
@@ -118,6 +127,14 @@ static void encode_in_worker(void *task, void *user)
     g_idle_add_full(G_PRIORITY_DEFAULT, on_encoded, recorder, NULL);
 }
 
+static void adapt_rest(struct recorder *recorder)
+{
+    if (clock_ms() - recorder->frame.loaded_ms > MAX_REST_MS)
+        recorder->rest_after_ms = MIN_REST_MS;
+    else if (!recorder->encoder)
+        recorder->rest_after_ms = MIN(2 * recorder->rest_after_ms, MAX_REST_MS);
+}
+
 static void start_frame(struct recorder *recorder)
 {
     struct rect bounds = scene_bounds(recorder->scene);
@@ -127,6 +144,7 @@ static void start_frame(struct recorder *recorder)
     recorder->busy = true;
     recorder->frame.flushes = recorder->flushes;
     g_queue_init(&recorder->flushes);
+    adapt_rest(recorder);
     recorder->frame.loaded_ms = clock_ms();
     recorder->frame.t_ms =
         MAX(recorder->changed_ms - recorder->origin_ms, recorder->frame.t_ms + 1);
@@ -141,31 +159,35 @@ static void start_frame(struct recorder *recorder)
     g_thread_pool_push(recorder->worker, recorder, NULL);
 }
 
+/* A blink that is passed over stays among the changes, and goes into the next frame. */
+static void record_news(struct recorder *recorder)
+{
+    struct rect changed = recorder->changed->extent;
+    bool is_news =
+        !rect_is_empty(changed) && !blink_repeats(&recorder->blink, recorder->scene, changed);
+
+    if (is_news || !recorder->complete)
+        start_frame(recorder);
+    else
+        answer_all(&recorder->flushes, NULL);
+}
+
 static gboolean on_frame_due(void *user)
 {
     struct recorder *recorder = user;
 
     recorder->frame_timer = 0;
-    /* A blink that is passed over stays among the changes, and goes into the next frame. */
-    if (!blink_repeats(&recorder->blink, recorder->scene, recorder->changed->extent) ||
-        !recorder->complete)
-        start_frame(recorder);
+    record_news(recorder);
     return G_SOURCE_REMOVE;
 }
 
 static void schedule(struct recorder *recorder)
 {
-    bool changed = !rect_is_empty(recorder->changed->extent);
-    bool flushing = !g_queue_is_empty(&recorder->flushes);
-
     if (recorder->busy)
         return;
-    if (flushing && (changed || !recorder->complete)) {
-        blink_repeats(&recorder->blink, recorder->scene, recorder->changed->extent);
-        start_frame(recorder);
-    } else if (flushing) {
-        answer_all(&recorder->flushes, NULL);
-    } else if (changed && !recorder->frame_timer) {
+    if (!g_queue_is_empty(&recorder->flushes)) {
+        record_news(recorder);
+    } else if (!rect_is_empty(recorder->changed->extent) && !recorder->frame_timer) {
         int64_t wait_ms = MAX(recorder->next_frame_ms - clock_ms(), GATHER_MS);
         recorder->frame_timer = g_timeout_add((unsigned)wait_ms, on_frame_due, recorder);
     }
@@ -199,6 +221,7 @@ struct recorder *recorder_new(struct scene *scene, int record_fd, int64_t origin
         .user = user,
         .changed = tiles_new(bounds.width, bounds.height),
         .worker = g_thread_pool_new(encode_in_worker, NULL, 1, TRUE, NULL),
+        .rest_after_ms = MIN_REST_MS,
         .frame.t_ms = -1,
     };
     return recorder;

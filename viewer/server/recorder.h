@@ -14,5 +14,5 @@ void recorder_free(struct recorder *recorder);
 
 void recorder_changed(struct recorder *recorder, const struct rect *areas, size_t count);
 
-/* Answers `call` once the scene as it is now is in the record. */
+/* Answers `call` once the scene as it is now, but for a blink, is in the record. */
 void recorder_flush(struct recorder *recorder, struct call *call);

@@ -5,13 +5,16 @@
 #include <isa-l/crc.h>
 #include <isa-l/igzip_lib.h>
 #include <libyuv/convert_from_argb.h>
-#include <string.h>
+#include <stdlib.h>
 #include <zlib.h>
 
 enum {
     BAND_ROWS = 32,
     RGB = 3,
+    FILTER_NONE = 0,
     FILTER_UP = 2,
+    SAMPLE_EVERY = 5,
+    GENTLE_STEP = 15,
     CHUNK_OVERHEAD = 12,
     DEFLATE_SLACK = 1024, /* the headers of stored blocks, for a band that does not compress */
     FILE_OVERHEAD = 128,
@@ -31,8 +34,7 @@ struct png {
 struct workspace {
     struct isal_zstream stream;
     uint8_t level_buffer[ISAL_DEF_LVL1_DEFAULT];
-    uint8_t *rows;     /* a band as RGB, after the row above it */
-    uint8_t *filtered; /* then with each row's filter applied and named */
+    uint8_t *filtered; /* a band as RGB, each row after the name of its filter */
     uint8_t *deflated;
     uint8_t memory[];
 };
@@ -55,8 +57,7 @@ void png_free(struct png *png)
 
 void png_invalidate(struct png *png, struct rect area)
 {
-    /* The row below the area is stored as its difference from the area's last. */
-    int last = MIN((area.y + area.height) / BAND_ROWS, png->band_count - 1);
+    int last = MIN((area.y + area.height - 1) / BAND_ROWS, png->band_count - 1);
 
     for (int i = area.y / BAND_ROWS; i <= last; i++)
         g_clear_pointer(&png->bands[i].chunk, g_byte_array_unref);
@@ -79,44 +80,60 @@ static void append_chunk(GByteArray *out, const char type[static 4], const void 
 
 static struct workspace *workspace_new(int width)
 {
-    size_t part = ((size_t)width * RGB + 1) * (BAND_ROWS + 1) + DEFLATE_SLACK;
-    struct workspace *work = g_malloc(sizeof(*work) + 3 * part);
+    size_t part = ((size_t)width * RGB + 1) * BAND_ROWS + DEFLATE_SLACK;
+    struct workspace *work = g_malloc(sizeof(*work) + 2 * part);
 
-    work->rows = work->memory;
-    work->filtered = work->rows + part;
+    work->filtered = work->memory;
     work->deflated = work->filtered + part;
     return work;
 }
 
-VECTORIZED static void subtract(uint8_t *restrict out, const uint8_t *row, const uint8_t *above,
-                                size_t size)
+VECTORIZED static void subtract(uint8_t *restrict row, const uint8_t *restrict above, size_t size)
 {
     for (size_t i = 0; i < size; i++)
-        out[i] = row[i] - above[i];
+        row[i] -= above[i];
 }
 
-/* Returns the size of `work->filtered`. */
-static size_t filter_band(struct workspace *work, struct image image, int top)
+/* Differences from the row above shrink a photograph, whose steps are mostly gentle, but text
+ * compresses better as it is. Samples the green channel. */
+static bool is_smooth(struct image band)
 {
-    size_t size = (size_t)image.width * RGB;
-    int count = MIN(BAND_ROWS, image.height - top), above = top > 0;
-    uint8_t *out = work->filtered;
+    int balance = 0;
 
-    if (!above)
-        memset(work->rows, 0, size);
-    ARGBToRAW((const uint8_t *)image_row(image, top - above), image.stride * (int)sizeof(uint32_t),
-              work->rows + (above ? 0 : size), (int)size, image.width, count + above);
-    for (int y = 0; y < count; y++, out += size) {
-        *out++ = FILTER_UP;
-        subtract(out, work->rows + (y + 1) * size, work->rows + y * size, size);
+    for (int y = 1; y < band.height; y += SAMPLE_EVERY) {
+        const uint32_t *row = image_row(band, y), *above = image_row(band, y - 1);
+
+        for (int x = 0; x < band.width; x += SAMPLE_EVERY) {
+            int step = abs((int)(row[x] >> 8 & UINT8_MAX) - (int)(above[x] >> 8 & UINT8_MAX));
+            balance += (step > 0) - 2 * (step > GENTLE_STEP);
+        }
     }
-    return out - work->filtered;
+    return balance > 0;
+}
+
+/* Returns the size of `work->filtered`. The first row never refers to the band above. */
+static size_t filter_band(struct workspace *work, struct image band)
+{
+    size_t size = (size_t)band.width * RGB, stride = size + 1;
+    bool smooth = is_smooth(band);
+
+    ARGBToRAW((const uint8_t *)band.pixels, band.stride * (int)sizeof(uint32_t), work->filtered + 1,
+              (int)stride, band.width, band.height);
+    for (int y = band.height - 1; y >= 0; y--) {
+        uint8_t *row = work->filtered + y * stride;
+
+        row[0] = smooth && y > 0 ? FILTER_UP : FILTER_NONE;
+        if (row[0] == FILTER_UP)
+            subtract(row + 1, row + 1 - stride, size);
+    }
+    return stride * band.height;
 }
 
 static bool encode_band(struct band *band, struct workspace *work, struct image image, int top)
 {
     struct isal_zstream *stream = &work->stream;
-    size_t size = filter_band(work, image, top);
+    struct rect rows = { 0, top, image.width, MIN(BAND_ROWS, image.height - top) };
+    size_t size = filter_band(work, image_crop(image, rows));
 
     isal_deflate_stateless_init(stream);
     stream->level = 1;
