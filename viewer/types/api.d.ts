@@ -20,6 +20,7 @@ interface Status {
   blocked?: string[];
   takeover?: { by: string; since: string; yours: boolean } | null;
   pending_approvals?: string[];
+  paused_because?: string;
   watchers?: number;
   caller?: { role: string; name?: string };
   viewer_url?: string;
@@ -48,7 +49,12 @@ interface HeldRequest {
   url: string;
   headers?: Record<string, string> | [string, string][];
   body?: string;
-  [other: string]: unknown;
+  body_size?: number;
+  body_truncated?: boolean;
+  websocket?: boolean;
+  // What `ask_human` gives in place of a URL.
+  host?: string;
+  path?: string;
 }
 
 interface Approval {

@@ -4,7 +4,7 @@ const BEFORE_MS = 700;
 const AFTER_MS = 1500;
 
 /** A page that polls its server makes requests while nobody does anything. */
-const BACKGROUND = ["request", "token", "update"];
+const BACKGROUND = ["request", "skipped", "changes", "token", "update"];
 
 export class Activity {
   /** @type {{from: number, to: number}[]} */

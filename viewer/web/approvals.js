@@ -26,6 +26,10 @@ function requestView(request) {
     el("p", "target mono", el("b", {}, request.method), ` ${request.url}`),
     body && el("div", { class: "body", tabindex: "0", role: "group", "aria-label": "Body" },
       form ? facts([...new URLSearchParams(body)]) : el("pre", {}, body)),
+    request.body_truncated && el("p", "warning",
+      `Not all of the body is shown. Allowing sends all ${request.body_size} bytes.`),
+    request.websocket && el("p", "warning",
+      "This opens a WebSocket. What passes through it afterwards is not held."),
     el("details", {}, el("summary", {}, "Headers and raw body"), el("pre", {}, whole)),
   ];
 }

@@ -30,10 +30,10 @@ function extendButton(model) {
 /** @param {Model} model */
 function takeoverButton(model) {
   const node = changeButton(model, "", () =>
-    model.api.send(model.status.takeover ? "DELETE" : "POST", "/takeover"));
+    model.api.send(model.status.takeover?.yours ? "DELETE" : "POST", "/takeover"));
   model.onStatus(() => {
-    setText(node, model.status.takeover ? "Hand back" : "Take over");
-    node.className = model.status.takeover ? "human" : "";
+    setText(node, model.status.takeover?.yours ? "Hand back" : "Take over");
+    node.className = model.status.takeover?.yours ? "human" : "";
   });
   return node;
 }

@@ -1,7 +1,7 @@
 // The tabs beside the screen, and the two that list facts: the network and the details.
 
 import { button, el, facts, fill, save, setText, toast } from "./dom.js";
-import { count } from "./words.js";
+import { count, isBlock } from "./words.js";
 
 /** @typedef {import("./model.js").Model} Model */
 /** @typedef {{name: string, panel: HTMLElement, badge?: HTMLElement}} Tab */
@@ -73,8 +73,8 @@ export function networkPanel(model) {
   const showBadge = () => setText(badge, blocked.hosts.size ? `${blocked.hosts.size} blocked` : "");
 
   model.onEvent((event) => {
-    if (event.type !== "request") return;
-    (event.allowed ? reached : blocked).add(`${event.host}:${event.port}`, 1);
+    if (!isBlock(event) && !(event.type === "request" && event.allowed)) return;
+    (isBlock(event) ? blocked : reached).add(`${event.host}:${event.port}`, 1);
     showBadge();
   });
   model.onStatus(() => {

@@ -80,17 +80,18 @@ export class Stage {
   }
 
   #update() {
-    const { takeover } = this.#model.status;
+    const { takeover, paused_because: trouble } = this.#model.status;
     const controlling = takeover?.yours ?? false;
     if (controlling && !this.node.classList.contains("controlling")) this.#setMode("live");
     this.node.classList.toggle("controlling", controlling);
     this.#live?.setControlling(controlling);
     if (takeover) setText(this.#caption, controlling ? "" : `${takeover.by} has control`);
+    else if (trouble) setText(this.#caption, `Paused: ${trouble}`);
   }
 
   /** @param {LogEvent} event */
   #follow(event) {
-    if (event.type === "takeover") setText(this.#caption, "");
+    if (["takeover", "resume"].includes(event.type)) setText(this.#caption, "");
     if (event.type === "action") {
       setText(this.#caption, `${event.by}: ${describeAction(event.action)}`);
     }

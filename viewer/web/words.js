@@ -64,6 +64,14 @@ export function describeAction(action) {
   }
 }
 
+/**
+ * Whether the network's rules refused a request, as opposed to a person.
+ * @param {LogEvent} event
+ */
+export function isBlock(event) {
+  return event.type === "request" && !event.allowed && !event.approval;
+}
+
 /** @type {Record<string, [string, string]>} */
 const APPROVAL_STATES = {
   pending: ["Waiting for approval", "ask"],
@@ -84,7 +92,7 @@ export function describeEvent(event) {
     case "open": return { title: `Opened${by}`, tone: "good" };
     case "page": return { title: event.title || "Untitled page", detail: event.url };
     case "request":
-      if (event.allowed) return null;
+      if (!isBlock(event)) return null;
       return { title: `Blocked ${event.host}:${event.port}`, detail: event.reason, tone: "bad" };
     case "approval": {
       const [title, tone] = APPROVAL_STATES[event.state] ?? [event.state, "quiet"];
@@ -102,7 +110,11 @@ export function describeEvent(event) {
     case "download": return { title: `Download ${event.state}`, detail: event.name };
     case "clipboard": return { title: `Clipboard used${by}` };
     case "cdp": return { title: `DevTools attached${by}` };
-    case "changes": return { title: `${count(event.total, "file")} changed` };
+    case "changes":
+      return {
+        title: `${count(event.total, "file")} changed`,
+        detail: event.files?.map((/** @type {{path: string}} */ file) => file.path).join(", "),
+      };
     case "browser": return { title: `Browser ${event.state}` };
     case "update":
       return { title: `${event.network ? "Network rules" : "Time left"} changed${by}` };
@@ -111,6 +123,8 @@ export function describeEvent(event) {
         title: `Token ${event.revoked ? "revoked" : "made"}${by}`,
         detail: `${event.name} (${event.role})`,
       };
+    case "skipped":
+      return { title: `${count(event.count, `${event.of} event`)} not logged`, detail: event.host };
     case "pause": return { title: `Paused${by}` };
     case "resume": return { title: `Resumed${by}` };
     case "close": return { title: `Closed${by}`, detail: event.reason, tone: "quiet" };
