@@ -169,9 +169,10 @@ static bool is_under(const char *name, const char *domain)
     return g_str_has_suffix(name, domain) && extra > 0 && name[extra - 1] == '.';
 }
 
-static bool has_address(const struct rule *rule, const struct address *address)
+bool rule_has_address(const struct rule *rule, const struct address *address, int port)
 {
-    return address_is_v4(address) == address_is_v4(&rule->host.address) &&
+    return rule->kind == RULE_ADDRESSES && rule_has_port(rule, port) &&
+           address_is_v4(address) == address_is_v4(&rule->host.address) &&
            address_within(address, &rule->host.address, rule->bits);
 }
 
@@ -183,7 +184,7 @@ bool rule_matches(const struct rule *rule, const struct host *host)
     case RULE_SUBDOMAINS:
         return host->kind == HOST_NAME && is_under(host->name, rule->host.name);
     case RULE_ADDRESSES:
-        return host->kind == HOST_ADDRESS && has_address(rule, &host->address);
+        return host->kind == HOST_ADDRESS && rule_has_address(rule, &host->address, host->port);
     case RULE_PUBLIC:
         return host->kind == HOST_NAME ||
                (host->kind == HOST_ADDRESS && address_naming_bits(&host->address) == 0);
@@ -196,11 +197,9 @@ bool rule_opens(const struct rule *rule, const struct address *address, bool own
 {
     int needed = own ? ADDRESS_BITS : address_naming_bits(address);
 
-    if (!rule_has_port(rule, port))
-        return false;
     if (rule->kind == RULE_PUBLIC)
-        return needed == 0;
-    return rule->kind == RULE_ADDRESSES && rule->bits >= needed && has_address(rule, address);
+        return needed == 0 && rule_has_port(rule, port);
+    return rule->bits >= needed && rule_has_address(rule, address, port);
 }
 
 bool rule_covers(const struct rule *outer, const struct rule *inner)

@@ -1,0 +1,161 @@
+#include "sessiond/egress/approvals/approvals.h"
+
+#include <string.h>
+
+#include "common/fields.h"
+#include "sessiond/egress/http/form.h"
+#include "sessiond/egress/http/path.h"
+
+enum {
+    MAX_ARMED = 256,
+    WEBSOCKET_TIMEOUT_S = 600,
+};
+
+struct entry {
+    struct binding binding;
+    bool writes;
+    bool permits_websocket; /* such an entry holds nothing */
+    int timeout_s;
+};
+
+struct approvals {
+    GArray *entries;
+    GMutex lock;   /* for `armed` */
+    GArray *armed; /* struct entry */
+};
+
+static void clear_entry(void *entry)
+{
+    binding_clear(&((struct entry *)entry)->binding);
+}
+
+static GArray *new_entries(void)
+{
+    GArray *entries = g_array_new(FALSE, FALSE, sizeof(struct entry));
+
+    g_array_set_clear_func(entries, clear_entry);
+    return entries;
+}
+
+static const struct entry *entry_at(const GArray *entries, guint index)
+{
+    return &g_array_index(entries, struct entry, index);
+}
+
+static void add_entry(GArray *entries, const json_t *json)
+{
+    struct entry entry = { .writes = get_bool(json, "writes"),
+                           .permits_websocket = get_text(json, "websocket") != NULL,
+                           .timeout_s = (int)get_int(json, "timeout_s") };
+
+    binding_init(&entry.binding, json);
+    g_array_append_val(entries, entry);
+}
+
+struct approvals *approvals_new(const json_t *list)
+{
+    struct approvals *approvals = g_new0(struct approvals, 1);
+
+    approvals->entries = new_entries();
+    approvals->armed = new_entries();
+    g_mutex_init(&approvals->lock);
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (!get_text(json_array_get(list, i), "action"))
+            add_entry(approvals->entries, json_array_get(list, i));
+    return approvals;
+}
+
+void approvals_free(struct approvals *approvals)
+{
+    if (!approvals)
+        return;
+    g_array_unref(approvals->entries);
+    g_array_unref(approvals->armed);
+    g_mutex_clear(&approvals->lock);
+    g_free(approvals);
+}
+
+static bool guards(const struct entry *entry, const struct destination *destination)
+{
+    return !entry->permits_websocket && binding_has_host(&entry->binding, destination);
+}
+
+bool approvals_guard(const struct approvals *approvals, const struct destination *destination)
+{
+    for (guint i = 0; i < approvals->entries->len; i++)
+        if (guards(entry_at(approvals->entries, i), destination))
+            return true;
+    return false;
+}
+
+static bool may_have_place(const struct entry *entry, const struct request *request)
+{
+    return guards(entry, request->destination) &&
+           (!entry->binding.path || path_may_match(entry->binding.path, request->path));
+}
+
+static bool may_have_method(const struct entry *entry, const struct request *request)
+{
+    const char *wanted = entry->binding.method;
+    const char *method = request->head->method;
+
+    if (entry->writes)
+        return !g_strv_contains(NAMES("GET", "HEAD", "OPTIONS"), method) ||
+               request_overrides_method(request, NULL);
+    /* Servers answer HEAD by running their handler for GET. */
+    return !wanted || strcmp(wanted, method) == 0 ||
+           (strcmp(wanted, "GET") == 0 && strcmp(method, "HEAD") == 0) ||
+           request_overrides_method(request, wanted);
+}
+
+bool approvals_need_body(const struct approvals *approvals, const struct request *request)
+{
+    if (form_kind(head_get(request->head, "Content-Type")) == FORM_NONE)
+        return false;
+    for (guint i = 0; i < approvals->entries->len; i++)
+        if (may_have_place(entry_at(approvals->entries, i), request))
+            return true;
+    return false;
+}
+
+int approvals_timeout_s(const struct approvals *approvals, const struct request *request)
+{
+    int websocket_timeout_s = WEBSOCKET_TIMEOUT_S;
+    int timeout_s = 0;
+
+    for (guint i = 0; i < approvals->entries->len; i++) {
+        const struct entry *entry = entry_at(approvals->entries, i);
+
+        if (request->websocket && entry->permits_websocket &&
+            binding_matches_exactly(&entry->binding, request))
+            websocket_timeout_s = 0;
+        if (websocket_timeout_s && guards(entry, request->destination))
+            websocket_timeout_s = entry->timeout_s;
+        if (!timeout_s && may_have_place(entry, request) && may_have_method(entry, request))
+            timeout_s = entry->timeout_s;
+    }
+    return timeout_s ?: request->websocket ? websocket_timeout_s : 0;
+}
+
+bool approvals_arm(struct approvals *approvals, const json_t *entry)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&approvals->lock);
+
+    if (approvals->armed->len == MAX_ARMED)
+        return false;
+    add_entry(approvals->armed, entry);
+    return true;
+}
+
+bool approvals_take_armed(struct approvals *approvals, const struct request *request)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&approvals->lock);
+
+    for (guint i = 0; i < approvals->armed->len; i++) {
+        if (binding_matches_exactly(&entry_at(approvals->armed, i)->binding, request)) {
+            g_array_remove_index(approvals->armed, i);
+            return true;
+        }
+    }
+    return false;
+}

@@ -1,0 +1,41 @@
+/* The fields of a query, a form or a multipart body, and where each one lies in it. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+enum {
+    FORM_MAX_FIELDS = 4096,
+    FORM_MAX_VALUE = 16 << 10,
+};
+
+enum form_kind {
+    FORM_NONE,
+    FORM_URLENCODED,
+    FORM_MULTIPART,
+    FORM_JSON, /* or plain text, as which scripts often send it */
+};
+
+struct form_field {
+    char *name;
+    char *value;         /* decoded, from at most FORM_MAX_VALUE bytes */
+    char *file_name;     /* NULL unless it is a file */
+    size_t offset, size; /* of the value as it was sent */
+};
+
+/* `content_type` may be NULL. */
+enum form_kind form_kind(const char *content_type);
+
+/* Arrays of struct form_field; NULL if the text is malformed or has too many fields. */
+GArray *form_read_urlencoded(const char *data, size_t size);
+GArray *form_read_multipart(const char *data, size_t size, const char *content_type);
+/* Either of the two, by the content type; NULL for any other. */
+GArray *form_read(const GString *body, const char *content_type);
+
+static inline const struct form_field *form_at(const GArray *fields, guint index)
+{
+    return &g_array_index(fields, struct form_field, index);
+}
+
+/* Undoes %XX once. %00 and a stray % stay as they are. */
+char *form_unescape(const char *data, size_t size, bool plus_is_space);

@@ -1,0 +1,14 @@
+/* Request paths against patterns in which * stands for any text.
+ *
+ * Servers differ in which spellings they take for one path. So a rule that holds a request back
+ * matches if any server might read the path that way, and one that lets something through matches
+ * only the spelling that it names. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Whether servers would disagree on it in ways that path_may_match does not follow. */
+bool path_is_ambiguous(const char *path);
+
+bool path_may_match(const char *pattern, const char *path);
+bool path_matches_exactly(const char *pattern, const char *path);

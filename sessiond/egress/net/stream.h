@@ -1,0 +1,42 @@
+/* One side of a connection, plain or TLS, for a thread that may wait. */
+#pragma once
+
+#include <glib.h>
+#include <openssl/ssl.h>
+#include <stdbool.h>
+
+enum {
+    STREAM_FOREVER = -1
+};
+
+struct stream {
+    int fd; /* -1 while closed */
+    /* If not -1, a socket whose peer's leaving ends every wait with -ECANCELED. */
+    int watched_fd;
+    SSL *tls;
+    GByteArray *in; /* read, and not yet consumed */
+};
+
+#define STREAM_CLOSED ((struct stream){ -1, -1, NULL, NULL })
+
+/* Takes `fd`. */
+void stream_open(struct stream *stream, int fd, int watched_fd);
+void stream_close(struct stream *stream);
+
+/* Adds to `in`. 1 if it did, 0 at the end of the stream, or a negative errno. */
+int stream_fill(struct stream *stream, int timeout_ms);
+void stream_consume(struct stream *stream, size_t size);
+int stream_write(struct stream *stream, const void *data, size_t size);
+
+/* Takes `tls`, and shakes hands. What `in` holds is the start of the handshake. */
+int stream_start_tls(struct stream *stream, SSL *tls);
+
+/* Whether it is open and its peer has neither spoken nor left. */
+bool stream_is_idle(struct stream *stream);
+bool stream_peer_left(const struct stream *stream);
+
+/* Ends our side, and drops what the peer still sends, so that no reset overtakes our last words. */
+void stream_finish(struct stream *stream);
+
+/* Copies both ways, `in` first, until both have ended or one breaks. */
+void stream_relay(struct stream *one, struct stream *other);

@@ -1,0 +1,256 @@
+#include "sessiond/egress/net/tls.h"
+
+#include <openssl/err.h>
+#include <openssl/pem.h>
+#include <openssl/x509v3.h>
+#include <string.h>
+
+enum {
+    DAY_S = 86400,
+    VALID_DAYS = 365,
+    MAX_HELLO = 64 << 10,
+    HELLO_MS = 30000,
+};
+
+struct tls {
+    EVP_PKEY *authority_key;
+    X509 *authority;
+    EVP_PKEY *site_key; /* one for all the sites that we stand in for */
+    SSL_CTX *server;
+    SSL_CTX *client;
+    SSL_CTX *peek;
+    GString *trusted;
+};
+
+struct hello {
+    bool seen;
+    char *name;
+};
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(X509, X509_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(BIO, BIO_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(SSL, SSL_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(BIGNUM, BN_free)
+
+/* `extensions` alternates names and values. With no authority yet, it signs itself. */
+static X509 *issue(const struct tls *tls, EVP_PKEY *key, const char *common_name,
+                   const char *const *extensions)
+{
+    g_autoptr(X509) made = X509_new();
+    g_autoptr(BIGNUM) serial = BN_new();
+    X509 *issuer = tls->authority ?: made;
+    X509V3_CTX context;
+
+    if (!made || !serial || !BN_rand(serial, 127, BN_RAND_TOP_ONE, BN_RAND_BOTTOM_ANY) ||
+        !BN_to_ASN1_INTEGER(serial, X509_get_serialNumber(made)) ||
+        !X509_set_version(made, X509_VERSION_3) ||
+        !X509_gmtime_adj(X509_getm_notBefore(made), -DAY_S) ||
+        !X509_gmtime_adj(X509_getm_notAfter(made), (long)VALID_DAYS * DAY_S) ||
+        !X509_NAME_add_entry_by_txt(X509_get_subject_name(made), "CN", MBSTRING_ASC,
+                                    (const unsigned char *)common_name, -1, -1, 0) ||
+        !X509_set_issuer_name(made, X509_get_subject_name(issuer)) || !X509_set_pubkey(made, key))
+        return NULL;
+    X509V3_set_ctx(&context, issuer, made, NULL, NULL, 0);
+    for (; *extensions; extensions += 2) {
+        X509_EXTENSION *extension = X509V3_EXT_nconf(NULL, &context, extensions[0], extensions[1]);
+        bool added = extension && X509_add_ext(made, extension, -1);
+
+        X509_EXTENSION_free(extension);
+        if (!added)
+            return NULL;
+    }
+    return X509_sign(made, tls->authority_key, EVP_sha256()) ? g_steal_pointer(&made) : NULL;
+}
+
+static void append_pem(GString *text, X509 *certificate)
+{
+    g_autoptr(BIO) memory = BIO_new(BIO_s_mem());
+    char *data;
+
+    if (memory && PEM_write_bio_X509(memory, certificate)) {
+        long size = BIO_get_mem_data(memory, &data);
+
+        g_string_append_len(text, data, size);
+    }
+}
+
+/* Only certificates are passed on: the file may also hold a private key. */
+static int trust(struct tls *tls, const char *pem, struct failure *failure)
+{
+    g_autoptr(BIO) memory = BIO_new_mem_buf(pem, -1);
+    int count = 0;
+
+    for (X509 *each; memory && (each = PEM_read_bio_X509(memory, NULL, NULL, "")); count++) {
+        X509_STORE_add_cert(SSL_CTX_get_cert_store(tls->client), each);
+        append_pem(tls->trusted, each);
+        X509_free(each);
+    }
+    ERR_clear_error();
+    if (count == 0)
+        return refuse(failure, 500, "invalid_ca",
+                      "the daemon's --ca holds no certificate; give it a PEM file");
+    return 0;
+}
+
+static int note_name(SSL *ssl, int *alert, void *unused)
+{
+    struct hello *hello = SSL_get_app_data(ssl);
+
+    hello->seen = true;
+    hello->name = g_strdup(SSL_get_servername(ssl, TLSEXT_NAMETYPE_host_name));
+    *alert = SSL_AD_USER_CANCELLED;
+    return SSL_TLSEXT_ERR_ALERT_FATAL;
+}
+
+static SSL_CTX *new_context(const SSL_METHOD *method)
+{
+    SSL_CTX *context = SSL_CTX_new(method);
+
+    if (!context)
+        return NULL;
+    SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+    SSL_CTX_set_options(context,
+                        SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
+    SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
+                                  SSL_MODE_RELEASE_BUFFERS);
+    SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+    SSL_CTX_set_num_tickets(context, 0);
+    return context;
+}
+
+static int set_up(struct tls *tls, const char *extra_ca, struct failure *failure)
+{
+    static const char *const authority[] = { "basicConstraints",
+                                             "critical,CA:TRUE,pathlen:0",
+                                             "keyUsage",
+                                             "critical,keyCertSign",
+                                             "subjectKeyIdentifier",
+                                             "hash",
+                                             NULL };
+
+    tls->trusted = g_string_new(NULL);
+    tls->authority_key = EVP_EC_gen("P-256");
+    tls->site_key = EVP_EC_gen("P-256");
+    tls->server = new_context(TLS_server_method());
+    tls->client = new_context(TLS_client_method());
+    tls->peek = new_context(TLS_server_method());
+    if (tls->authority_key)
+        tls->authority = issue(tls, tls->authority_key, "Mayfly session authority", authority);
+    if (!tls->authority || !tls->site_key || !tls->server || !tls->client || !tls->peek)
+        return fail_errno(failure, -ENOMEM, "cannot make the session's certificate authority");
+    append_pem(tls->trusted, tls->authority);
+    SSL_CTX_set_tlsext_servername_callback(tls->peek, note_name);
+    SSL_CTX_set_verify(tls->client, SSL_VERIFY_PEER, NULL);
+    /* The hashed folder is read on demand; parsing the whole bundle would slow every start. */
+    SSL_CTX_set_default_verify_dir(tls->client);
+    X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(tls->client), X509_V_FLAG_PARTIAL_CHAIN);
+    return extra_ca && *extra_ca ? trust(tls, extra_ca, failure) : 0;
+}
+
+int tls_new(const char *extra_ca, struct tls **out, struct failure *failure)
+{
+    struct tls *tls = g_new0(struct tls, 1);
+    int r = set_up(tls, extra_ca, failure);
+
+    if (r < 0)
+        tls_free(tls);
+    else
+        *out = tls;
+    return r;
+}
+
+void tls_free(struct tls *tls)
+{
+    if (!tls)
+        return;
+    EVP_PKEY_free(tls->authority_key);
+    EVP_PKEY_free(tls->site_key);
+    X509_free(tls->authority);
+    SSL_CTX_free(tls->server);
+    SSL_CTX_free(tls->client);
+    SSL_CTX_free(tls->peek);
+    g_string_free(tls->trusted, TRUE);
+    g_free(tls);
+}
+
+const char *tls_trusted_pem(const struct tls *tls)
+{
+    return tls->trusted->str;
+}
+
+/* OpenSSL does the parsing, in a handshake that goes nowhere and stops at the name. */
+int tls_peek_name(const struct tls *tls, struct stream *client, char **name)
+{
+    g_autoptr(SSL) ssl = SSL_new(tls->peek);
+    struct hello hello = { 0 };
+    guint fed = 0;
+
+    if (!ssl)
+        return -ENOMEM;
+    SSL_set_bio(ssl, BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
+    SSL_set_app_data(ssl, &hello);
+    for (;;) {
+        BIO_write(SSL_get_rbio(ssl), client->in->data + fed, (int)(client->in->len - fed));
+        fed = client->in->len;
+
+        int error = SSL_get_error(ssl, SSL_accept(ssl));
+        ERR_clear_error();
+        if (hello.seen) {
+            *name = hello.name;
+            return 0;
+        }
+        if (error != SSL_ERROR_WANT_READ || fed > MAX_HELLO)
+            return -EPROTO;
+        if (stream_fill(client, HELLO_MS) <= 0)
+            return -ECONNRESET;
+    }
+}
+
+static bool is_address(const struct host *host)
+{
+    return address_parse(host->name, &(struct address){ 0 });
+}
+
+int tls_accept(const struct tls *tls, struct stream *client, const struct host *host)
+{
+    g_autofree char *names =
+        g_strconcat(is_address(host) ? "IP:" : "DNS:", host->name,
+                    host->kind == HOST_LOCALHOST ? ",IP:127.0.0.1,IP:::1" : "", NULL);
+    const char *const extensions[] = {
+        "subjectAltName", names, "extendedKeyUsage", "serverAuth", "authorityKeyIdentifier",
+        "keyid",          NULL
+    };
+    g_autoptr(X509) certificate = issue(tls, tls->site_key, "Mayfly session", extensions);
+    g_autoptr(SSL) ssl = SSL_new(tls->server);
+
+    if (!ssl || !certificate || !SSL_use_cert_and_key(ssl, certificate, tls->site_key, NULL, 1))
+        return -ENOMEM;
+    SSL_set_accept_state(ssl);
+    return stream_start_tls(client, g_steal_pointer(&ssl));
+}
+
+int tls_connect(const struct tls *tls, struct stream *site, const struct host *host,
+                struct failure *failure)
+{
+    g_autoptr(SSL) ssl = SSL_new(tls->client);
+
+    if (!ssl || !(is_address(host) ? X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), host->name)
+                                   : SSL_set_tlsext_host_name(ssl, host->name) &&
+                                         SSL_set1_host(ssl, host->name)))
+        return fail_errno(failure, -ENOMEM, "cannot start TLS");
+    SSL_set_hostflags(ssl, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+    SSL_set_connect_state(ssl);
+
+    int r = stream_start_tls(site, g_steal_pointer(&ssl));
+    long verified = SSL_get_verify_result(site->tls);
+    if (verified != X509_V_OK)
+        return refuse(failure, 502, "bad_certificate",
+                      "The certificate of %s cannot be trusted: %s. For a private authority, start "
+                      "the daemon with --ca.",
+                      host->name, X509_verify_cert_error_string(verified));
+    if (r < 0)
+        return refuse(failure, 502, "tls_failed",
+                      "The TLS handshake with %s failed: %s. Does port %d speak HTTPS?", host->name,
+                      g_strerror(-r), host->port);
+    return 0;
+}

@@ -1,0 +1,22 @@
+/* Takes secrets' values out of a stream of bytes, however it is cut into pieces.
+ *
+ * A value is found as it is, with any of its characters escaped as URLs, forms, JSON, JavaScript
+ * or HTML do, and in hexadecimal and base64 at any alignment. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+struct scrubber;
+
+struct scrubber *scrubber_new(void);
+void scrubber_free(struct scrubber *scrubber);
+void scrubber_add(struct scrubber *scrubber, const char *value, const char *replacement);
+
+/* Appends the clean bytes to `out`. Keeps back only an end that could be the start of a value,
+ * until the next piece or the `last`. */
+void scrubber_feed(struct scrubber *scrubber, const char *data, size_t size, bool last,
+                   GString *out);
+
+/* Cleans one whole text in place. */
+void scrubber_clean(struct scrubber *scrubber, GString *text);

@@ -1,0 +1,29 @@
+/* The session's secrets. A value leaves this module only inside its bound request, or inside a
+ * scrubber. Threads may share it. */
+#pragma once
+
+#include "sessiond/egress/http/request.h"
+#include "sessiond/egress/secrets/scrub.h"
+
+struct secrets;
+
+/* From the normalised `secrets` of a spec. */
+struct secrets *secrets_new(const json_t *list);
+void secrets_free(struct secrets *secrets);
+
+/* {name: placeholder} */
+json_t *secrets_placeholders(const struct secrets *secrets);
+bool secrets_is_placeholder(const struct secrets *secrets, const char *text);
+
+/* Whether any secret is bound to this host. */
+bool secrets_guard(const struct secrets *secrets, const struct destination *destination);
+
+/* Whether a secret may depend on the body of this request. */
+bool secrets_need_body(const struct secrets *secrets, const struct request *request);
+
+/* Swaps each placeholder that stands in its bound place. Notes in `event` which ones it did as
+ * `secret`, and why one in its place was left as `withheld`. */
+void secrets_fill(struct secrets *secrets, struct request *request, json_t *event);
+
+/* For this host's replies; NULL if it has no secret. */
+struct scrubber *secrets_scrubber(struct secrets *secrets, const struct destination *destination);
