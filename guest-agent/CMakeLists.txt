@@ -9,3 +9,6 @@ mayfly_program(guest-agent
   LIBS mayfly_action mayfly_screen xdo m
   PACKAGES x11 xtst xi xdamage xfixes xkbcommon libcrypto)
 add_dependencies(guest-agent mayfly-picker data_guest)
+
+mayfly_program(guest-runner SOURCES runner/*.c)
+mayfly_program(guest-diff SOURCES diff/*.c PACKAGES libarchive)

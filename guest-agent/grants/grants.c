@@ -11,10 +11,9 @@ static void on_hello(struct call *call, struct message *request, void *user)
 void grants_serve(struct channel *channel)
 {
     static const struct channel_op ops[] = {
-        { "hello", on_hello },
-        { "listen", ports_listen },
-        { "dial", ports_dial },
-        { NULL },
+        { "hello", on_hello },     { "listen", ports_listen },        { "dial", ports_dial },
+        { "exec", exec_run },      { "freeze_exec", runners_freeze }, { "file_get", files_get },
+        { "file_put", files_put }, { "diff", copies_diff },           { NULL },
     };
 
     channel_serve(channel, ops, NULL);

@@ -141,6 +141,8 @@ int lend_programs(struct launcher *launcher)
     r = r ?: lend(launcher, bwrap, "opt/mayfly/bwrap", USE_READ);
     r = r ?: lend_installed(launcher, "libexec/mayfly/guest-agent");
     r = r ?: lend_installed(launcher, "libexec/mayfly/libmayfly-picker.so");
+    r = r ?: lend_installed(launcher, "libexec/mayfly/guest-runner");
+    r = r ?: lend_installed(launcher, "libexec/mayfly/guest-diff");
     r = r ?: lend_installed(launcher, "share/mayfly");
     return r ?: lend_browser(launcher);
 }

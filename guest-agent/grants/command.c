@@ -1,0 +1,94 @@
+#include "guest-agent/grants/command.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+#include "common/fields.h"
+#include "common/io.h"
+
+enum {
+    MAX_WORDS = 4096,
+    MAX_WORD_BYTES = (128 << 10) - 1, /* the kernel's own limit */
+    MAX_VARIABLES = 256,
+    MAX_STDIN_BYTES = 16 << 20,
+    DEFAULT_TIMEOUT_MS = 60000,
+    MAX_TIMEOUT_MS = 24 * 3600 * 1000,
+    DEFAULT_OUTPUT_BYTES = 1 << 20,
+    MAX_OUTPUT_BYTES = 2 << 20, /* both streams fit a frame even if JSON escapes every byte */
+};
+
+static json_t *read_environment(struct fields *f)
+{
+    json_t *env = fields_get(f, "env");
+    const char *name;
+    json_t *value;
+
+    if (env && (!json_is_object(env) || json_object_size(env) > MAX_VARIABLES))
+        fields_refuse(f, "env", "invalid_field", "must be an object of at most %d names",
+                      MAX_VARIABLES);
+    json_object_foreach (env, name, value)
+        if (!*name || strchr(name, '=') || !json_is_string(value))
+            fields_refuse(f, "env", "invalid_field",
+                          "\"%.64s\" must be a name without \"=\", and have a string for its value",
+                          name);
+    return env;
+}
+
+/* GLib's decoder passes over what it does not know. */
+static bool is_base64(const char *text)
+{
+    size_t digits =
+        strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/");
+    size_t padding = strspn(text + digits, "=");
+
+    return text[digits + padding] == '\0' && padding <= 2 && (digits + padding) % 4 == 0;
+}
+
+static int open_input(const char *text, bool base64)
+{
+    AUTO_CLOSE int fd = memfd_create("stdin", MFD_CLOEXEC);
+    gsize size = strlen(text);
+    g_autofree guchar *decoded = base64 ? g_base64_decode(text, &size) : NULL;
+    int r = fd < 0 ? -errno : io_write_all(fd, base64 ? (const void *)decoded : text, size);
+
+    if (r < 0)
+        return r;
+    return lseek(fd, 0, SEEK_SET) < 0 ? -errno : take_fd(&fd);
+}
+
+int command_read(json_t *args, struct command *command, struct failure *failure)
+{
+    struct fields f = fields_open(args, "",
+                                  NAMES("argv", "stdin", "timeout_ms", "encoding", "env", "cwd",
+                                        "max_output", "stream", "display"),
+                                  failure);
+
+    fields_require(&f, "argv");
+
+    json_t *argv = fields_texts(&f, "argv", MAX_WORDS, MAX_WORD_BYTES);
+    json_t *env = read_environment(&f);
+    const char *cwd = fields_text(&f, "cwd", PATH_MAX, NULL);
+    const char *input = fields_text(&f, "stdin", MAX_STDIN_BYTES, "");
+    struct command read = {
+        .timeout_ms = fields_int(&f, "timeout_ms", 1, MAX_TIMEOUT_MS, DEFAULT_TIMEOUT_MS),
+        .max_output =
+            (size_t)fields_int(&f, "max_output", 0, MAX_OUTPUT_BYTES, DEFAULT_OUTPUT_BYTES),
+        .base64 = fields_choice(&f, "encoding", NAMES("text", "base64"), 0) == 1,
+        .display = fields_bool(&f, "display", false),
+    };
+
+    (void)fields_bool(&f, "stream", false);
+    if (json_string_length(json_array_get(argv, 0)) == 0)
+        fields_refuse(&f, "argv", "invalid_field",
+                      "must start with a program, like [\"ls\", \"-l\"]");
+    if (f.error == 0 && read.base64 && !is_base64(input))
+        fields_refuse(&f, "stdin", "invalid_field", "must be padded base64, as `encoding` says");
+    if (f.error < 0)
+        return f.error;
+    read.stdin_fd = open_input(input, read.base64);
+    if (read.stdin_fd < 0)
+        return fail_errno(failure, read.stdin_fd, "cannot hold the command's input");
+    read.launch = json_pack("{sOsO*ss*}", "argv", argv, "env", env, "cwd", cwd);
+    *command = read;
+    return 0;
+}
