@@ -15,6 +15,7 @@
 #include "common/io.h"
 #include "common/process.h"
 #include "common/text.h"
+#include "keys/locked.h"
 #include "sessiond/sandbox/cgroup.h"
 #include "sessiond/sandbox/guest.h"
 #include "sessiond/sandbox/launch.h"
@@ -23,7 +24,7 @@
 enum {
     TRIAL_MS = 30000,
     MAX_WORDS = 400,
-    LOCKED_BYTES = 4 << 20,
+    LOCKED_BYTES = LOCKED_HEAP_SIZE + LOCKED_STACK_SIZE,
 };
 
 struct check {
@@ -170,9 +171,9 @@ static int try_locking(struct failure *failure)
     if (mmap(NULL, LOCKED_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_LOCKED,
              -1, 0) == MAP_FAILED)
         return refuse(failure, 503, "host_unsupported",
-                      "cannot lock %d MiB for a key (%s): raise the limit with `ulimit -l 8192`, "
+                      "cannot lock %d KiB for a key (%s): raise the limit with `ulimit -l 8192`, "
                       "LimitMEMLOCK=8M or `--ulimit memlock=8388608`",
-                      LOCKED_BYTES >> 20, strerror(errno));
+                      LOCKED_BYTES >> 10, strerror(errno));
     return 0;
 }
 
