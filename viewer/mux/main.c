@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "common/confine.h"
+#include "common/fields.h"
 #include "common/log.h"
 #include "viewer/mux/webm.h"
 #include "viewer/video_stream.h"
@@ -106,6 +107,7 @@ static int mux(int64_t end_ms, struct failure *failure)
 
 int main(int argc, char **argv)
 {
+    const struct confinement confinement = { .system_calls = NAMES("memfd_create") };
     struct failure failure;
     gint64 end_ms = 0;
 
@@ -114,7 +116,7 @@ int main(int argc, char **argv)
         log_warning("usage: mayfly-mux [END_MS] <stream >video.webm");
         return EXIT_MISUSE;
     }
-    if (confine(&(struct confinement){ 0 }, &failure) < 0 || mux(end_ms, &failure) < 0) {
+    if (confine(&confinement, &failure) < 0 || mux(end_ms, &failure) < 0) {
         log_warning("%s", failure.message);
         return EXIT_FAILURE;
     }

@@ -1,15 +1,44 @@
 #include "viewer/mux/webm.h"
 
 #include <libavformat/avformat.h>
+#include <sys/mman.h>
 
 #include "common/io.h"
+#include "common/scope.h"
+
+/* libavformat 61 made the bytes that it hands to a writer constant. */
+#if LIBAVFORMAT_VERSION_MAJOR < 61
+typedef uint8_t written_byte;
+#else
+typedef const uint8_t written_byte;
+#endif
+
+enum {
+    BUFFER_SIZE = 64 << 10
+};
 
 struct webm {
+    int fd; /* a memfd */
     AVFormatContext *format;
     AVPacket *packet;
 };
 
 static const AVRational milliseconds = { 1, 1000 };
+
+static int on_write(void *user, written_byte *data, int size)
+{
+    const struct webm *webm = user;
+
+    return io_write_all(webm->fd, data, size) ?: size;
+}
+
+static int64_t on_seek(void *user, int64_t offset, int whence)
+{
+    const struct webm *webm = user;
+    off_t place = lseek(webm->fd, offset, whence);
+
+    return place < 0 ? -errno : place;
+}
 
 static int write_header(struct webm *webm, int width, int height)
 {
@@ -20,9 +49,10 @@ static int write_header(struct webm *webm, int width, int height)
 
     AVStream *stream = avformat_new_stream(webm->format, NULL);
     webm->packet = av_packet_alloc();
-    if (!stream || !webm->packet || avio_open_dyn_buf(&webm->format->pb) < 0)
+    webm->format->pb =
+        avio_alloc_context(av_malloc(BUFFER_SIZE), BUFFER_SIZE, 1, webm, NULL, on_write, on_seek);
+    if (!stream || !webm->packet || !webm->format->pb || !webm->format->pb->buffer)
         return AVERROR(ENOMEM);
-    webm->format->pb->seekable = AVIO_SEEKABLE_NORMAL;
     webm->format->flags |= AVFMT_FLAG_BITEXACT; /* no random ids: one stream, one file */
     stream->time_base = milliseconds;
     stream->codecpar->codec_type = AVMEDIA_TYPE_VIDEO;
@@ -42,8 +72,9 @@ int webm_open(int width, int height, struct webm **webm)
     struct webm *made = g_new0(struct webm, 1);
 
     av_log_set_level(AV_LOG_QUIET);
+    made->fd = memfd_create("webm", MFD_CLOEXEC);
 
-    int r = write_header(made, width, height);
+    int r = made->fd < 0 ? -errno : write_header(made, width, height);
     if (r < 0) {
         webm_free(made);
         return r;
@@ -67,25 +98,29 @@ int webm_add(struct webm *webm, const struct webm_frame *frame, int64_t until_ms
 
 int webm_finish(struct webm *webm, int out_fd)
 {
+    g_autofree uint8_t *buffer = g_malloc(BUFFER_SIZE);
     int r = av_write_trailer(webm->format);
-    uint8_t *file;
 
-    if (r < 0)
-        return r;
+    for (off_t sent = 0; r >= 0;) {
+        ssize_t size = pread(webm->fd, buffer, BUFFER_SIZE, sent);
 
-    int size = avio_get_dyn_buf(webm->format->pb, &file);
-    return webm->format->pb->error ?: io_write_all(out_fd, file, size);
+        if (size <= 0)
+            return size < 0 ? -errno : 0;
+        r = io_write_all(out_fd, buffer, size);
+        sent += size;
+    }
+    return r;
 }
 
 void webm_free(struct webm *webm)
 {
-    uint8_t *file = NULL;
-
     if (!webm)
         return;
-    if (webm->format && webm->format->pb)
-        avio_close_dyn_buf(webm->format->pb, &file);
-    av_free(file);
+    if (webm->format && webm->format->pb) {
+        av_freep(&webm->format->pb->buffer);
+        avio_context_free(&webm->format->pb);
+    }
+    close_fd(&webm->fd);
     avformat_free_context(webm->format);
     av_packet_free(&webm->packet);
     g_free(webm);
