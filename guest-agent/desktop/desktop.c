@@ -32,7 +32,7 @@ static const char *const environment[][2] = {
     /* No input method or compose table may turn typed keys into other text. */
     { "XCOMPOSEFILE", "/dev/null" },
     { "XMODIFIERS", "@im=none" },
-    { "GTK_IM_MODULE", "gtk-im-context-simple" },
+    { "GTK_IM_MODULE", "gtk-im-context-none" },
 };
 
 static struct channel *keeper;

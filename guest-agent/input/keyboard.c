@@ -6,6 +6,7 @@
 #include <glib.h>
 #include <xkbcommon/xkbcommon.h>
 
+#include "guest-agent/input/accent.h"
 #include "guest-agent/input/seat.h"
 
 enum {
@@ -261,8 +262,13 @@ void keyboard_human(int64_t sender, uint32_t keysym, bool down)
         keysym == XK_ISO_Level3_Shift)
         return;
     if (down) {
-        press_for_human(sender, keysym);
-        return;
+        uint32_t meant = accent_apply(keysym);
+
+        if (meant)
+            press_for_human(sender, meant);
+        if (!meant || meant == keysym)
+            return;
+        keysym = meant; /* no release will come under this name */
     }
 
     /* A key may go down as "?" and come up as "/", or down as "É" and up as "é". */
@@ -276,6 +282,7 @@ void keyboard_human(int64_t sender, uint32_t keysym, bool down)
 
 void keyboard_release(int64_t sender)
 {
+    accent_forget();
     for (int i = (int)holds->len - 1; i >= 0; i--) {
         if (hold_at(i)->sender != sender)
             continue;

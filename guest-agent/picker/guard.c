@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "guest-agent/inner/layout.h"
+#include "guest-agent/picker/compose.h"
 
 /* From GTK 3, whose interface is frozen. They spare the build its development packages. */
 GType gtk_file_chooser_dialog_get_type(void);
@@ -97,4 +98,5 @@ void gtk_module_init(int *argc, char ***argv)
 
     construct_dialog = class->constructed;
     class->constructed = construct_guarded;
+    compose_bypass();
 }
