@@ -79,6 +79,8 @@ const char *text_nearest(const char *typed, const char *const *names)
     for (; *names; names++) {
         size_t edits = distance(typed, length, *names, strnlen(*names, NEAREST_MAX_LENGTH));
 
+        if (length >= 3 && g_ascii_strncasecmp(typed, *names, length) == 0)
+            edits = MIN(edits, 1); /* a name without its unit, as "ttl" for "ttl_s" */
         if (edits < best && edits < MAX(length, 2)) {
             best = edits;
             nearest = *names;
