@@ -1,1 +1,3 @@
-mayfly_program(mayfly DESTINATION bin SOURCES main.c)
+mayfly_program(mayfly DESTINATION bin SOURCES *.c
+  LIBS mayfly_assets mayfly_evidence mayfly_guest
+  PACKAGES libsoup-3.0 gio-unix-2.0)

@@ -1,0 +1,324 @@
+#include "clients/cli/home.h"
+
+#include <fcntl.h>
+#include <gio/gio.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/inotify.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "clients/cli/command.h"
+#include "clients/cli/output.h"
+#include "common/clock.h"
+#include "common/fields.h"
+#include "common/io.h"
+#include "common/process.h"
+#include "keys/evidence/recipients.h"
+
+#define ENDPOINT "endpoint.json"
+#define DAEMON_LOG "sessiond.log"
+
+enum {
+    USUAL_PORT = 7420,
+    START_MS = 60000,
+    RECHECK_MS = 200, /* inotify instances can run out */
+    MAX_SMALL_FILE = 64 << 10,
+};
+
+static const char *setting(const char *name)
+{
+    const char *value = getenv(name);
+
+    return value && *value ? value : NULL;
+}
+
+bool home_is_remote(void)
+{
+    return setting("MAYFLY_URL") != NULL;
+}
+
+char *home_path(const char *name)
+{
+    g_autofree char *usual = g_build_filename(g_get_user_state_dir(), "mayfly", NULL);
+    g_autofree char *path = g_build_filename(setting("MAYFLY_STATE_DIR") ?: usual, name, NULL);
+
+    return g_canonicalize_filename(path, NULL);
+}
+
+static json_t *read_endpoint(void)
+{
+    g_autofree char *path = home_path(ENDPOINT);
+    json_auto_t *endpoint = json_load_file(path, 0, NULL);
+
+    return get_text(endpoint, "url") && get_text(endpoint, "token") ? json_incref(endpoint) : NULL;
+}
+
+/* A daemon keeps its state folder locked. */
+static bool is_served(const char *folder)
+{
+    AUTO_CLOSE int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+}
+
+/* A daemon that crashed leaves its file, and its port may be another user's by now. */
+static json_t *read_live_endpoint(const char *folder)
+{
+    json_auto_t *endpoint = read_endpoint();
+
+    return endpoint && is_served(folder) ? json_incref(endpoint) : NULL;
+}
+
+static bool port_is_free(guint16 port)
+{
+    g_autoptr(GSocket) socket = g_socket_new(G_SOCKET_FAMILY_IPV4, G_SOCKET_TYPE_STREAM, 0, NULL);
+    g_autoptr(GSocketAddress) address = g_inet_socket_address_new_from_string("127.0.0.1", port);
+
+    return socket && g_socket_bind(socket, address, TRUE, NULL);
+}
+
+/* The last daemon's port keeps its sessions' links working. */
+static int choose_port(void)
+{
+    json_auto_t *last = read_endpoint();
+    g_autoptr(GUri) uri = last ? g_uri_parse(get_text(last, "url"), 0, NULL) : NULL;
+    int port = uri ? g_uri_get_port(uri) : setting("MAYFLY_STATE_DIR") ? 0 : USUAL_PORT;
+
+    return port > 0 && port_is_free((guint16)port) ? port : 0;
+}
+
+/* The daemon lives long, and should not hold the secrets of the shell that happened to start it. */
+static char **daemon_environment(void)
+{
+    GPtrArray *kept = g_ptr_array_new_null_terminated(0, NULL, TRUE);
+
+    for (const char *const *name =
+             NAMES("PATH", "HOME", "USER", "LANG", "TZ", "XDG_RUNTIME_DIR", "MAYFLY_LOG",
+                   "MAYFLY_BROWSER", "MAYFLY_GUEST_LOG", "ASAN_OPTIONS", "UBSAN_OPTIONS");
+         *name; name++)
+        if (getenv(*name))
+            g_ptr_array_add(kept, g_strconcat(*name, "=", getenv(*name), NULL));
+    return (char **)g_ptr_array_free(kept, FALSE);
+}
+
+static int explain_early_end(int log, off_t from, struct failure *failure)
+{
+    g_autoptr(GBytes) said = NULL;
+
+    if (lseek(log, from, SEEK_SET) < 0 || io_read_all(log, MAX_SMALL_FILE, &said) < 0)
+        said = g_bytes_new_static("", 0);
+
+    g_autofree char *text = g_strndup(g_bytes_get_data(said, NULL) ?: "", g_bytes_get_size(said));
+    return refuse(failure, 503, "unreachable", "the daemon did not start: %s",
+                  g_strdelimit(g_strchomp(text), "\n", ' '));
+}
+
+/* False if the daemon ended, or took too long, before it wrote its endpoint. `pid` is 0 for a
+ * daemon that is not our child. */
+static bool await_endpoint(const char *folder, pid_t pid)
+{
+    AUTO_CLOSE int changes = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, pid, 0);
+    char events[4096];
+
+    inotify_add_watch(changes, folder, IN_MOVED_TO | IN_CLOSE_WRITE);
+    for (int64_t deadline = clock_ms() + START_MS; clock_ms() < deadline;) {
+        json_auto_t *endpoint = read_live_endpoint(folder);
+
+        if (endpoint || (pid ? waitpid(pid, NULL, WNOHANG) == pid : !is_served(folder)))
+            return endpoint != NULL;
+        poll((struct pollfd[]){ { changes, POLLIN, 0 }, { process, POLLIN, 0 } }, 2, RECHECK_MS);
+        while (read(changes, events, sizeof(events)) > 0)
+            ;
+    }
+    return false;
+}
+
+static int spawn_daemon(const char *folder, int log, pid_t *pid)
+{
+    g_autofree char *program = process_installed_path("libexec/mayfly/sessiond");
+    g_autofree char *address = g_strdup_printf("127.0.0.1:%d", choose_port());
+    g_autofree char *stale = home_path(ENDPOINT);
+    g_auto(GStrv) environment = daemon_environment();
+    AUTO_CLOSE int here = open(".", O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+    unlink(stale);
+    /* So that it keeps no folder of the user's busy. */
+    if (chdir("/") < 0)
+        return -errno;
+
+    int r = process_spawn(
+        &(struct spawn){ .argv = NAMES(program, "--state-dir", folder, "--listen", address),
+                         .envp = (const char *const *)environment,
+                         .fds = { -1, log, log },
+                         .fd_count = 3,
+                         .outlive = true },
+        pid);
+    return here >= 0 && fchdir(here) < 0 ? -errno : r;
+}
+
+static int start_daemon(const char *folder, struct failure *failure)
+{
+    g_autofree char *log_path = home_path(DAEMON_LOG);
+
+    if (g_mkdir_with_parents(folder, 0700) < 0)
+        return fail_errno(failure, -errno, "cannot make the state folder %s", folder);
+
+    /* Commands that start at once take turns, and all but the first find the daemon running. */
+    AUTO_CLOSE int turn = open(log_path, O_RDONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    AUTO_CLOSE int log = turn < 0 ? -1 : open(log_path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    if (log < 0 || flock(turn, LOCK_EX) < 0)
+        return fail_errno(failure, -errno, "cannot write %s", log_path);
+
+    if (is_served(folder) && await_endpoint(folder, 0))
+        return 0;
+
+    off_t log_start = lseek(log, 0, SEEK_END);
+    pid_t pid = 0;
+    int r = spawn_daemon(folder, log, &pid);
+    if (r < 0)
+        return fail_errno(failure, r, "cannot start the daemon");
+    if (!await_endpoint(folder, pid))
+        return explain_early_end(turn, log_start, failure);
+    remark("Started the daemon (process %d); its log is %s", pid, log_path);
+    return 0;
+}
+
+int home_find_daemon(bool start, char **url, char **token, struct failure *failure)
+{
+    if (home_is_remote()) {
+        if (!setting("MAYFLY_TOKEN"))
+            return misuse(failure, "MAYFLY_URL is set, so MAYFLY_TOKEN must be too");
+        *url = g_strdup(setting("MAYFLY_URL"));
+        *token = g_strdup(setting("MAYFLY_TOKEN"));
+        return 0;
+    }
+
+    g_autofree char *folder = home_path(NULL);
+    json_auto_t *endpoint = read_live_endpoint(folder);
+    if (!endpoint && start) {
+        int r = start_daemon(folder, failure);
+
+        if (r < 0)
+            return r;
+        endpoint = read_live_endpoint(folder);
+    }
+    if (!endpoint && access(folder, X_OK) < 0 && errno == EACCES)
+        return refuse(failure, 403, "forbidden", "the state folder %s is another user's", folder);
+    if (!endpoint)
+        return refuse(failure, 503, "unreachable",
+                      "no daemon serves %s; `mayfly open` or `mayfly serve` starts one", folder);
+    *url = g_strdup(get_text(endpoint, "url"));
+    *token = g_strdup(setting("MAYFLY_TOKEN") ?: get_text(endpoint, "token"));
+    return 0;
+}
+
+char *home_closed_session(const char *prefix)
+{
+    g_autofree char *path = home_path("receipts");
+    g_autoptr(GDir) receipts = *prefix && !home_is_remote() ? g_dir_open(path, 0, NULL) : NULL;
+    g_autofree char *found = NULL;
+
+    for (const char *name; receipts && (name = g_dir_read_name(receipts));) {
+        if (!g_str_has_prefix(name, prefix) || !g_str_has_suffix(name, ".json"))
+            continue;
+        if (found)
+            return NULL;
+        found = g_strndup(name, strlen(name) - strlen(".json"));
+    }
+    return g_steal_pointer(&found);
+}
+
+char *home_identity_path(void)
+{
+    return g_build_filename(g_get_user_config_dir(), "mayfly", "identity.txt", NULL);
+}
+
+/* Its standard output. */
+static char *run_keygen(const char *option, const char *path, struct failure *failure)
+{
+    g_autofree char *program = recipients_find_program("age-keygen", failure);
+    g_autofree char *output = NULL;
+    g_autofree char *errors = NULL;
+    int status = -1;
+
+    if (!program)
+        return NULL;
+    if (g_spawn_sync(NULL, (char **)NAMES(program, option, path), NULL, 0, NULL, NULL, &output,
+                     &errors, &status, NULL) &&
+        status == 0)
+        return g_steal_pointer(&output);
+    failure_set(failure, 500, "age_failed", "cannot use the identity %s: %.*s", path,
+                (int)strcspn(errors ?: "", "\n"), errors ?: "");
+    return NULL;
+}
+
+json_t *home_recipients(struct failure *failure)
+{
+    g_autofree char *path = home_identity_path();
+    g_autofree char *folder = g_path_get_dirname(path);
+    AUTO_CLOSE int turn = g_mkdir_with_parents(folder, 0700) < 0
+                              ? -1
+                              : open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    if (turn < 0 || flock(turn, LOCK_EX) < 0) {
+        fail_errno(failure, -errno, "cannot make %s", folder);
+        return NULL;
+    }
+    if (access(path, F_OK) < 0) {
+        g_autofree char *made = run_keygen("-o", path, failure);
+
+        if (!made)
+            return NULL;
+        remark("Made the age identity %s. Back it up: nothing else opens your kept records.", path);
+    }
+
+    g_autofree char *keys = run_keygen("-y", path, failure);
+    if (!keys)
+        return NULL;
+
+    g_auto(GStrv) lines = g_strsplit(g_strstrip(keys), "\n", -1);
+    json_t *recipients = json_array();
+    for (char **line = lines; *line; line++)
+        json_array_append_new(recipients, json_string(*line));
+    return recipients;
+}
+
+/* An argument is visible to every user of the host, so the browser is given a private file that
+ * leads on to the link and its token. */
+static char *write_signpost(const char *url)
+{
+    g_autofree char *folder = g_build_filename(g_get_user_runtime_dir(), "mayfly", NULL);
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, url, -1);
+    g_autofree char *path = g_strdup_printf("%s/view-%.16s.html", folder, digest);
+    g_autofree char *page = g_markup_printf_escaped(
+        "<!doctype html><meta http-equiv=\"refresh\" content=\"0;url=%s\"><title>Mayfly</title>",
+        url);
+
+    if (g_mkdir_with_parents(folder, 0700) < 0 ||
+        io_replace_file(AT_FDCWD, path, page, strlen(page)) < 0)
+        return NULL;
+    return g_steal_pointer(&path);
+}
+
+void home_browse(const char *url)
+{
+    const char *chosen = setting("BROWSER");
+    g_autofree char *program = g_find_program_in_path(chosen ?: "xdg-open");
+    bool is_web = g_str_has_prefix(url, "http://") || g_str_has_prefix(url, "https://");
+    bool has_screen = chosen || setting("DISPLAY") || setting("WAYLAND_DISPLAY");
+    g_autofree char *signpost = program && is_web && has_screen ? write_signpost(url) : NULL;
+    g_auto(GStrv) environment = g_environ_unsetenv(g_get_environ(), "MAYFLY_TOKEN");
+    pid_t pid;
+
+    if (!signpost || process_spawn(&(struct spawn){ .argv = NAMES(program, signpost),
+                                                    .envp = (const char *const *)environment,
+                                                    .fds = { -1, -1, -1 },
+                                                    .fd_count = 3,
+                                                    .outlive = true },
+                                   &pid) < 0)
+        remark("No browser can be started here; open the link yourself, or set BROWSER.");
+}

@@ -1,0 +1,323 @@
+/* A session's life: open, ls, status, allow, pause, resume, close and receipt. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "clients/cli/client.h"
+#include "clients/cli/commands.h"
+#include "clients/cli/entries.h"
+#include "clients/cli/home.h"
+#include "clients/cli/spec.h"
+#include "common/fields.h"
+#include "common/text.h"
+#include "keys/evidence/kept.h"
+#include "keys/evidence/receipt.h"
+
+static void say_field(const char *name, const json_t *value)
+{
+    g_autofree char *text = format_value(value);
+
+    if (*text && strcmp(text, "{}") != 0)
+        say("%-9s %s", name, text);
+}
+
+static char *format_pairs(json_t *object)
+{
+    GString *text = g_string_new(NULL);
+    const char *name;
+    json_t *value;
+
+    json_object_foreach (object, name, value) {
+        g_autofree char *shown = format_value(value);
+
+        g_string_append_printf(text, "%s%s=%s", text->len ? " " : "", name, shown);
+    }
+    return g_string_free(text, FALSE);
+}
+
+static void say_pairs(const char *name, json_t *object)
+{
+    g_autofree char *text = format_pairs(object);
+
+    if (*text)
+        say("%-9s %s", name, text);
+}
+
+static void say_opened(json_t *opened)
+{
+    say_field("Session", json_object_get(opened, "id"));
+    say_field("Watch", json_object_get(opened, "viewer_url"));
+    say_pairs("Type", json_object_get(opened, "placeholders"));
+    if (get_text(opened, "page_error"))
+        remark("The page did not load: %s", get_text(opened, "page_error"));
+}
+
+int run_open(struct invocation *invocation, struct failure *failure)
+{
+    __attribute__((cleanup(spec_clear))) struct spec spec;
+    int r = spec_build(&spec, invocation, failure);
+
+    if (r < 0)
+        return r;
+    invocation->client = client_new(true, failure);
+    if (!invocation->client)
+        return -EIO;
+
+    json_auto_t *opened = api_call(invocation, "POST", "/v1/sessions", spec.json, failure);
+    if (!opened) {
+        spec_locate(&spec, failure);
+        return -EIO;
+    }
+    if (invocation->json)
+        say_json(opened);
+    else
+        say_opened(opened);
+    if (option_given(invocation, "view"))
+        home_browse(get_text(opened, "review_url") ?: get_text(opened, "viewer_url") ?: "");
+    return 0;
+}
+
+static char *time_left(const json_t *status)
+{
+    g_autoptr(GDateTime) end =
+        g_date_time_new_from_iso8601(get_text(status, "expires_at") ?: "", NULL);
+
+    return end ? format_duration(g_date_time_to_unix(end) - time(NULL)) : g_strdup("-");
+}
+
+static const char *state_of(const json_t *status)
+{
+    if (json_array_size(json_object_get(status, "pending_approvals")) > 0)
+        return "asking";
+    if (json_is_object(json_object_get(status, "takeover")))
+        return "takeover";
+    return get_text(status, "state") ?: "";
+}
+
+int run_ls(struct invocation *invocation, struct failure *failure)
+{
+    g_autoptr(GString) path = g_string_new("/v1/sessions");
+    json_t *item;
+    size_t i;
+
+    json_array_foreach (option_list(invocation, "label"), i, item)
+        query_add(path, "label", json_string_value(item));
+
+    json_auto_t *reply = api_call(invocation, "GET", path->str, NULL, failure);
+    json_t *sessions = json_object_get(reply, "sessions");
+    if (!reply)
+        return -EIO;
+    if (invocation->json) {
+        say_json(reply);
+        return 0;
+    }
+    if (json_array_size(sessions) == 0) {
+        remark("No session is open%s.",
+               option_given(invocation, "label") ? " with that label" : "");
+        return 0;
+    }
+    say("%-*s  %-9s %-6s  %s", ID_LENGTH, "ID", "STATE", "LEFT", "PAGE AND LABELS");
+    json_array_foreach (sessions, i, item) {
+        g_autofree char *left = time_left(item);
+        g_autofree char *labels = format_pairs(json_object_get(item, "labels"));
+        g_autofree char *url = text_cut(get_text(json_object_get(item, "page"), "url") ?: "-", 60);
+
+        say("%s  %-9s %-6s  %s%s%s", get_text(item, "id") ?: "", state_of(item), left, url,
+            *labels ? "  " : "", labels);
+    }
+    return 0;
+}
+
+static void say_network(const json_t *status)
+{
+    json_t *network = json_object_get(status, "network");
+
+    if (json_array_size(json_object_get(network, "allow")) == 0)
+        say("%-9s nothing", "Allow");
+    say_field("Allow", json_object_get(network, "allow"));
+    say_field("Deny", json_object_get(network, "deny"));
+}
+
+int run_status(struct invocation *invocation, struct failure *failure)
+{
+    json_auto_t *status = api_call(invocation, "GET", "", NULL, failure);
+
+    if (!status)
+        return -EIO;
+    if (invocation->json) {
+        say_json(status);
+        return 0;
+    }
+
+    g_autofree char *left = time_left(status);
+    say_field("Session", json_object_get(status, "id"));
+    say("%-9s %s, %s left", "State", state_of(status), left);
+    say_field("Because", json_object_get(status, "paused_because"));
+    say_field("Page", json_object_get(json_object_get(status, "page"), "url"));
+    say_field("Title", json_object_get(json_object_get(status, "page"), "title"));
+    say_pairs("Screen", json_object_get(status, "screen"));
+    say_pairs("Labels", json_object_get(status, "labels"));
+    say_network(status);
+    say_field("Grants", json_object_get(status, "grants"));
+    say_pairs("Type", json_object_get(status, "placeholders"));
+    say_pairs("Enforced", json_object_get(status, "enforced"));
+    return 0;
+}
+
+static bool remove_rule(json_t *rules, const char *rule)
+{
+    size_t before = json_array_size(rules);
+
+    for (size_t i = before; i-- > 0;)
+        if (g_ascii_strcasecmp(json_string_value(json_array_get(rules, i)) ?: "", rule) == 0)
+            json_array_remove(rules, i);
+    return json_array_size(rules) < before;
+}
+
+static int edit_rules(const struct invocation *invocation, json_t *allow, json_t *deny,
+                      struct failure *failure)
+{
+    json_t *rule;
+    size_t i;
+
+    json_array_foreach (option_list(invocation, "remove"), i, rule) {
+        bool was_allowed = remove_rule(allow, json_string_value(rule));
+
+        if (!remove_rule(deny, json_string_value(rule)) && !was_allowed)
+            return refuse(failure, 404, "not_found",
+                          "there is no rule \"%s\"; `mayfly allow` shows them as they are spelled",
+                          json_string_value(rule));
+    }
+    json_array_foreach (option_list(invocation, "deny"), i, rule)
+        if (entry_names(json_string_value(rule), deny, failure) < 0)
+            return -EINVAL;
+    for (i = 0; word(invocation, (unsigned)i); i++)
+        if (entry_names(word(invocation, (unsigned)i), allow, failure) < 0)
+            return -EINVAL;
+    return 0;
+}
+
+int run_allow(struct invocation *invocation, struct failure *failure)
+{
+    json_auto_t *status = api_call(invocation, "GET", "", NULL, failure);
+
+    if (status && (word(invocation, 0) || option_given(invocation, "deny") ||
+                   option_given(invocation, "remove"))) {
+        json_t *network = json_object_get(status, "network");
+        json_auto_t *allow = json_copy(json_object_get(network, "allow")) ?: json_array();
+        json_auto_t *deny = json_copy(json_object_get(network, "deny")) ?: json_array();
+        json_auto_t *change = json_pack("{s:{s:O, s:O}}", "network", "allow", allow, "deny", deny);
+
+        if (edit_rules(invocation, allow, deny, failure) < 0)
+            return -EINVAL;
+        json_decref(status);
+        status = api_call(invocation, "PATCH", "", change, failure);
+    }
+    if (!status)
+        return -EIO;
+    if (invocation->json)
+        say_json(status);
+    else
+        say_network(status);
+    return 0;
+}
+
+static int post(struct invocation *invocation, const char *path, const char *done,
+                struct failure *failure)
+{
+    json_auto_t *reply = api_call(invocation, "POST", path, NULL, failure);
+
+    if (!reply)
+        return -EIO;
+    if (invocation->json)
+        say_json(reply);
+    else
+        say("%s %s", done, invocation->client->session);
+    return 0;
+}
+
+int run_pause(struct invocation *invocation, struct failure *failure)
+{
+    return post(invocation, "/pause", "Paused", failure);
+}
+
+int run_resume(struct invocation *invocation, struct failure *failure)
+{
+    return post(invocation, "/resume", "Resumed", failure);
+}
+
+static int close_one(struct invocation *invocation, struct failure *failure)
+{
+    json_auto_t *receipt = api_call(invocation, "DELETE", "", NULL, failure);
+    json_auto_t *payload = receipt_peek(receipt);
+
+    if (!receipt)
+        return -EIO;
+    if (invocation->json) {
+        say_json(receipt);
+        return 0;
+    }
+
+    const char *id = invocation->client->session;
+    bool destroyed = g_strcmp0(get_text(payload, "key"), "destroyed") == 0;
+    say("Closed %s; %s.", id,
+        destroyed ? "its key is destroyed" : "the process that held its key is gone");
+    if (!json_is_object(json_object_get(json_object_get(payload, "record"), "kept")))
+        return 0;
+
+    g_autofree char *name = kept_path(id);
+    g_autofree char *path = home_path(name);
+    if (home_is_remote())
+        say("Its record is kept; `mayfly receipt %s --record FILE` fetches it.", id);
+    else
+        say("Its record is kept in %s; `mayfly replay %.8s` shows it.", path, id);
+    return 0;
+}
+
+static int close_all(struct invocation *invocation, struct failure *failure)
+{
+    int status = EXIT_SUCCESS;
+    json_t *session;
+    size_t i;
+
+    if (invocation->session)
+        return misuse(failure, "give an id or --all, not both");
+    invocation->client = client_new(false, failure);
+
+    json_auto_t *reply =
+        invocation->client ? api_call(invocation, "GET", "/v1/sessions", NULL, failure) : NULL;
+    if (!reply)
+        return -EIO;
+    json_array_foreach (json_object_get(reply, "sessions"), i, session) {
+        int r = client_choose_session(invocation->client, get_text(session, "id"), failure);
+
+        if ((r < 0 || close_one(invocation, failure) < 0) && failure->status != 410) {
+            remark("mayfly: %s: %s", get_text(session, "id") ?: "", failure->message);
+            status = EXIT_FAILURE;
+        }
+    }
+    return status;
+}
+
+int run_close(struct invocation *invocation, struct failure *failure)
+{
+    return (option_given(invocation, "all") ? close_all : close_one)(invocation, failure);
+}
+
+int run_receipt(struct invocation *invocation, struct failure *failure)
+{
+    g_autofree char *id = home_closed_session(word(invocation, 0));
+    int r = client_attach(invocation, failure);
+
+    if (r < 0)
+        return r;
+    invocation->client->session = g_uri_escape_string(id ?: word(invocation, 0), NULL, FALSE);
+
+    json_auto_t *receipt = api_call(invocation, "GET", "/receipt", NULL, failure);
+    if (!receipt)
+        return -EIO;
+    if (option_given(invocation, "record"))
+        r = api_download(invocation, "/record", option_text(invocation, "record"), failure);
+    if (r == 0 && g_strcmp0(option_text(invocation, "record"), "-") != 0)
+        say_json(receipt);
+    return r;
+}

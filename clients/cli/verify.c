@@ -1,0 +1,219 @@
+#include "clients/cli/verify.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "clients/cli/client.h"
+#include "clients/cli/commands.h"
+#include "clients/cli/document.h"
+#include "clients/cli/home.h"
+#include "common/fields.h"
+#include "common/text.h"
+#include "keys/evidence/kept.h"
+#include "keys/evidence/receipt.h"
+
+enum {
+    RECEIPT_VERSION = 1
+};
+
+/* A closed session's id stands for its kept record, or else for its receipt. */
+static char *resolve(const char *given)
+{
+    g_autofree char *id = access(given, F_OK) < 0 ? home_closed_session(given) : NULL;
+
+    if (!id)
+        return g_strdup(given);
+
+    g_autofree char *record_name = kept_path(id);
+    g_autofree char *record = home_path(record_name);
+    g_autofree char *receipt_name = g_strconcat("receipts/", id, ".json", NULL);
+    return access(record, F_OK) == 0 ? g_steal_pointer(&record) : home_path(receipt_name);
+}
+
+static char *fetch_key(struct failure *failure)
+{
+    struct client *client = client_new(false, failure);
+    g_autoptr(SoupMessage) message =
+        client ? client_message(client, "GET", "/v1/signing-key") : NULL;
+    GInputStream *body = client ? client_send(client, message, failure) : NULL;
+    g_autoptr(GBytes) bytes = body ? client_read_bytes(body, failure) : NULL;
+
+    g_clear_object(&body);
+    client_free(client);
+    return bytes ? g_strndup(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes)) : NULL;
+}
+
+/* Never a key that came with the file. NULL, with the reason in `doubt`, if there is none. */
+static char *trusted_key(const char *file, struct verdict *verdict)
+{
+    g_autofree char *own = home_path(SIGNING_KEY_FILE);
+
+    if (!file && home_is_remote()) {
+        verdict->key_source = g_strconcat("the daemon at ", getenv("MAYFLY_URL"), NULL);
+        return fetch_key(&verdict->doubt);
+    }
+    if (!file && access(own, F_OK) < 0) {
+        failure_set(&verdict->doubt, 400, "no_key",
+                    "there is no key to trust here; give the public key of the host that ran the "
+                    "session, from its /v1/signing-key, with --key FILE");
+        return NULL;
+    }
+    verdict->key_source = g_strdup(file ?: own);
+    return document_read(verdict->key_source, &verdict->doubt);
+}
+
+static int read_subject(struct verdict *verdict, struct failure *failure)
+{
+    bool is_piped = strcmp(verdict->path, "-") == 0;
+
+    verdict->fd = is_piped ? -1 : open(verdict->path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (verdict->fd < 0 && !is_piped)
+        return refuse(failure, 404, "unreadable", "cannot read %s: %s", verdict->path,
+                      strerror(errno));
+    verdict->is_record = check_chain(verdict->fd, &verdict->survey) == 0;
+    if (verdict->is_record)
+        return 0;
+
+    g_autofree char *text = document_read(verdict->path, failure);
+    json_auto_t *json = text ? json_loads(text, JSON_REJECT_DUPLICATES, NULL) : NULL;
+    json_decref(verdict->survey.receipt);
+    /* The state folder's copy is wrapped. */
+    verdict->survey.receipt = json_incref(json_object_get(json, "payload") ? json : json_object_get(json, "receipt") ?: json);
+    if (!json_object_get(verdict->survey.receipt, "payload") &&
+        !json_object_get(verdict->survey.receipt, "signature"))
+        return refuse(failure, 400, "not_evidence",
+                      "%s is neither a receipt nor a kept record, or its start is damaged",
+                      verdict->path);
+    return 0;
+}
+
+static void judge(struct verdict *verdict, const char *key)
+{
+    struct survey *survey = &verdict->survey;
+
+    if (!survey->receipt) {
+        failure_set(&verdict->doubt, 400, "cut",
+                    "the record has no receipt: its end was cut, or its session is still open");
+        return;
+    }
+    verdict->payload = key ? receipt_verify(survey->receipt, key, &verdict->doubt) : NULL;
+    if (strcmp(verdict->doubt.code, "altered") == 0) {
+        check_add_problem(survey->problems, "altered", "%s", verdict->doubt.message);
+        return;
+    }
+
+    /* Even a receipt of unknown origin shows where a record was cut. */
+    json_auto_t *claimed = receipt_peek(survey->receipt);
+    if (claimed && verdict->is_record)
+        check_against_receipt(survey, claimed);
+}
+
+int verdict_reach(struct verdict *verdict, struct invocation *invocation, struct failure *failure)
+{
+    const char *key_file = option_text(invocation, "key");
+
+    verdict->path = resolve(word(invocation, 0));
+
+    int r = read_subject(verdict, failure);
+    if (r < 0)
+        return r;
+
+    g_autofree char *key = trusted_key(key_file, verdict);
+    if (!key && key_file) {
+        *failure = verdict->doubt;
+        return -EIO;
+    }
+    verdict->key_fingerprint = key ? receipt_key_fingerprint(key) : NULL;
+    if (key && !verdict->key_fingerprint)
+        return refuse(failure, 400, "invalid_key", "%s holds no Ed25519 key in PEM",
+                      verdict->key_source);
+    judge(verdict, key);
+    if (get_int(verdict->payload, "version") > RECEIPT_VERSION ||
+        get_int(verdict->survey.header, "version") > KEPT_VERSION)
+        return refuse(failure, 400, "unknown_version", "%s needs a newer mayfly", verdict->path);
+    return 0;
+}
+
+void verdict_clear(struct verdict *verdict)
+{
+    g_free(verdict->path);
+    close_fd(&verdict->fd);
+    survey_clear(&verdict->survey);
+    g_free(verdict->key_source);
+    g_free(verdict->key_fingerprint);
+    json_decref(verdict->payload);
+}
+
+static void say_payload(const struct verdict *verdict)
+{
+    json_t *payload = verdict->payload;
+    json_t *record = json_object_get(payload, "record");
+    json_t *events = json_object_get(record, "events");
+    json_t *kept = json_object_get(record, "kept");
+    g_autofree char *risks = format_value(json_object_get(payload, "risks"));
+
+    say("Session   %s", get_text(payload, "session") ?: "");
+    say("Opened    %s", get_text(payload, "opened_at") ?: "");
+    say("Closed    %s (%s)", get_text(payload, "closed_at") ?: "",
+        get_text(payload, "reason") ?: "");
+    say("Key       %s", g_strcmp0(get_text(payload, "key"), "destroyed") == 0
+                            ? "destroyed"
+                            : "destruction inferred: the process that held it is gone");
+    say("Policy    %s", get_text(payload, "policy_sha256") ?: "");
+    if (events)
+        say("Log       %lld events, and %lld that were only counted",
+            (long long)get_int(events, "count"), (long long)get_int(events, "skipped"));
+    if (get_text(record, "failure"))
+        say("Failure   %s", get_text(record, "failure"));
+    if (json_is_object(kept))
+        say("Record    kept, in %lld segments%s%s", (long long)get_int(kept, "segments"),
+            get_bool(kept, "complete") ? "" : "; its last seconds may be missing",
+            verdict->is_record ? "" : " (not checked here)");
+    else
+        say("Record    not kept");
+    if (*risks)
+        say("Risks     %s", risks);
+}
+
+static void say_verdict(const struct verdict *verdict, bool with_log)
+{
+    json_t *problems = verdict->survey.problems;
+
+    if (json_array_size(problems) == 0)
+        say("OK: the %s%s as the trusted key signed.", verdict->is_record ? "record" : "receipt",
+            with_log ? " and the log are" : " is");
+    for (size_t i = 0; i < json_array_size(problems); i++)
+        say("FAILED: %s", get_text(json_array_get(problems, i), "message"));
+    if (verdict->key_fingerprint)
+        say("Trusted   key %.16s, from %s", verdict->key_fingerprint, verdict->key_source);
+    if (json_array_size(problems) == 0)
+        say_payload(verdict);
+}
+
+int run_verify(struct invocation *invocation, struct failure *failure)
+{
+    AUTO_VERDICT struct verdict verdict = { .fd = -1 };
+    const char *log_file = option_text(invocation, "log");
+    g_autofree char *log = log_file ? document_read(log_file, failure) : NULL;
+
+    if ((log_file && !log) || verdict_reach(&verdict, invocation, failure) < 0)
+        return -EIO;
+
+    json_t *problems = verdict.survey.problems;
+    if (!verdict.payload && strcmp(verdict.doubt.code, "altered") != 0)
+        check_add_problem(problems, verdict.doubt.code, "%s", verdict.doubt.message);
+    if (verdict.payload && log)
+        check_log(log, verdict.payload, problems);
+
+    bool ok = json_array_size(problems) == 0;
+    json_auto_t *reply =
+        json_pack("{s:b, s:O, s:{s:s?, s:o}, s:O?}", "ok", ok, "problems", problems, "trusted_key",
+                  "fingerprint", verdict.key_fingerprint, "source", text_json(verdict.key_source),
+                  "receipt", verdict.payload);
+    if (invocation->json)
+        say_json(reply);
+    else
+        say_verdict(&verdict, log != NULL);
+    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
+}

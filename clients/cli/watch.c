@@ -1,0 +1,134 @@
+/* The person's side: view, video, approvals, approve and deny. */
+#include <string.h>
+
+#include "clients/cli/client.h"
+#include "clients/cli/commands.h"
+#include "clients/cli/home.h"
+#include "clients/cli/vnc.h"
+#include "common/fields.h"
+#include "common/text.h"
+
+int run_view(struct invocation *invocation, struct failure *failure)
+{
+    const char *field = option_given(invocation, "review") ? "review_url" : "viewer_url";
+
+    if (option_given(invocation, "vnc"))
+        return vnc_serve(invocation, failure);
+    if (option_given(invocation, "port") || option_given(invocation, "take-over"))
+        return misuse(failure, "--port and --take-over go with --vnc");
+
+    json_auto_t *status = api_call(invocation, "GET", "", NULL, failure);
+    if (!status)
+        return -EIO;
+    if (!get_text(status, field))
+        return refuse(failure, 403, "forbidden", "this token is not shown the %s; the owner's is",
+                      field);
+
+    json_auto_t *link = json_pack("{s:s}", "url", get_text(status, field));
+    if (invocation->json)
+        say_json(link);
+    else
+        say("%s", get_text(status, field));
+    if (isatty(STDOUT_FILENO) && !invocation->json && !option_given(invocation, "print"))
+        home_browse(get_text(status, field));
+    return 0;
+}
+
+int run_video(struct invocation *invocation, struct failure *failure)
+{
+    const char *path = word(invocation, 0);
+    json_auto_t *saved = json_pack("{s:o}", "path", text_json(path));
+    int r = api_download(invocation, "/recording", path, failure);
+
+    if (r == 0 && invocation->json && strcmp(path, "-") != 0)
+        say_json(saved);
+    return r;
+}
+
+static json_t *fetch_pending(struct invocation *invocation, struct failure *failure)
+{
+    json_auto_t *reply = api_call(invocation, "GET", "/approvals", NULL, failure);
+    json_t *pending = reply ? json_array() : NULL;
+    json_t *approval;
+    size_t i;
+
+    json_array_foreach (json_object_get(reply, "approvals"), i, approval)
+        if (g_strcmp0(get_text(approval, "state"), "pending") == 0)
+            json_array_append(pending, approval);
+    return pending;
+}
+
+static void say_approval(json_t *approval)
+{
+    json_t *request = json_object_get(approval, "request");
+
+    say("%s  %s", get_text(approval, "id") ?: "", get_text(approval, "summary") ?: "");
+    if (get_text(request, "url"))
+        say("    %s %s", get_text(request, "method") ?: "", get_text(request, "url"));
+    if (get_text(request, "body") && *get_text(request, "body"))
+        say("    %s%s", get_text(request, "body"),
+            get_bool(request, "body_truncated") ? " ... (only its start)" : "");
+}
+
+int run_approvals(struct invocation *invocation, struct failure *failure)
+{
+    json_auto_t *pending = fetch_pending(invocation, failure);
+    json_auto_t *reply = json_pack("{s:O?}", "approvals", pending);
+
+    if (!pending)
+        return -EIO;
+    if (invocation->json)
+        say_json(reply);
+    else if (json_array_size(pending) == 0)
+        remark("Nothing waits for a decision.");
+    for (size_t i = 0; i < json_array_size(pending) && !invocation->json; i++)
+        say_approval(json_array_get(pending, i));
+    return 0;
+}
+
+static char *only_pending(struct invocation *invocation, struct failure *failure)
+{
+    json_auto_t *pending = fetch_pending(invocation, failure);
+
+    if (json_array_size(pending) == 1)
+        return g_strdup(get_text(json_array_get(pending, 0), "id") ?: "");
+    if (json_array_size(pending) > 1)
+        failure_set(failure, 400, "usage",
+                    "%zu approvals wait; name one of those that `mayfly approvals` shows",
+                    json_array_size(pending));
+    else if (pending)
+        failure_set(failure, 404, "not_found", "nothing waits for a decision");
+    return NULL;
+}
+
+static int decide(struct invocation *invocation, const char *decision, struct failure *failure)
+{
+    g_autofree char *id = g_strdup(word(invocation, 0)) ?: only_pending(invocation, failure);
+
+    if (!id)
+        return -EIO;
+
+    g_autoptr(GString) path =
+        g_string_append_uri_escaped(g_string_new("/approvals/"), id, NULL, FALSE);
+    json_auto_t *body = json_pack("{s:s, s:o*}", "decision", decision, "answer",
+                                  json_string_nocheck(option_text(invocation, "answer")));
+    json_auto_t *approval = api_call(invocation, "POST", path->str, body, failure);
+    if (!approval)
+        return -EIO;
+    if (invocation->json)
+        say_json(approval);
+    else
+        say("%s %s: %s", id, get_text(approval, "state") ?: "",
+            get_text(approval, "summary") ?: "");
+    return 0;
+}
+
+int run_approve(struct invocation *invocation, struct failure *failure)
+{
+    return decide(invocation, "allow", failure);
+}
+
+int run_deny(struct invocation *invocation, struct failure *failure)
+{
+    return decide(invocation, "deny", failure);
+}
