@@ -101,10 +101,6 @@ bool binding_matches_exactly(const struct binding *binding, const struct request
     if (!rule_matches(&binding->host, &request->destination->host) ||
         (binding->path && !path_matches_exactly(binding->path, request->path)))
         return false;
-    if (!binding->method)
-        return true;
-    /* A form of Rails or Laravel that means PATCH is a POST that says so. */
-    if (request_overrides_method(request, NULL))
-        return request_overrides_method(request, binding->method);
-    return strcmp(binding->method, request->head->method) == 0;
+    return !binding->method || (strcmp(binding->method, request->head->method) == 0 &&
+                                !request_overrides_method(request, NULL));
 }

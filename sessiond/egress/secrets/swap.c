@@ -56,17 +56,22 @@ bool swap_header(struct head *head, const char *name, const char *placeholder, c
            swap_basic(header, offset, placeholder, value);
 }
 
+static const json_t *json_child(const json_t *json, const char *name, size_t length)
+{
+    if (json_is_array(json) && length > 0 && strspn(name, "0123456789") == length)
+        return json_array_get(json, g_ascii_strtoull(name, NULL, 10));
+    return json_object_getn(json, name, length);
+}
+
 static const json_t *json_field(const json_t *json, const char *name)
 {
     while (json && !json_object_get(json, name) && strchr(name, '.')) {
         size_t length = strcspn(name, ".");
 
-        json = json_is_array(json) && length > 0 && strspn(name, "0123456789") == length
-                   ? json_array_get(json, g_ascii_strtoull(name, NULL, 10))
-                   : json_object_getn(json, name, length);
+        json = json_child(json, name, length);
         name += length + 1;
     }
-    return json_object_get(json, name);
+    return json_child(json, name, strlen(name));
 }
 
 static bool json_field_is(const GString *body, const char *name, const char *text)

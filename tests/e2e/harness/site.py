@@ -1,9 +1,11 @@
 """A web site on loopback that serves what a test gives it and remembers what it was sent."""
 
 import json
+import socket
 import threading
 from collections import namedtuple
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import TCPServer
 
 from . import until
 
@@ -49,8 +51,9 @@ class Site(ThreadingHTTPServer):
 
     request_queue_size = 128
 
-    def __init__(self, pages=None, tls=None):
-        super().__init__(("127.0.0.1", 0), Handler)
+    def __init__(self, pages=None, tls=None, address=("127.0.0.1", 0)):
+        self.address_family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
+        super().__init__(address, Handler)
         if tls:
             self.socket = tls.wrap_socket(
                 self.socket, server_side=True, do_handshake_on_connect=False)
@@ -60,6 +63,10 @@ class Site(ThreadingHTTPServer):
         self.host = f"localhost:{self.port}"
         self.url = f"{'https' if tls else 'http'}://{self.host}"
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def server_bind(self):
+        TCPServer.server_bind(self)  # HTTPServer's own would ask a resolver for our name
+        self.server_port = self.server_address[1]
 
     def received(self, path):
         return [request for request in self.requests if request.path.split("?")[0] == path]
