@@ -11,9 +11,9 @@
 #include "viewer/server/clipboard.h"
 #include "viewer/server/recorder.h"
 #include "viewer/server/watcher.h"
+#include "viewer/video_stream.h"
 
 enum {
-    MAX_SIDE = 8192,
     MAX_WATCHERS = 32,
     MAX_KEEPER_BACKLOG = 16 << 20,
     PICTURE_QUALITY = 80,
@@ -147,7 +147,7 @@ static void on_start(struct call *call, struct message *request, void *user)
     struct failure failure;
 
     if (viewer.scene || request->fd_count != 2 || MIN(width, height) < 1 ||
-        MAX(width, height) > MAX_SIDE) {
+        MAX(width, height) > VIDEO_MAX_SIDE) {
         call_refuse(call, 500, "internal", "start comes once, with a screen and two sockets");
         return;
     }

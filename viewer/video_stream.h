@@ -7,6 +7,7 @@
 
 enum {
     VIDEO_VERSION = 1,
+    VIDEO_MAX_SIDE = 4096,
     VIDEO_MAX_FRAME = 32 << 20,
     VIDEO_KEY_FRAME = 1, /* a flag */
 };

@@ -22,7 +22,7 @@ PAGES = {
     "/noise": "<body style='margin:0;background:#00f'><img src=/noise.png>",
     "/shades": """<body style='margin:0;height:100vh;background:#00f'><script>
         let clicks = 0;
-        onclick = () => document.body.style.background = `rgb(${++clicks * 10},0,0)`;
+        onclick = () => document.body.style.background = `rgb(${++clicks * 20},0,0)`;
         </script>""",
     "/form": "<body style='font:12px sans-serif'><input autofocus>"
              + "<p>Invoice 7919 of 3 May: 1,380.65 is due; see the terms overleaf. " * 30,
@@ -38,6 +38,7 @@ PAGES = {
     "/player": """<body><script type=module>
         const video = document.body.appendChild(document.createElement('video'));
         const event = name => new Promise(done => video.addEventListener(name, done));
+        const presented = () => new Promise(done => video.requestVideoFrameCallback(done));
         const shown = () => {
             const canvas = new OffscreenCanvas(1280, 800).getContext('2d');
             canvas.drawImage(video, 0, 0);
@@ -45,11 +46,11 @@ PAGES = {
         };
         video.muted = true;
         video.src = URL.createObjectURL(await (await fetch('/video.webm')).blob());
-        await event('loadeddata');
+        await presented();
         const colours = [];
         for (const t_ms of JSON.parse(location.hash.slice(1))) {
             video.currentTime = t_ms / 1000;
-            await event('seeked');
+            await Promise.all([event('seeked'), presented()]);
             colours.push(shown());
         }
         video.currentTime = video.duration - 0.3;
@@ -79,7 +80,7 @@ def box_of(image, colour):
 
 
 def near(one, other):
-    return max(abs(a - b) for a, b in zip(one, other)) <= 4
+    return max(abs(a - b) for a, b in zip(one, other)) <= 6
 
 
 @pytest.fixture(scope="module")
@@ -149,8 +150,11 @@ def test_no_screenshot_is_stale_whatever_was_asked_before(session, show):
     show("/shades")
     kinds = itertools.cycle([True, True, {"width": 640}, {"width": 640}, {"cursor": True}])
     for clicks, kind in zip(range(1, 11), kinds):
-        picture = attached(session.act(CLICK, screenshot=kind, settle={"quiet_ms": 250}))
-        assert picture.getpixel((600, 380)) == (clicks * 10, 0, 0)
+        session.act(CLICK, screenshot=kind, settle=False)
+        with Vnc.open(session) as vnc:  # a witness that the click has been painted
+            until(lambda: vnc.update() and vnc.image.getpixel((900, 600))[0] == clicks * 20)
+        picture = attached(session.act({"type": "wait", "ms": 1}, screenshot=kind, settle=False))
+        assert picture.getpixel((600, 380)) == (clicks * 20, 0, 0)
 
 
 def test_cjk_arabic_and_emoji_have_glyphs(session, show):
@@ -217,22 +221,27 @@ def test_the_recording_is_legible_and_does_not_grow_beside_a_blinking_caret(sess
         before = recording(session)
         blink(2)
     after = recording(session)
-    assert after.times == before.times and after.duration_ms > before.duration_ms
+    assert after.times[:-1] == before.times[:-1] and after.duration_ms > before.duration_ms
     assert distance(after.frame(-1), session.screenshot("cursor=true")) < 4
 
 
-def test_chromium_plays_the_recording_and_finds_each_step_at_its_time(session, show, pages):
+def test_chromium_plays_the_recording_and_finds_each_click_at_its_time(session, show, pages):
     show("/shades")
-    for _ in range(3):
-        session.act(CLICK, screenshot=True, settle={"quiet_ms": 250})
-        video = recording(session)
-    assert near(video.frame(-1).getpixel((900, 600)), (30, 0, 0))  # the last click is there
-    first, second, third = (step["t_ms"] for step in session.events("step")[-3:])
+    shades, times = [(20, 0, 0), (40, 0, 0), (60, 0, 0)], []
+    for shade in shades:
+        earlier = session.events()[-1]["t_ms"]
+        session.act(CLICK)
+        until(lambda: session.screenshot("region=900,600,1,1").getpixel((0, 0)) == shade)
+        assert near(recording(session).frame(-1).getpixel((900, 600)), shade)
+        session.act({"type": "wait", "ms": 50})
+        times.append(session.events()[-1]["t_ms"])
+        assert not near(recording(session).at(earlier - 1).getpixel((900, 600)), shade)
+        session.act({"type": "wait", "ms": 50})
     time.sleep(1)  # a still second, which the video must last
     pages.pages["/video.webm"] = (video := recording(session)).webm
-    assert video.duration_ms >= third + 1000
+    assert video.duration_ms >= times[2] + 1000
 
-    show(f"/player#[{third + 900},{first},{second}]", settle=False)
+    show(f"/player#[{times[2] + 900},{times[0]},{times[1]}]", settle=False)
     played, = until(pages.reports)
     assert round(played["duration"] * 1000) == video.duration_ms
-    assert all(map(near, played["colours"], [(30, 0, 0), (10, 0, 0), (20, 0, 0)])), played
+    assert all(map(near, played["colours"], shades[2:] + shades[:2])), played

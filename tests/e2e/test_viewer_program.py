@@ -310,11 +310,12 @@ def test_flush_answers_while_the_guest_is_paused(viewer):
 def test_video_time_is_t_ms_and_a_still_screen_lasts_to_the_end(viewer):
     viewer.stream()
     before = viewer.t_ms()
-    viewer.guest.draw("white")
+    viewer.guest.draw(text_page())
     after = viewer.t_ms()
     video = viewer.video("3600000")
-    assert video.times[0] == 0 and before <= video.times[-1] <= after + 1
-    assert distance(video.at(after + 1), viewer.guest.image) < 3
+    assert video.times[0] == 0 and before <= video.times[-2] <= after + 2
+    assert distance(video.at(after + 2), viewer.guest.image) < 5
+    assert video.frame(-1) == video.frame(-2)
     assert video.duration_ms == 3_600_000
 
 

@@ -9,13 +9,13 @@
 #include "common/confine.h"
 #include "common/fields.h"
 #include "common/log.h"
+#include "viewer/mux/repeat.h"
 #include "viewer/mux/webm.h"
 #include "viewer/video_stream.h"
 
 #define MAX_T_MS (INT64_C(1) << 40)
 
 enum {
-    LAST_FRAME_MS = 100,
     EXIT_MISUSE = 2,
 };
 
@@ -39,11 +39,13 @@ static int read_entry(struct entry *entry, struct failure *failure)
 
     size_t size = GUINT32_FROM_LE(header.size);
     uint64_t t_ms = GUINT64_FROM_LE(header.t_ms);
+    int width = GUINT16_FROM_LE(header.width), height = GUINT16_FROM_LE(header.height);
     bool is_ours = memcmp(header.magic, VIDEO_MAGIC, sizeof(header.magic)) == 0;
     if (is_ours && header.version != VIDEO_VERSION)
         return refuse(failure, 400, "bad_video", "the video is of version %d: use a newer Mayfly",
                       header.version);
-    if (!is_ours || size == 0 || size > VIDEO_MAX_FRAME || t_ms > MAX_T_MS)
+    if (!is_ours || size == 0 || size > VIDEO_MAX_FRAME || t_ms > MAX_T_MS ||
+        MIN(width, height) < 1 || MAX(width, height) > VIDEO_MAX_SIDE)
         return refuse(failure, 400, "bad_video", "the input is damaged, or is no video stream");
 
     g_autofree uint8_t *data = g_malloc(size);
@@ -52,8 +54,8 @@ static int read_entry(struct entry *entry, struct failure *failure)
     *entry = (struct entry){
         { g_steal_pointer(&data), size, (int64_t)t_ms,
           GUINT32_FROM_LE(header.flags) & VIDEO_KEY_FRAME },
-        GUINT16_FROM_LE(header.width),
-        GUINT16_FROM_LE(header.height),
+        width,
+        height,
     };
     return 1;
 }
@@ -64,29 +66,35 @@ static int check_written(int r, struct failure *failure)
                  : 0;
 }
 
-/* Each frame waits for the next, which says how long it lasts. */
-static int add_frames(struct webm *webm, struct entry *entry, int64_t end_ms,
-                      struct failure *failure)
+/* Adds `entry` and all that follow it. It is left as the last, without its data. */
+static int add_frames(struct webm *webm, struct entry *entry, struct failure *failure)
 {
     for (;;) {
-        struct entry next = { 0 };
-        int r = read_entry(&next, failure);
+        int64_t last_ms = entry->frame.t_ms;
+        int r = check_written(webm_add(webm, &entry->frame), failure);
 
-        if (r < 0)
-            return r;
-        if (r == 0) {
-            end_ms = MAX(end_ms, entry->frame.t_ms + LAST_FRAME_MS);
-            return check_written(webm_add(webm, &entry->frame, end_ms), failure);
-        }
-        if (next.frame.t_ms <= entry->frame.t_ms)
-            r = refuse(failure, 400, "bad_video", "the video's frames are out of order");
-        else
-            r = check_written(webm_add(webm, &entry->frame, next.frame.t_ms), failure);
         entry_clear(entry);
-        *entry = next;
-        if (r < 0)
+        r = r ?: read_entry(entry, failure);
+        if (r <= 0)
             return r;
+        if (entry->frame.t_ms <= last_ms)
+            return refuse(failure, 400, "bad_video", "the video's frames are out of order");
     }
+}
+
+static int add_ending(struct webm *webm, const struct entry *last, int64_t end_ms,
+                      struct failure *failure)
+{
+    struct webm_frame ending = { .t_ms = end_ms - WEBM_FRAME_MS };
+
+    if (ending.t_ms <= last->frame.t_ms)
+        return 0;
+
+    g_autoptr(GBytes) repeat = repeat_frame(last->width, last->height);
+    if (!repeat)
+        return refuse(failure, 500, "internal", "the video encoder failed");
+    ending.data = (uint8_t *)g_bytes_get_data(repeat, &ending.size);
+    return check_written(webm_add(webm, &ending), failure);
 }
 
 static int mux(int64_t end_ms, struct failure *failure)
@@ -99,7 +107,8 @@ static int mux(int64_t end_ms, struct failure *failure)
         return r ?: refuse(failure, 400, "bad_video", "the video has no frame yet");
     entry.frame.t_ms = 0; /* players count from the first frame, and their time must be t_ms */
     r = check_written(webm_open(entry.width, entry.height, &webm), failure);
-    r = r ?: add_frames(webm, &entry, end_ms, failure);
+    r = r ?: add_frames(webm, &entry, failure);
+    r = r ?: add_ending(webm, &entry, end_ms, failure);
     r = r ?: check_written(webm_finish(webm, STDOUT_FILENO), failure);
     webm_free(webm);
     return r;

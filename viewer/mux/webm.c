@@ -55,6 +55,7 @@ static int write_header(struct webm *webm, int width, int height)
         return AVERROR(ENOMEM);
     webm->format->flags |= AVFMT_FLAG_BITEXACT; /* no random ids: one stream, one file */
     stream->time_base = milliseconds;
+    stream->avg_frame_rate = (AVRational){ 1000, WEBM_FRAME_MS };
     stream->codecpar->codec_type = AVMEDIA_TYPE_VIDEO;
     stream->codecpar->codec_id = AV_CODEC_ID_VP8;
     stream->codecpar->width = width;
@@ -83,14 +84,14 @@ int webm_open(int width, int height, struct webm **webm)
     return 0;
 }
 
-int webm_add(struct webm *webm, const struct webm_frame *frame, int64_t until_ms)
+int webm_add(struct webm *webm, const struct webm_frame *frame)
 {
     AVPacket *packet = webm->packet;
 
     packet->data = frame->data;
     packet->size = (int)frame->size;
     packet->pts = packet->dts = frame->t_ms;
-    packet->duration = until_ms - frame->t_ms;
+    packet->duration = WEBM_FRAME_MS;
     packet->flags = frame->is_key ? AV_PKT_FLAG_KEY : 0;
     av_packet_rescale_ts(packet, milliseconds, webm->format->streams[0]->time_base);
     return av_write_frame(webm->format, packet);

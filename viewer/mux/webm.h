@@ -5,6 +5,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+enum {
+    /* What each frame claims to last; it shows until the next. Without a claim Chromium guesses
+     * from the gaps, and a seek then lands on an earlier picture. */
+    WEBM_FRAME_MS = 40
+};
+
 struct webm;
 
 struct webm_frame {
@@ -16,6 +22,6 @@ struct webm_frame {
 
 /* All return 0 or a negative error of libavformat's. */
 int webm_open(int width, int height, struct webm **webm);
-int webm_add(struct webm *webm, const struct webm_frame *frame, int64_t until_ms);
+int webm_add(struct webm *webm, const struct webm_frame *frame);
 int webm_finish(struct webm *webm, int out_fd);
 void webm_free(struct webm *webm);

@@ -20,7 +20,7 @@ enum {
      * that grows while the price is paid often. */
     MIN_REST_MS = 2000,
     MAX_REST_MS = 32000,
-    WORKER_NICENESS = 10,
+    WORKER_NICENESS = 5,
 };
 
 struct recorder {
