@@ -8,6 +8,7 @@ import errno
 import mmap
 import os
 import random
+import shutil
 import stat
 from collections import Counter
 
@@ -97,6 +98,11 @@ class Side:
 
     def remove_xattr(self, path, name):
         os.removexattr(self.top / path, name, follow_symlinks=False)
+
+    def prune(self):
+        """Renames bury files deeper than any path reaches, where they would pile up."""
+        for path in list(self.top.glob("*/*/*/*/*")):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
 
     def look(self, path):
         status = (self.top / path).lstat()
@@ -211,6 +217,8 @@ def test_the_vault_behaves_like_a_plain_directory(plain):
                     assert describe(fork.mount().root / "home") == earlier[1]
                 vault.call("checkpoint_delete", {"checkpoint": earlier[0]})
             earlier = vault.call("checkpoint")["id"], now
+            ours.prune()
+            plain.prune()
         for slot in list(ours.files):
             ours.close(slot)
             plain.close(slot)
