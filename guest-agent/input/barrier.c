@@ -65,6 +65,15 @@ int barrier_wait(unsigned flags)
     return seat_is_cancelled() ? -ECANCELED : 0;
 }
 
+int barrier_require_focus(void)
+{
+    if (program_with_focus().window != None)
+        return 0;
+
+    int r = barrier_wait(0);
+    return r == 0 && program_with_focus().window == None ? -ENXIO : r;
+}
+
 int barrier_wait_for_keys(void)
 {
     struct program focused = program_with_focus();

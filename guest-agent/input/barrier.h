@@ -13,5 +13,8 @@ void barrier_reset(void);
  * One that hangs still gets its events later and in order, so this gives 0 or -ECANCELED. */
 int barrier_wait(unsigned flags);
 
+/* 0 if a window has the focus, once any change of it is over; or -ENXIO or -ECANCELED. */
+int barrier_require_focus(void);
+
 /* Waits for the focused program alone, which must answer: 0, -ETIMEDOUT or -ECANCELED. */
 int barrier_wait_for_keys(void);

@@ -88,7 +88,7 @@ static int do_type(struct act *act)
 static int do_key(struct act *act)
 {
     struct progress *progress = &act->progress;
-    int r = 0;
+    int r = barrier_require_focus();
 
     *progress = (struct progress){ "presses", 0, number_of(act, "repeat") };
     while (r == 0 && progress->sent < progress->total) {

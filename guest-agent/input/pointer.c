@@ -101,21 +101,22 @@ static void remember(struct press press)
 }
 
 /* Programs go by the time between two presses, so all that parts them is a wait. Chromium also
- * wants the same modifiers on both, and that spares the wait. */
+ * wants the same modifiers on both, which spares the wait, unless the press must focus it: the
+ * window manager ignores a press with a modifier. */
 static int part_from_last(struct press *press)
 {
     int64_t left = last_press.time_ms + DOUBLE_CLICK_MS - clock_ms();
 
-    if (left <= 0 || press->button != last_press.button)
-        return 0;
-    if (program_under_pointer().is_browser) {
-        press->is_marked = !last_press.is_marked;
-        return 0;
-    }
-    if (abs(press->at.x - last_press.at.x) > DOUBLE_CLICK_PIXELS ||
+    if (left <= 0 || press->button != last_press.button ||
+        abs(press->at.x - last_press.at.x) > DOUBLE_CLICK_PIXELS ||
         abs(press->at.y - last_press.at.y) > DOUBLE_CLICK_PIXELS)
         return 0;
-    return seat_pause((int)left);
+
+    struct program pointed = program_under_pointer();
+    if (!pointed.is_browser || pointed.window != program_with_focus().window)
+        return seat_pause((int)left);
+    press->is_marked = !last_press.is_marked;
+    return 0;
 }
 
 int pointer_press(enum button button, int count)

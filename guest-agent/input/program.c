@@ -5,11 +5,12 @@
 #include <glib.h>
 #include <string.h>
 
+#include "common/clock.h"
 #include "guest-agent/input/seat.h"
 
 enum {
     EDITRES_VERSION = 5,
-    UNKNOWN_PROGRAM_MS = 100,
+    GRACE_MS = 100,
     MAX_WINDOW_DEPTH = 32,
     MAX_WINDOWS = 256
 };
@@ -17,8 +18,10 @@ enum {
 struct question {
     Window window;
     long serial;
+    int64_t asked_ms;
 };
 
+static struct question oldest_open;
 static Atom wm_protocols, wm_state, wm_ping, wm_check, ask_extents, extents, editres, mailbox;
 
 /* Told that a command waits in a selection, Xt asks for it. The asking is all that we need. */
@@ -35,19 +38,6 @@ static void refuse_editres_request(const XEvent *event)
                                        .target = request->target,
                                        .time = request->time } };
     XSendEvent(seat.display, request->requestor, False, NoEventMask, &refusal);
-}
-
-void program_start(void)
-{
-    wm_protocols = seat_atom("WM_PROTOCOLS");
-    wm_state = seat_atom("WM_STATE");
-    wm_ping = seat_atom("_NET_WM_PING");
-    wm_check = seat_atom("_NET_SUPPORTING_WM_CHECK");
-    ask_extents = seat_atom("_NET_REQUEST_FRAME_EXTENTS");
-    extents = seat_atom("_NET_FRAME_EXTENTS");
-    editres = seat_atom("Editres");
-    mailbox = seat_atom("_MAYFLY_EDITRES");
-    seat_listen(refuse_editres_request);
 }
 
 static bool has_property(Window window, Atom property)
@@ -148,32 +138,40 @@ static void send_message(Window to, long mask, Window about, Atom type, const lo
     XSendEvent(seat.display, to, False, mask, &event);
 }
 
+/* The serial of the question that this event answers, or 0. */
+static long answered_serial(const XEvent *event)
+{
+    if (event->type == ClientMessage && event->xclient.message_type == wm_protocols &&
+        event->xclient.data.l[0] == (long)wm_ping)
+        return event->xclient.data.l[1];
+    if (event->type == SelectionRequest && event->xselectionrequest.selection == mailbox)
+        return (long)event->xselectionrequest.time;
+    return 0;
+}
+
 static bool is_answer(const XEvent *event, void *user)
 {
     const struct question *question = user;
 
-    switch (event ? event->type : 0) {
-    case ClientMessage:
-        return event->xclient.message_type == wm_protocols &&
-               event->xclient.data.l[0] == (long)wm_ping &&
-               event->xclient.data.l[1] == question->serial;
-    case SelectionRequest:
-        return event->xselectionrequest.selection == mailbox &&
-               event->xselectionrequest.time == (Time)question->serial;
-    case DestroyNotify:
-        return event->xdestroywindow.window == question->window;
-    case UnmapNotify:
-        return event->xunmap.window == question->window;
-    default:
+    if (!event)
         return false;
-    }
+    return answered_serial(event) == question->serial ||
+           (event->type == DestroyNotify && event->xdestroywindow.window == question->window) ||
+           (event->type == UnmapNotify && event->xunmap.window == question->window);
+}
+
+static void notice_late_answer(const XEvent *event)
+{
+    if (oldest_open.window != None &&
+        (is_answer(event, &oldest_open) || answered_serial(event) > oldest_open.serial))
+        oldest_open.window = None;
 }
 
 int program_ping(const struct program *program, int timeout_ms)
 {
     static long serial;
-    struct question question = { program->window, ++serial };
     Window window = program->window;
+    struct question question = { window, ++serial, clock_ms() };
 
     if (window == None)
         return 0;
@@ -190,9 +188,14 @@ int program_ping(const struct program *program, int timeout_ms)
         send_message(window, NoEventMask, window, editres,
                      (long[]){ serial, (long)mailbox, 0, EDITRES_VERSION });
     }
-    if (program->protocol != PROTOCOL_UNKNOWN)
-        return seat_wait(is_answer, &question, timeout_ms);
-    return seat_wait(is_answer, &question, UNKNOWN_PROGRAM_MS) == -ECANCELED ? -ECANCELED : 0;
+    if (program->protocol == PROTOCOL_UNKNOWN)
+        return seat_wait(is_answer, &question, GRACE_MS) == -ECANCELED ? -ECANCELED : 0;
+
+    if (oldest_open.window != window)
+        oldest_open = question;
+
+    int64_t left = oldest_open.asked_ms + timeout_ms - question.asked_ms;
+    return seat_wait(is_answer, &question, (int)MAX(left, GRACE_MS));
 }
 
 static bool is_extents_answer(const XEvent *event, void *user)
@@ -236,4 +239,18 @@ void program_tell_browsers_of_keymap(void)
         if (describe(windows[i]).is_browser)
             XSendEvent(seat.display, windows[i], False, NoEventMask, &event);
     XFree(windows);
+}
+
+void program_start(void)
+{
+    wm_protocols = seat_atom("WM_PROTOCOLS");
+    wm_state = seat_atom("WM_STATE");
+    wm_ping = seat_atom("_NET_WM_PING");
+    wm_check = seat_atom("_NET_SUPPORTING_WM_CHECK");
+    ask_extents = seat_atom("_NET_REQUEST_FRAME_EXTENTS");
+    extents = seat_atom("_NET_FRAME_EXTENTS");
+    editres = seat_atom("Editres");
+    mailbox = seat_atom("_MAYFLY_EDITRES");
+    seat_listen(refuse_editres_request);
+    seat_listen(notice_late_answer);
 }

@@ -25,7 +25,8 @@ struct program program_with_focus(void);
 struct program program_under_pointer(void);
 
 /* Each returns 0 once the answer is here or nobody is left to give it, or -ETIMEDOUT or
- * -ECANCELED. */
+ * -ECANCELED. A program's time runs from the first question that it left open, so that one that
+ * hangs holds up the queue once and not for every action. */
 int program_ping(const struct program *program, int timeout_ms);
 int program_ping_window_manager(int timeout_ms);
 

@@ -5,7 +5,6 @@
 
 #include "guest-agent/input/barrier.h"
 #include "guest-agent/input/keyboard.h"
-#include "guest-agent/input/program.h"
 #include "guest-agent/input/seat.h"
 
 /* How far we run ahead of a program, and of a page. What is queued cannot be called back. */
@@ -22,10 +21,11 @@ struct typist {
     long unseen, unseen_by_page;
 };
 
-/* Tab and Return may move the focus to where the rest of the text is meant to go. */
-static int keep_pace(struct typist *typist, uint32_t keysym)
+/* Comes between two keys. Tab and Return may move the focus to where the rest is meant to go, or
+ * close the last window. */
+static int keep_pace(struct typist *typist, uint32_t previous)
 {
-    bool moves_focus = keysym == XK_Return || keysym == XK_Tab;
+    bool moves_focus = previous == XK_Return || previous == XK_Tab;
     int r = seat_is_cancelled() ? -ECANCELED : 0;
 
     if (r == 0 && (++typist->unseen >= KEYS_AHEAD || moves_focus)) {
@@ -36,30 +36,30 @@ static int keep_pace(struct typist *typist, uint32_t keysym)
         typist->unseen_by_page = 0;
         r = barrier_wait(0);
     }
-    return r;
+    return r == 0 && moves_focus ? barrier_require_focus() : r;
 }
 
-static bool is_end_of_crlf(const struct typist *typist, long at)
+static void skip_end_of_crlf(struct typist *typist)
 {
-    return at > 0 && typist->characters[at] == '\n' && typist->characters[at - 1] == '\r';
+    const gunichar *next = typist->characters + typist->progress->sent;
+
+    if (next[-1] == '\r' && next[0] == '\n')
+        typist->progress->sent++;
 }
 
 /* Types as much as can have keys at one time. */
 static int type_run(struct typist *typist)
 {
     struct progress *progress = typist->progress;
-    int count = keymap_provide(typist->keysyms + progress->sent,
-                               (int)MIN(progress->total - progress->sent, BINDING_LOOKAHEAD));
-    int r = MIN(count, 0);
+    int r = keymap_provide(typist->keysyms + progress->sent,
+                           (int)MIN(progress->total - progress->sent, BINDING_LOOKAHEAD));
 
-    for (; r == 0 && count > 0; count--) {
-        long at = progress->sent++;
+    for (long end = progress->sent + r; r >= 0 && progress->sent < end;) {
+        uint32_t keysym = typist->keysyms[progress->sent++];
 
-        if (is_end_of_crlf(typist, at))
-            continue;
-        keyboard_tap(keymap_find(typist->keysyms[at]));
-        if (progress->sent < progress->total)
-            r = keep_pace(typist, typist->keysyms[at]);
+        keyboard_tap(keymap_find(keysym));
+        skip_end_of_crlf(typist);
+        r = progress->sent < progress->total ? keep_pace(typist, keysym) : 0;
     }
     return r;
 }
@@ -69,13 +69,9 @@ int typing_send(const char *text, struct progress *progress)
     g_autofree gunichar *characters = g_utf8_to_ucs4_fast(text, -1, &progress->total);
     g_autofree uint32_t *keysyms = g_new0(uint32_t, progress->total + 1);
     struct typist typist = { characters, keysyms, progress };
-    int r = 0;
+    int r = barrier_require_focus();
 
     progress->unit = "characters";
-    if (progress->total == 0)
-        return 0;
-    if (program_with_focus().window == None)
-        return -ENXIO;
     for (long i = 0; i < progress->total; i++)
         keysyms[i] = keysym_from_character(characters[i]);
 
