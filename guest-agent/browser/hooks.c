@@ -8,6 +8,8 @@
 
 enum {
     PATIENCE_MS = 6000, /* a little longer than input's own */
+    FRAME_MS = 1500,
+    HUNG_FRAME_MS = 20,
 };
 
 struct errand {
@@ -38,6 +40,32 @@ static Target *hold_active_page(int64_t deadline)
     return tab && can_answer(tab->page) ? target_hold(tab->page) : NULL;
 }
 
+/* A frame in another process takes the focus only once it has handled the click. One that hangs,
+ * as an advertisement may, is waited for once. */
+static void await_frames(Target *page)
+{
+    g_autoptr(GPtrArray) frames = g_ptr_array_new_with_free_func((GDestroyNotify)target_release);
+    g_autoptr(GPtrArray) commands = g_ptr_array_new();
+    int64_t began = clock_ms();
+
+    for (const GList *link = tabs_targets(); link; link = link->next) {
+        Target *frame = link->data;
+
+        if (!frame->parent || frame->tab != page->tab || !target_is_running(frame))
+            continue;
+        g_ptr_array_add(frames, target_hold(frame));
+        g_ptr_array_add(commands, devtools_begin(frame->session, "Runtime.evaluate",
+                                                 json_pack("{ss}", "expression", "0")));
+    }
+    for (size_t i = 0; i < frames->len; i++) {
+        g_autoptr(Command) command = commands->pdata[i];
+        Target *frame = frames->pdata[i];
+
+        frame->hangs = !TASK_UNTIL(command->done || !can_answer(frame),
+                                   began + (frame->hangs ? HUNG_FRAME_MS : FRAME_MS));
+    }
+}
+
 static void run_catch_up(void *user)
 {
     static const char next_frame[] = "document.hidden || new Promise(done => {"
@@ -58,6 +86,8 @@ static void run_catch_up(void *user)
                 json_pack("{ss sI sb}", "expression", errand->frame ? next_frame : "0", "contextId",
                           get_int(world, "executionContextId"), "awaitPromise", true),
                 deadline));
+    if (world)
+        await_frames(page);
     errand->done(true, errand->user);
 }
 

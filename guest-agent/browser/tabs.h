@@ -14,6 +14,7 @@ typedef struct target {
     char *origin;
     unsigned document; /* goes up when the top frame gets a new one */
     bool gone, crashed;
+    bool hangs; /* it left the last round trip for input unanswered */
 } Target;
 
 /* Counted too. */
