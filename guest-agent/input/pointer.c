@@ -22,17 +22,19 @@ enum {
 struct press {
     enum button button;
     struct point at;
+    struct program program;
     int64_t time_ms;
     bool is_marked;
 };
 
 static GHashTable *masks; /* sender to the buttons that it holds, as RFB counts them */
 static unsigned buttons_down;
-static struct press last_press;
+static GArray *recent; /* the presses that a program could still join to the next, newest first */
 
 void pointer_start(void)
 {
     masks = g_hash_table_new(NULL, NULL);
+    recent = g_array_new(FALSE, FALSE, sizeof(struct press));
 }
 
 struct point pointer_position(void)
@@ -93,11 +95,28 @@ static void push(enum button button)
     hold(SENDER_AGENT, held_by(SENDER_AGENT) | mask_of(button));
 }
 
+static struct press *press_at(guint index)
+{
+    return &g_array_index(recent, struct press, index);
+}
+
 static void remember(struct press press)
 {
     XSync(seat.display, False);
-    last_press = press;
-    last_press.time_ms = clock_ms();
+    press.time_ms = clock_ms();
+    g_array_prepend_val(recent, press);
+    while (press_at(recent->len - 1)->time_ms + DOUBLE_CLICK_MS < press.time_ms)
+        g_array_remove_index(recent, recent->len - 1);
+}
+
+/* A program knows nothing of the presses that went to others in between. */
+static const struct press *last_press_on(const struct program *program)
+{
+    for (guint i = 0; i < recent->len; i++)
+        if (press_at(i)->program.window == program->window ||
+            (press_at(i)->program.is_browser && program->is_browser))
+            return press_at(i);
+    return NULL;
 }
 
 /* Programs go by the time between two presses, so all that parts them is a wait. Chromium also
@@ -105,23 +124,22 @@ static void remember(struct press press)
  * window manager ignores a press with a modifier. */
 static int part_from_last(struct press *press)
 {
-    int64_t left = last_press.time_ms + DOUBLE_CLICK_MS - clock_ms();
+    const struct press *last = last_press_on(&press->program);
+    int64_t left = last ? last->time_ms + DOUBLE_CLICK_MS - clock_ms() : 0;
 
-    if (left <= 0 || press->button != last_press.button ||
-        abs(press->at.x - last_press.at.x) > DOUBLE_CLICK_PIXELS ||
-        abs(press->at.y - last_press.at.y) > DOUBLE_CLICK_PIXELS)
+    if (left <= 0 || press->button != last->button ||
+        abs(press->at.x - last->at.x) > DOUBLE_CLICK_PIXELS ||
+        abs(press->at.y - last->at.y) > DOUBLE_CLICK_PIXELS)
         return 0;
-
-    struct program pointed = program_under_pointer();
-    if (!pointed.is_browser || pointed.window != program_with_focus().window)
+    if (!press->program.is_browser || press->program.window != program_with_focus().window)
         return seat_pause((int)left);
-    press->is_marked = !last_press.is_marked;
+    press->is_marked = !last->is_marked;
     return 0;
 }
 
 int pointer_press(enum button button, int count)
 {
-    struct press press = { button, pointer_position() };
+    struct press press = { button, pointer_position(), program_under_pointer() };
     int r = part_from_last(&press);
 
     if (r < 0)
@@ -158,7 +176,7 @@ void pointer_human(int64_t sender, struct point at, unsigned buttons)
     pointer_move(at);
     hold(sender, buttons & (2 * mask_of(BUTTON_FORWARD) - 1));
     if (clicks)
-        remember((struct press){ BUTTON_LEFT, at });
+        remember((struct press){ BUTTON_LEFT, at, program_under_pointer() });
 }
 
 void pointer_release(int64_t sender)

@@ -122,15 +122,15 @@ def test_keys_follow_a_click_into_a_busy_frame_of_another_process(stage):
     frame = """<body style="margin: 0"><input oninput="top.postMessage(this.value, `*`)"><script>
         setInterval(() => { for (const end = Date.now() + 100; Date.now() < end;); }, 20);
         top.postMessage("ready", "*")</script>"""
-    stage.show(f"{FIELD}<iframe sandbox=allow-scripts style='top: 300px' srcdoc='{frame}'></iframe>",
+    stage.show(f"{FIELD}<iframe sandbox=allow-scripts style='top: 300px' srcdoc='{frame}'>",
                "globalThis.framed = ''; onmessage = event => framed = event.data")
     until(lambda: stage.js("framed"))
     for letter in "abc":
         stage.act(stage.at("click", 140, 312), typing(letter),
-                  stage.at("click", 200, 80), typing(f"{letter}\t{letter.upper()}"), key("End"))
-    stage.act(key("ctrl+f"), typing("sought"), key("Escape"))
-    assert stage.js("field.value") == "abc"
-    assert sorted(stage.js("framed")) == sorted("Cc") or print(stage.js("framed"))
+                  stage.at("click", 200, 80), typing(letter))
+    stage.act(typing("d\tZ"), key("ctrl+f"), typing("sought"), key("Escape"))
+    assert stage.js("field.value") == "abcd"
+    until(lambda: stage.js("framed") == "Z")
 
 
 def test_keys_follow_clicks_between_two_programs(daemon):
