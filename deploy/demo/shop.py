@@ -1,6 +1,7 @@
 """The shop's server. It listens on loopback, and keeps its one account and its orders in memory."""
 
 import secrets
+import socket
 import threading
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -25,6 +26,9 @@ class Shop(ThreadingHTTPServer):
 
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
+        # Stands in for a tracker: a port of ours that the session does not allow.
+        self.tracker = socket.socket()
+        self.tracker.bind(("127.0.0.1", 0))
         self.password = secrets.token_urlsafe(12)
         self.cookie = f"visit={secrets.token_urlsafe(16)}"
         self.cart: list[str] = []
@@ -44,8 +48,7 @@ class Handler(BaseHTTPRequestHandler):
         elif not self.signed_in():
             self.reply(pages.login(failed="failed" in query))
         elif url.path == "/":
-            # The shop under a name that the session does not allow, so that a block can be seen.
-            tracker = f"http://tracker.{shop.host}/pixel"
+            tracker = f"http://tracker.localhost:{shop.tracker.getsockname()[1]}/pixel"
             self.reply(pages.shelf(query.get("q", ""), shop.cart, tracker))
         elif url.path == "/cart":
             self.reply(pages.checkout(shop.cart))

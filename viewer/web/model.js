@@ -34,12 +34,15 @@ const STATUS_EVENTS = ["page", "approval", "takeover", "pause", "resume", "updat
  * @returns {Promise<Status>}
  */
 export async function readStatus(api, caller) {
-  const narrow = (/** @type {Status["caller"]} */ who) =>
-    who?.role === "live" || who?.role === "approve";
-  if (caller && !narrow(caller)) return api.get("");
+  if (caller?.role !== "live" && caller?.role !== "approve") {
+    try {
+      return await api.get("");
+    } catch (error) {
+      if (caller || statusOf(error) !== 403) throw error;
+    }
+  }
   /** @type {Status} */
   const status = await api.get("/caller");
-  if (!narrow(status.caller)) return api.get("");
   if (status.caller?.role === "approve") {
     /** @type {{approvals: Approval[]}} */
     const { approvals } = await api.get("/approvals");

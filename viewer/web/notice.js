@@ -1,5 +1,6 @@
 // Pages that stand in for a session: a missing token, a refusal, an ending.
 
+import { messageOf } from "./api.js";
 import { brand, button, el, facts, save, showPage } from "./dom.js";
 
 /**
@@ -50,7 +51,8 @@ function flatten(value, name = "") {
  */
 export async function showClosed(api, id, reason) {
   const receiptBox = el("section", { class: "receipt", "aria-label": "Receipt" });
-  showNotice("This session has ended", el("p", {}, reason), receiptBox);
+  const why = messageOf(reason.replace(/^the session has ended: /i, ""));
+  showNotice("This session has ended", el("p", {}, why), receiptBox);
 
   const receipt = await api.get("/receipt").catch(() => null);
   if (!receipt) return; // not every role may read it

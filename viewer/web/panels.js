@@ -104,7 +104,7 @@ export function detailsPanel(model) {
       ["Screen", `${screen.width} × ${screen.height}`],
       ["Grants", grants?.join(", ") || "none"],
       ["Watching", watchers?.toString()],
-      ["Your role", caller && [caller.role, caller.name].filter(Boolean).join(", ")],
+      ["Your role", caller && [...new Set([caller.role, caller.name])].join(", ")],
       ...Object.entries(labels ?? {}),
     ];
     if (shown !== JSON.stringify(rows)) fill(list, facts(rows));

@@ -93,7 +93,7 @@ export class Stage {
   #follow(event) {
     if (["takeover", "resume"].includes(event.type)) setText(this.#caption, "");
     if (event.type === "action") {
-      setText(this.#caption, `${event.by}: ${describeAction(event.action)}`);
+      setText(this.#caption, `${event.by}: ${describeAction(event)}`);
     }
     const fresh = this.#model.until(event.time) > -FRESH_MS;
     if (fresh && this.node.dataset.mode === "live") this.#mark(event);

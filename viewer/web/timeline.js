@@ -53,9 +53,9 @@ export function timelinePanel(model, replayFrom) {
   /** @param {LogEvent} event */
   function addAction(event) {
     const current = currentStep(event);
-    const line = describeAction(event.action);
+    const line = describeAction(event);
     if (!event.ok) {
-      current.text.append(el("span", "failed", `${line}: ${event.error?.message ?? event.error}`));
+      current.text.append(el("span", "failed", `${line}: ${event.error}`));
     } else if (++current.actions <= LISTED_ACTIONS) {
       current.text.append(el("span", {}, line));
     } else {

@@ -29,9 +29,13 @@ export function describeState(status) {
   return [status.state === "paused" ? "Paused" : status.state, "quiet"];
 }
 
-/** @param {Action} action */
-export function describeAction(action) {
-  const place = action.x === undefined ? "" : ` at ${action.x}, ${action.y}`;
+/** @param {LogEvent} event an `action` event */
+export function describeAction(event) {
+  /** @type {Action} */
+  const action = event.action;
+  // A click on a reference has no place of its own; the event says where the pointer went.
+  const { x, y } = action.x === undefined ? event : action;
+  const place = x === undefined ? "" : ` at ${x}, ${y}`;
   const keys = action.keys ?? "a key";
   switch (action.type) {
     case "click": {
@@ -53,7 +57,7 @@ export function describeAction(action) {
       return `Press ${keys}${(action.repeat ?? 1) > 1 ? ` ×${action.repeat}` : ""}`;
     case "key_down": case "hold_key": return `Hold ${keys}`;
     case "key_up": return `Release ${keys}`;
-    case "move": return `Move to ${action.x}, ${action.y}`;
+    case "move": return `Move to ${x}, ${y}`;
     case "mouse_down": return `Button down${place}`;
     case "mouse_up": return `Button up${place}`;
     case "drag": return "Drag";
@@ -90,7 +94,8 @@ export function describeEvent(event) {
   const by = event.by ? ` by ${event.by}` : "";
   switch (event.type) {
     case "open": return { title: `Opened${by}`, tone: "good" };
-    case "page": return { title: event.title || "Untitled page", detail: event.url };
+    case "page":
+      return event.url ? { title: event.title || "Untitled page", detail: event.url } : null;
     case "request":
       if (!isBlock(event)) return null;
       return { title: `Blocked ${event.host}:${event.port}`, detail: event.reason, tone: "bad" };
@@ -115,7 +120,8 @@ export function describeEvent(event) {
         title: `${count(event.total, "file")} changed`,
         detail: event.files?.map((/** @type {{path: string}} */ file) => file.path).join(", "),
       };
-    case "browser": return { title: `Browser ${event.state}` };
+    case "browser":
+      return event.state === "running" ? null : { title: `Browser ${event.state}`, tone: "bad" };
     case "update":
       return { title: `${event.network ? "Network rules" : "Time left"} changed${by}` };
     case "token":

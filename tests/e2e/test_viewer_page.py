@@ -1,0 +1,339 @@
+"""The viewer's page, in a real browser, on real sessions."""
+
+import io
+import json
+import os
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from datetime import datetime
+
+import pytest
+from PIL import Image
+
+from harness import MAYFLY, until
+from harness.chromium import Chromium
+from harness.daemon import Daemon
+from harness.site import Site
+
+BLUE, RED = (0, 80, 200), (200, 30, 30)
+HOSTILE = "<img src=x onerror=window.hacked=1><b id=injected>"
+
+
+def field_page(colour, title="Field"):
+    """One text area that fills the page and reports what it holds."""
+    return f"""<title>{title}</title><body style="margin:0"><textarea autofocus
+        style="position:fixed;inset:0;width:100%;height:100%;background:rgb{colour}"
+        oninput="fetch('/report', {{method: 'POST', body: JSON.stringify(value)}})"></textarea>"""
+
+
+@pytest.fixture(scope="module")
+def site():
+    with Site({"/": field_page(BLUE), "/red": field_page(RED), "/pay": ""}) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def framer():
+    with Site() as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def daemon(framer):
+    with Daemon("--allow-origin", framer.url) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def shared(daemon, site):
+    with daemon.open(url=site.url, grants=["clipboard"], labels={"task": HOSTILE},
+                     screen={"width": 960, "height": 600},
+                     approve=[{"host": site.host, "method": "POST", "path": "/pay"}]) as opened:
+        yield opened
+
+
+@pytest.fixture
+def session(shared, site):
+    shared.act({"type": "navigate", "url": site.url}, screenshot=True)
+    site.requests.clear()
+    yield shared
+    shared.request("DELETE", "/takeover", role="owner")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with Chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def view(browser):
+    @contextmanager
+    def opened(session, role="review", **options):
+        if role not in session.tokens:
+            made = session.request("POST", "/tokens", {"role": role, "name": role}, role="owner")
+            session.tokens[role] = made.ok().json["token"]
+        link = f"{session.daemon.url}/view/{session.id}#token={session.tokens[role]}"
+        with browser.tab(link, **options) as tab:
+            tab.box(".session")
+            yield tab
+            assert tab.faults() == []
+    return opened
+
+
+def wait_for_colour(tab, colour, selector=".frame"):
+    """Looks at the middle of an element as the person sees it."""
+    def shown():
+        box = tab.box(selector)
+        picture = Image.open(io.BytesIO(tab.screenshot()))
+        pixel = picture.getpixel((box["x"] + box["width"] / 2, box["y"] + box["height"] * 0.6))
+        return all(abs(a - b) < 24 for a, b in zip(pixel, colour))
+    until(shown)
+
+
+def take_over(tab):
+    tab.box(".live[data-connected=true]")
+    tab.click("button", "Take over")
+    tab.wait_for_text("You have control", ".pill")
+
+
+def test_a_watcher_sees_the_screen_the_clicks_and_each_step(view, session, site):
+    with view(session, "watch") as tab:
+        wait_for_colour(tab, BLUE)
+        assert session.tokens["watch"] not in tab.js("location.href")
+        assert not {"Take over", "Close", "+15 min"} & set(tab.buttons())
+
+        session.act({"type": "click", "x": 240, "y": 450}, {"type": "type", "text": "private"},
+                    {"type": "navigate", "url": f"{site.url}/red"}, screenshot=True)
+        wait_for_colour(tab, RED)
+        tab.wait_for_text("Click at 240, 450\nType 7 characters", ".timeline")
+        assert tab.js("document.querySelector('.mark').style.cssText") == (
+            "left: 25%; top: 75%;")
+        wait_for_colour(tab, RED, ".timeline img")
+
+
+def test_hostile_titles_addresses_and_labels_stay_text(browser, view, session, site):
+    site.pages["/hostile"] = field_page(BLUE, HOSTILE + "&#x202e;")
+    session.act({"type": "navigate", "url": f"{site.url}/hostile#'onclick=hack()//"})
+    with view(session, "owner") as tab:
+        tab.wait_for_text(HOSTILE, ".page")
+        tab.wait_for_text("#'onclick=hack()//", ".page")
+        tab.wait_for_text(HOSTILE, ".timeline")
+        assert "\u202e" not in tab.text()
+        tab.click("[role=tab]", "Details")
+        tab.wait_for_text(HOSTILE, ".facts")
+        assert not tab.js("window.hacked || !!document.querySelector('#injected')")
+    with browser.tab(f"{session.daemon.url}/#token={session.daemon.token}") as tab:
+        tab.wait_for_text(HOSTILE, ".card h2")
+        tab.wait_for_text(HOSTILE, ".chip")
+        assert not tab.js("window.hacked || !!document.querySelector('#injected')")
+
+
+def test_the_owner_goes_from_a_thumbnail_to_a_session_and_extends_it(browser, session):
+    def expiry():
+        return datetime.fromisoformat(session.status()["expires_at"])
+
+    before = expiry()
+    with browser.tab(f"{session.daemon.url}/#token={session.daemon.token}") as tab:
+        wait_for_colour(tab, BLUE, ".thumbnail")
+        assert session.daemon.token not in tab.js("document.body.outerHTML + location.href")
+        tab.click(".card")
+        tab.click("button", "+15 min")
+        until(lambda: (expiry() - before).total_seconds() > 14 * 60)
+        tab.wait_for_text("1:1", ".left")
+
+
+def test_blocked_hosts_are_listed(view, session, site, framer):
+    refused = framer.host
+    site.pages["/tracked"] = f"<img src='http://{refused}/pixel'>"
+    with view(session, "watch") as tab:
+        session.act({"type": "navigate", "url": f"{site.url}/tracked"})
+        tab.wait_for_text(f"Blocked {refused}", ".timeline")
+        tab.click("[role=tab]", "Network")
+        tab.wait_for_text(refused, ".hosts[data-tone=bad]")
+
+
+def test_a_card_shows_the_request_and_only_a_reviewer_releases_it(view, session, site):
+    site.pages["/buy"] = f"""<script>fetch("/pay", {{method: "POST",
+        body: new URLSearchParams({{total: "€5", note: {json.dumps(HOSTILE + chr(0x202e))}}})}})
+        </script>"""
+    session.act({"type": "navigate", "url": f"{site.url}/buy"})
+    with view(session, "watch") as tab:
+        tab.wait_for_text("only watches", ".approval")
+        assert "Allow" not in tab.buttons()
+    with view(session, "approve") as tab:
+        tab.wait_for_text(f"total\n€5\nnote\n{HOSTILE}\\u202e", ".approval")
+        assert not tab.js("!!document.querySelector('#injected, .stage, .timeline')")
+        assert not site.received("/pay")
+        tab.click("button", "Allow")
+        assert site.wait_for("/pay").body.startswith(b"total=%E2%82%AC5")
+        until(lambda: not tab.text(".approval"))
+
+
+def test_the_keyboard_alone_answers_takes_over_and_hands_back(view, session, site):
+    with view(session) as tab, ThreadPoolExecutor() as pool:
+        asking = pool.submit(session.request, "POST", "/actions", {
+            "actions": [{"type": "ask_human", "message": "Which size?", "timeout_s": 60}]})
+        tab.wait_for_text("Which size?", ".approval")
+        tab.tab_to("Answer")
+        tab.press("x", "l")
+        tab.tab_to("Allow")
+        tab.press("Enter")
+        assert asking.result().json["results"][0]["answer"] == "xl"
+
+        session.act({"type": "click", "x": 400, "y": 400})
+        tab.tab_to("Take over")
+        tab.press("Enter")
+        tab.box(".live[data-connected=true] canvas:focus")
+        tab.press("h", "i")
+        until(lambda: "hi" in site.reports())
+        tab.press("F8")
+        tab.box(".control input:focus")
+        tab.tab_to("Hand back")
+        tab.press("Enter")
+        until(lambda: session.status()["takeover"] is None)
+
+
+def test_a_phone_fits_the_page_and_types_any_text(view, session, site):
+    with view(session, width=390, height=780, phone=True) as tab:
+        take_over(tab)
+        assert tab.js("[innerWidth, document.documentElement.scrollWidth]") == [390, 390]
+        tab.click("canvas")
+        tab.fill(".control input", "Éa 東京 €5")
+        tab.click(".control button", "Type")
+        tab.click(".control button", "Enter")
+        until(lambda: "Éa 東京 €5\n" in site.reports())
+        tab.click("button", "Hand back")
+        until(lambda: session.status()["takeover"] is None)
+
+
+def test_the_clipboard_crosses_exactly_both_ways(view, session, site):
+    def chord(letter):
+        control = {"key": "Control", "code": "ControlLeft"}
+        tab.call("Input.dispatchKeyEvent", type="keyDown", **control)
+        tab.press(letter)
+        tab.call("Input.dispatchKeyEvent", type="keyUp", **control)
+
+    text = "Łódź 東京 €5"
+    with view(session) as tab:
+        assert "Set clipboard" not in tab.buttons()
+        take_over(tab)
+        tab.fill(".control textarea", text)
+        tab.click("button", "Set clipboard")
+        until(lambda: session.events("clipboard"))
+        tab.click("canvas")
+        chord("v")
+        until(lambda: text in site.reports())
+        tab.press("x")
+        chord("a")
+        chord("c")
+        until(lambda: tab.js("document.querySelector('.control textarea').value") == text + "x")
+
+
+def test_replay_opens_at_a_step_scrubs_and_skips_idle_time(view, session, site):
+    session.act({"type": "navigate", "url": f"{site.url}/red"}, screenshot=True)
+    session.act({"type": "wait", "ms": 3500}, {"type": "navigate", "url": site.url},
+                screenshot=True)
+    with view(session, "watch") as tab:
+        tab.wait_for_text("Wait 3500 ms", ".timeline")
+        wait_for_colour(tab, BLUE)
+        tab.js("document.querySelectorAll('[data-tone=step] .entry')[1].click()")
+        wait_for_colour(tab, RED, "video")
+
+        start = tab.js("document.querySelector('video').currentTime")
+        tab.js("document.querySelector('video').onseeking = () => window.skipped = true")
+        tab.click("button", "Play")
+        until(lambda: tab.js("document.querySelector('video').currentTime") > start + 3)
+        assert tab.js("window.skipped")
+        wait_for_colour(tab, BLUE, "video")
+
+        tab.tab_to("Position")
+        tab.press("Home")
+        tab.wait_for_text("0:00 /", ".player")
+        tab.tab_to("Speed")
+        tab.press("End")
+        assert tab.js("document.querySelector('video').playbackRate") == 8
+        tab.click("button", "Live")
+        wait_for_colour(tab, BLUE, "canvas")
+
+
+def test_a_live_token_sees_the_screen_alone_until_it_is_revoked(view, session):
+    with view(session, "live") as tab:
+        wait_for_colour(tab, BLUE)
+        assert tab.buttons() == ["Zoom"]
+        session.request("DELETE", "/tokens/live", role="owner").ok()
+        tab.wait_for_text("Open with a link")
+        assert not tab.js("!!document.querySelector('canvas')")
+
+
+def test_a_takeover_and_the_timeline_survive_a_restart_of_the_daemon(view, session, site):
+    with view(session) as tab:
+        take_over(tab)
+        session.daemon.process.kill()
+        session.daemon.process.wait()
+        tab.wait_for_text("Reconnecting", ".pill")
+        session.daemon.start()
+        tab.wait_for_text("You have control", ".pill")
+        tab.box(".live[data-connected=true]")
+        tab.click("canvas")
+        tab.press("o", "k")
+        until(lambda: "ok" in site.reports())
+        tab.click("button", "Hand back")
+        tab.wait_for_text("Handed back", ".timeline li")
+        assert tab.js("document.querySelector('.timeline').textContent").count("Opened") == 1
+
+
+def test_only_an_allowed_origin_can_frame_the_page(browser, session, framer, site):
+    link = f"{session.daemon.url}/view/{session.id}?embed=1#token={session.tokens['watch']}"
+    framer.pages["/app"] = site.pages["/app"] = f"<iframe width=700 height=400 src='{link}'>"
+    with browser.tab(f"{framer.url}/app") as tab:
+        wait_for_colour(tab, BLUE, "iframe")
+    with browser.tab(f"{site.url}/app") as tab:
+        until(lambda: "frame-ancestors" in str(tab.faults()))
+
+
+def test_nobody_can_frame_the_page_by_default(browser, framer):
+    with Daemon() as plain:
+        framer.pages["/app"] = f"<iframe src='{plain.url}/?embed=1#token={plain.token}'>"
+        with browser.tab(f"{framer.url}/app") as tab:
+            until(lambda: "frame-ancestors" in str(tab.faults()))
+
+
+def test_a_wrong_token_asks_for_another(browser, daemon):
+    with browser.tab(f"{daemon.url}/#token=wrong") as tab:
+        tab.fill("input", daemon.token)
+        tab.press("Enter")
+        tab.wait_for_text("open desktop")
+
+
+def test_closing_shows_the_receipt_and_a_kept_record_replays(browser, view, daemon, site, tmp_path):
+    identity, record = tmp_path / "identity", tmp_path / "record.tar"
+    subprocess.run(["age-keygen", "-o", identity], check=True, capture_output=True)
+    recipient = subprocess.check_output(["age-keygen", "-y", identity], text=True).strip()
+    session = daemon.open(url=f"{site.url}/red", keep={"recipients": [recipient]})
+    session.act({"type": "click", "x": 300, "y": 300}, screenshot=True)
+    with view(session) as tab:
+        take_over(tab)
+        assert "Set clipboard" not in tab.buttons()
+        tab.click("button", "Close")
+        tab.click("dialog button", "Close session")
+        tab.wait_for_text("This session has ended")
+        tab.wait_for_text(session.id, ".receipt")
+        assert session.request("GET").status == 410
+
+    record.write_bytes(session.request("GET", "/record", role="owner").ok().body)
+    with subprocess.Popen([MAYFLY, "replay", record, "--identity", identity], text=True,
+                          env={**os.environ, "MAYFLY_STATE_DIR": str(daemon.state)},
+                          stdout=subprocess.PIPE) as replay:
+        try:
+            link = next(word for line in replay.stdout for word in line.split() if "#token" in word)
+            with browser.tab(link) as tab:
+                tab.wait_for_text("Kept record", ".pill")
+                wait_for_colour(tab, RED, ".timeline img")
+                tab.click("[data-tone=step] .entry")
+                wait_for_colour(tab, RED, "video")
+                assert not {"Live", "Take over", "Close"} & set(tab.buttons())
+                assert tab.faults() == []
+        finally:
+            replay.terminate()
