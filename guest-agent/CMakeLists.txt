@@ -7,7 +7,7 @@ mayfly_data(guest data)
 mayfly_program(guest-agent
   SOURCES main.c desktop/*.c browser/*.c input/*.c inner/*.c grants/*.c
   LIBS mayfly_action mayfly_screen xdo m
-  PACKAGES x11 xtst xi xdamage xfixes xkbcommon libcrypto)
+  PACKAGES x11 xtst xfixes xkbcommon libcrypto)
 add_dependencies(guest-agent mayfly-picker data_guest)
 
 mayfly_program(guest-runner SOURCES runner/*.c)

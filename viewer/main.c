@@ -9,6 +9,7 @@
 #include "common/fields.h"
 #include "common/text.h"
 #include "viewer/server/clipboard.h"
+#include "viewer/server/picture.h"
 #include "viewer/server/recorder.h"
 #include "viewer/server/watcher.h"
 #include "viewer/video_stream.h"
@@ -16,7 +17,6 @@
 enum {
     MAX_WATCHERS = 32,
     MAX_KEEPER_BACKLOG = 16 << 20,
-    PICTURE_QUALITY = 80,
 };
 
 static struct {
@@ -103,18 +103,9 @@ static void on_feed(struct call *call, struct message *request, void *user)
 
 static void on_picture(struct call *call, struct message *request, void *user)
 {
-    struct rect bounds = scene_bounds(viewer.scene);
     int64_t width = get_int(request->body, "width");
-    AUTO_IMAGE struct image whole = image_new(bounds.width, bounds.height), small = { 0 };
+    GBytes *jpeg = picture_take(viewer.scene, (int)CLAMP(width, 0, VIDEO_MAX_SIDE));
 
-    scene_paint(viewer.scene, whole, 0, 0);
-    if (width > 0 && width < bounds.width) {
-        small = image_new((int)width,
-                          (int)MAX(1, (width * bounds.height + bounds.width / 2) / bounds.width));
-        image_scale(small, whole);
-    }
-
-    GBytes *jpeg = image_jpeg(small.pixels ? small : whole, PICTURE_QUALITY);
     if (jpeg)
         call_reply(call, MESSAGE(NULL, jpeg));
     else

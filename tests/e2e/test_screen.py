@@ -157,6 +157,14 @@ def test_no_screenshot_is_stale_whatever_was_asked_before(session, show):
         assert picture.getpixel((600, 380)) == (clicks * 20, 0, 0)
 
 
+def test_a_step_has_a_small_picture_of_the_screen(session, show):
+    show("/glyphs")
+    session.act({"type": "wait", "ms": 1}, settle={})
+    path = f"/pictures/{session.events('step')[-1]['picture']}"
+    picture = Image.open(io.BytesIO(session.request("GET", path, role="watch").ok().body))
+    assert distance(picture, session.screenshot(f"cursor=true&width={picture.width}")) < 5
+
+
 def test_cjk_arabic_and_emoji_have_glyphs(session, show):
     show("/glyphs")
     top = until(lambda: box_of(session.screenshot("region=1000,0,1,800"), BLUE))[1]
