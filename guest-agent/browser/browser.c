@@ -20,11 +20,13 @@
 enum {
     START_MS = 60 * 1000,
     EXIT_MS = 3000,
-    COOKIES_MS = 1000,
-    /* Crashes that follow a start this closely count as a loop. */
+    COOKIES_MS = 300,
+    /* Crashes, and closes of the last tab, that follow a start this closely count as a loop. */
     STABLE_MS = 30 * 1000,
-    CRASHES_WITH_TABS = 2,
-    MAX_CRASHES = 4,
+    SELF_CLOSING_MS = 2000,
+    /* After that a page is suspected, and the browser comes back blank. */
+    RETURNS_WITH_TABS = 3,
+    MAX_CRASHES = 5,
 };
 
 static enum {
@@ -130,6 +132,11 @@ static int explain_failed_start(struct failure *failure)
                   why);
 }
 
+static void announce(const char *state)
+{
+    channel_notify(keeper, "browser", MESSAGE(json_pack("{ss}", "state", state)));
+}
+
 static int open_tabs(json_t *state, char **page_error, struct failure *failure)
 {
     json_auto_t *version = devtools_ask(NULL, "Browser.getVersion", NULL, clock_ms() + START_MS);
@@ -139,14 +146,10 @@ static int open_tabs(json_t *state, char **page_error, struct failure *failure)
         !devtools_is_connected())
         return explain_failed_start(failure);
     phase = OPEN;
+    announce("running");
     tab_release(tabs_refresh(clock_ms() + EXIT_MS));
     task_wake();
     return 0;
-}
-
-static void announce(const char *state)
-{
-    channel_notify(keeper, "browser", MESSAGE(json_pack("{ss}", "state", state)));
 }
 
 /* Chromium writes cookies to disk every 30 s, and session cookies never. */
@@ -156,51 +159,51 @@ static void remember_cookies(void)
         return;
     cookies_stale = false;
 
-    json_t *cookies = state_read_cookies(clock_ms() + COOKIES_MS);
+    json_t *cookies = state_read_cookies(clock_ms() + EXIT_MS);
     if (cookies)
         json_object_set_new(memory, "cookies", cookies);
 }
 
-static int come_back(int crashes)
+/* Its last tab has closed. */
+static int reopen(bool blank)
 {
-    g_autofree char *page_error = NULL;
+    json_auto_t *state = blank ? json_pack("{s[{}]}", "tabs") : NULL;
     struct failure failure;
 
-    phase = OPENING;
-    if (devtools_is_connected() && chromium.pid)
-        return open_tabs(NULL, &page_error, &failure);
-    end_chromium();
-    announce(chromium.exit_code == 0 ? "closed" : "crashed");
-    if (crashes > CRASHES_WITH_TABS)
-        json_object_set_new(memory, "tabs", json_pack("[{ss}]", "url", "about:blank"));
+    announce("closed");
+    return open_tabs(state, NULL, &failure);
+}
 
+static int relaunch(bool blank)
+{
     json_auto_t *state = json_copy(memory);
-    int r = launch(&failure);
-    return r < 0 ? r : open_tabs(state, &page_error, &failure);
+    struct failure failure;
+
+    if (blank)
+        json_object_set_new(state, "tabs", json_pack("[{}]"));
+    return launch(&failure) < 0 ? -EINVAL : open_tabs(state, NULL, &failure);
 }
 
 static void keep_open(void *user)
 {
     int crashes = 0;
+    int closes = 0;
 
-    while (crashes < MAX_CRASHES) {
+    while (crashes <= MAX_CRASHES) {
         int64_t opened = clock_ms();
 
-        while (phase == OPEN && tabs_all())
-            if (TASK_UNTIL(!tabs_all() || cookies_stale, TASK_FOREVER) && tabs_all())
-                remember_cookies();
-        if (clock_ms() - opened > STABLE_MS)
-            crashes = 0;
-        if (devtools_is_connected())
-            announce("closed");
-        else
-            crashes++;
-        if (come_back(crashes) >= 0)
-            announce("running");
-        else if (devtools_is_connected())
-            break;
+        while (TASK_UNTIL(!tabs_all() || cookies_stale, TASK_FOREVER) && tabs_all())
+            remember_cookies();
+        phase = OPENING;
+        crashes = clock_ms() - opened > STABLE_MS ? 0 : crashes;
+        closes = clock_ms() - opened > SELF_CLOSING_MS ? 0 : closes;
+        if (devtools_is_connected() && reopen(++closes > RETURNS_WITH_TABS) >= 0)
+            continue;
+        do {
+            end_chromium();
+            announce(chromium.exit_code == 0 ? "closed" : "crashed");
+        } while (++crashes <= MAX_CRASHES && relaunch(crashes > RETURNS_WITH_TABS) < 0);
     }
-    TASK_UNTIL(phase != OPEN, TASK_FOREVER);
     phase = FAILED;
     announce("failed");
     task_wake();
@@ -224,7 +227,6 @@ int browser_open(char **page_error, struct failure *failure)
     int r = open_tabs(state, page_error, failure);
     if (r < 0)
         return r;
-    announce("running");
     task_start(keep_open, NULL);
     return 0;
 }

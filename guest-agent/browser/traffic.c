@@ -11,27 +11,30 @@ enum {
     MAX_REQUESTS = 4096,
     MAX_URL_BYTES = 2048,
     FAR_MS = 60 * 1000,
-    /* An answer that is still arriving this long after its headers is taken for a stream. */
-    STREAM_MS = 1500,
-    /* A script that asks for one address more often than this, with no action between, polls. */
+    /* An answer of no stated length that goes on for longer than this is taken for a stream. */
+    STREAM_MS = 1000,
+    /* A script that asks one address more often than this, one request after another, polls. */
     MAX_REPEATS = 3,
-    /* A long poll is renewed within this time of its end. */
+    /* A long poll lasts this long at least, and is renewed this soon after its end. */
+    LONG_POLL_MS = 500,
     RENEWAL_MS = 100,
 };
 
 struct request {
     Target *target;
-    char *method, *url, *loader;
+    char *method, *url, *address, *loader;
     bool is_page;  /* the document of a tab's top frame */
     bool scripted; /* fetch or XMLHttpRequest */
     bool holds;    /* the batch waits for it */
     bool reported;
-    int64_t answered_ms;
+    int64_t began_ms;
+    int64_t stream_ms; /* when it stops holding though it has not ended, or 0 */
 };
 
 static GHashTable *requests; /* by id */
-static GHashTable *repeats;  /* addresses, to how often scripts asked since the last action */
+static GHashTable *repeats;  /* addresses, to how often scripts asked since the actions ended */
 static GList *navigating;    /* held tabs that began to load in this batch */
+static bool acting;
 static int64_t busy_ms;
 static char *poll_address;
 static int64_t poll_ended_ms;
@@ -41,12 +44,11 @@ static void free_request(void *data)
     struct request *request = data;
 
     if (request->holds)
-        busy_ms =
-            MAX(busy_ms, request->answered_ms ? MIN(clock_ms(), request->answered_ms + STREAM_MS)
-                                              : clock_ms());
+        busy_ms = MAX(busy_ms, MIN(clock_ms(), request->stream_ms ?: INT64_MAX));
     target_release(request->target);
     g_free(request->method);
     g_free(request->url);
+    g_free(request->address);
     g_free(request->loader);
     g_free(request);
 }
@@ -59,21 +61,26 @@ static void prepare(void)
     repeats = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 }
 
-static char *address_of(const struct request *request)
+static gboolean has_address(void *id, void *request, void *address)
 {
-    return g_strndup(request->url, strcspn(request->url, "?#"));
+    return is(address, ((struct request *)request)->address);
 }
 
 static bool is_polling(const struct request *request)
 {
-    char *address = address_of(request);
-    int count = GPOINTER_TO_INT(g_hash_table_lookup(repeats, address)) + 1;
-    bool renewed = is(poll_address, address) && clock_ms() - poll_ended_ms < RENEWAL_MS;
+    if (is(poll_address, request->address) && clock_ms() - poll_ended_ms < RENEWAL_MS)
+        return true;
+    if (acting)
+        return false;
 
+    int count = GPOINTER_TO_INT(g_hash_table_lookup(repeats, request->address));
+
+    if (!g_hash_table_find(requests, has_address, request->address))
+        count++;
     if (g_hash_table_size(repeats) >= MAX_REQUESTS)
         g_hash_table_remove_all(repeats);
-    g_hash_table_insert(repeats, address, GINT_TO_POINTER(count));
-    return renewed || count > MAX_REPEATS;
+    g_hash_table_insert(repeats, g_strdup(request->address), GINT_TO_POINTER(count));
+    return count > MAX_REPEATS;
 }
 
 static void on_request(Target *target, const char *id, json_t *params)
@@ -94,6 +101,8 @@ static void on_request(Target *target, const char *id, json_t *params)
     request->target = target_hold(target);
     request->method = g_strdup(get_text(DIG(params, "request"), "method") ?: "GET");
     request->url = text_cut(url, MAX_URL_BYTES);
+    request->address = g_strndup(request->url, strcspn(request->url, "?#"));
+    request->began_ms = clock_ms();
     request->loader = g_strdup(get_text(params, "loaderId"));
     request->is_page =
         is(type, "Document") && !target->parent && is(get_text(params, "frameId"), target->frame);
@@ -116,19 +125,30 @@ static void report(struct request *request, int64_t status, const char *error)
     request->reported = true;
 }
 
+static const char *header_of(json_t *response, const char *wanted)
+{
+    const char *name = NULL;
+    json_t *value = NULL;
+
+    json_object_foreach (DIG(response, "headers"), name, value)
+        if (g_ascii_strcasecmp(name, wanted) == 0)
+            return json_string_value(value);
+    return NULL;
+}
+
 static void on_response(struct request *request, json_t *response)
 {
     const char *type = get_text(response, "mimeType") ?: "";
     int64_t status = get_int(response, "status");
-    /* How egress marks the answers that it makes itself. */
-    const char *refusal = get_text(DIG(response, "headers"), "Mayfly-Refused")
-                              ?: get_text(DIG(response, "headers"), "Mayfly-Failed");
 
-    request->answered_ms = clock_ms();
     if (is(type, "text/event-stream") || g_str_has_prefix(type, "multipart/x-mixed"))
-        request->answered_ms -= STREAM_MS;
+        request->stream_ms = clock_ms();
+    else if (!header_of(response, "Content-Length"))
+        request->stream_ms = clock_ms() + STREAM_MS;
+    /* These headers mark the answers that egress makes itself. */
     if (status >= 400)
-        report(request, status, refusal);
+        report(request, status,
+               header_of(response, "Mayfly-Refused") ?: header_of(response, "Mayfly-Failed"));
 }
 
 static void on_end(const char *id, struct request *request, json_t *params)
@@ -137,9 +157,9 @@ static void on_end(const char *id, struct request *request, json_t *params)
 
     if (error && !get_bool(params, "canceled"))
         report(request, 0, get_text(DIG(params, "corsErrorStatus"), "corsError") ?: error);
-    if (request->scripted && !request->holds) {
+    if (request->scripted && !request->holds && clock_ms() - request->began_ms >= LONG_POLL_MS) {
         g_free(poll_address);
-        poll_address = address_of(request);
+        poll_address = g_strdup(request->address);
         poll_ended_ms = clock_ms();
     }
     g_hash_table_remove(requests, id);
@@ -202,11 +222,13 @@ void traffic_begin(void)
     g_hash_table_foreach(requests, release_hold, NULL);
     g_clear_list(&navigating, (GDestroyNotify)tab_release);
     busy_ms = 0;
+    acting = true;
 }
 
-void traffic_note_action(void)
+void traffic_end_actions(void)
 {
     prepare();
+    acting = false;
     g_hash_table_remove_all(repeats);
 }
 
@@ -226,9 +248,9 @@ int64_t traffic_busy_until(void)
     while (g_hash_table_iter_next(&iterator, NULL, (void **)&request)) {
         if (!request->holds || !target_is_running(request->target))
             continue;
-        if (!request->answered_ms)
+        if (!request->stream_ms)
             return clock_ms() + FAR_MS;
-        until = MAX(until, request->answered_ms + STREAM_MS);
+        until = MAX(until, request->stream_ms);
     }
     return until;
 }

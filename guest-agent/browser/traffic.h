@@ -8,7 +8,9 @@ void traffic_on_event(Target *target, const char *method, json_t *params);
 
 /* A batch begins: what is already under way is not its doing. */
 void traffic_begin(void);
-void traffic_note_action(void);
+
+/* Its actions are over: a script that keeps asking from now on is polling. */
+void traffic_end_actions(void);
 
 /* When the batch's requests and navigations last kept the browser busy, on clock_ms. While they
  * still do, this lies in the future. */

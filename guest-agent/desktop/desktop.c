@@ -92,7 +92,6 @@ static void serve_act(struct call *call, struct message *request)
     }
     if (r >= 0 && call_is_cancelled(call))
         r = refuse(&failure, 409, "cancelled", "the action was cancelled");
-    settle_note_action();
     if (r < 0)
         call_fail(call, &failure);
     else

@@ -20,7 +20,6 @@ enum {
 
 static struct motion motion;
 static int64_t moved_ms; /* when the screen last changed in a way worth waiting for */
-static int64_t acted_ms;
 static bool timers_unknown;
 
 static void on_change(const struct rect *changed, size_t count, void *user)
@@ -33,21 +32,41 @@ static void on_change(const struct rect *changed, size_t count, void *user)
     task_wake();
 }
 
+static bool is_whole_column(struct rect box, int x)
+{
+    return screen_differs((struct rect){ x, box.y, 1, 1 }) &&
+           screen_differs((struct rect){ x, box.y + box.height / 2, 1, 1 }) &&
+           screen_differs((struct rect){ x, box.y + box.height - 1, 1, 1 });
+}
+
+/* A caret that moved a little shares one box with the place that it left. */
+static size_t count_carets(struct rect box)
+{
+    struct rect edge = { box.x, box.y, 1, box.height };
+    struct rect between = { box.x + 1, box.y, box.width - 2, box.height };
+
+    if (motion_is_caret(box))
+        return 1;
+    if (motion_is_caret(edge) && is_whole_column(box, box.x) &&
+        is_whole_column(box, box.x + box.width - 1) && !screen_differs(between))
+        return 2;
+    return 0;
+}
+
 static bool has_changed(void)
 {
     g_autoptr(GArray) boxes = screen_diff();
     size_t carets = 0;
 
-    for (size_t i = 0; i < boxes->len; i++)
-        carets += motion_is_caret(g_array_index(boxes, struct rect, i));
-    /* One caret may have gone and another come. */
-    return boxes->len > carets || carets > 2;
-}
+    for (size_t i = 0; i < boxes->len; i++) {
+        size_t count = count_carets(g_array_index(boxes, struct rect, i));
 
-void settle_note_action(void)
-{
-    acted_ms = clock_ms();
-    traffic_note_action();
+        if (count == 0)
+            return true;
+        carets += count;
+    }
+    /* One caret may have gone and another come. */
+    return carets > 2;
 }
 
 bool settle_screen(int64_t quiet_ms, int64_t deadline)
@@ -68,7 +87,7 @@ bool settle_await_change(int64_t deadline)
 }
 
 struct wait {
-    int64_t quiet_ms, deadline;
+    int64_t quiet_ms, began_ms, deadline;
     int64_t page_busy_ms; /* when the page was last found busy */
     int64_t timers_due_ms;
     int slow_pulses;
@@ -76,7 +95,7 @@ struct wait {
 
 static int64_t last_activity(const struct wait *wait)
 {
-    return MAX(MAX(acted_ms, moved_ms), MAX(wait->page_busy_ms, traffic_busy_until()));
+    return MAX(MAX(wait->began_ms, moved_ms), MAX(wait->page_busy_ms, traffic_busy_until()));
 }
 
 static int64_t quiet_at(const struct wait *wait)
@@ -105,7 +124,7 @@ static bool await_quiet(struct wait *wait)
     int64_t drawn_ms = 0; /* the page has drawn all that happened before this */
 
     while (!task_is_over(wait->deadline)) {
-        int64_t cause_ms = MAX(MAX(acted_ms, 1), MAX(traffic_busy_until(), wait->page_busy_ms));
+        int64_t cause_ms = MAX(wait->began_ms, MAX(traffic_busy_until(), wait->page_busy_ms));
 
         if (drawn_ms < cause_ms && cause_ms <= clock_ms()) {
             drawn_ms = clock_ms();
@@ -129,9 +148,12 @@ static bool await_quiet(struct wait *wait)
 static void serve_settle(struct call *call, struct message *request)
 {
     struct wait wait = { .quiet_ms = get_int(request->body, "quiet_ms"),
+                         .began_ms = clock_ms(),
                          .deadline = clock_ms() + get_int(request->body, "max_ms") };
-    bool settled = await_quiet(&wait);
 
+    traffic_end_actions();
+
+    bool settled = await_quiet(&wait);
     call_reply(call, MESSAGE(json_pack("{sbsb}", "settled", settled, "changed", has_changed())));
 }
 

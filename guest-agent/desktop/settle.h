@@ -9,9 +9,6 @@
 /* Follows the screen, and serves `begin` and `settle`. */
 void settle_start(struct channel *channel);
 
-/* An action has just been sent: quiet counts from here. */
-void settle_note_action(void);
-
 /* Waits until the screen alone has been still for `quiet_ms`. False if `deadline` came first. */
 bool settle_screen(int64_t quiet_ms, int64_t deadline);
 

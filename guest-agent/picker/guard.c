@@ -17,10 +17,12 @@ GSList *gtk_file_chooser_get_filenames(GObject *chooser);
 char *gtk_file_chooser_get_current_folder(GObject *chooser);
 gboolean gtk_file_chooser_set_current_folder(GObject *chooser, const char *path);
 void gtk_file_chooser_set_extra_widget(GObject *chooser, GObject *widget);
+void gtk_dialog_set_default_response(GObject *dialog, int response);
 GObject *gtk_label_new(const char *text);
 G_MODULE_EXPORT void gtk_module_init(int *argc, char ***argv);
 
 enum {
+    RESPONSE_ACCEPT = -3,
     RESPONSE_DELETE_EVENT = -4,
     RESPONSE_CANCEL = -6,
 };
@@ -85,9 +87,16 @@ static void on_folder_changed(GObject *dialog, void *user)
     g_idle_add_full(G_PRIORITY_HIGH, return_home, g_object_ref(dialog), g_object_unref);
 }
 
+/* The browser makes Cancel the default, so a typed path and Enter would choose nothing. */
+static void on_show(GObject *dialog, void *user)
+{
+    gtk_dialog_set_default_response(dialog, RESPONSE_ACCEPT);
+}
+
 static void construct_guarded(GObject *dialog)
 {
     construct_dialog(dialog);
+    g_signal_connect(dialog, "show", G_CALLBACK(on_show), NULL);
     g_signal_connect(dialog, "response", G_CALLBACK(on_response), NULL);
     g_signal_connect(dialog, "current-folder-changed", G_CALLBACK(on_folder_changed), NULL);
 }

@@ -128,6 +128,20 @@ GArray *screen_diff(void)
     return tiles_take_groups(screen.changes);
 }
 
+bool screen_differs(struct rect area)
+{
+    for (int i = 0; screen.in_baseline && i < screen.changes->count; i++) {
+        struct rect part = rect_intersect(area, tiles_square(screen.changes, i));
+
+        if (screen.in_baseline[i] && !rect_is_empty(part))
+            tiles_add_differences(screen.changes, screen.baseline, screen.frame, part);
+    }
+
+    bool differs = !rect_is_empty(screen.changes->extent);
+    tiles_reset(screen.changes);
+    return differs;
+}
+
 void screen_prepare_shot(void)
 {
     shots_prepare(screen.shots);

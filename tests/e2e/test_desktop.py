@@ -1,0 +1,115 @@
+"""A desktop is ready when it opens, says why if it cannot, and gets over crashes."""
+
+import os
+import signal
+from pathlib import Path
+
+from harness import until
+from harness.browsing import REPORT, Browser, DevTools, key, navigate, text
+from harness.daemon import Daemon
+
+GREEN = (0, 128, 0)
+READY = REPORT + "<body bgcolor=green><input autofocus oninput='report(value)'>"
+ECHO = ["xterm", "-e", "sh", "-c", "while read line; do echo $line >> typed; done"]
+
+
+def states(session):
+    return [event["state"] for event in session.events("browser")]
+
+
+def typed(session):
+    return session.request("GET", "/files/typed").body
+
+
+def program_of(session, name):
+    """The id of the session's own process of this name, found through a mark that it inherited."""
+    mark = f"LANGUAGE={session.locale.replace('-', '_')}\0".encode()
+    for folder in Path("/proc").glob("[0-9]*"):
+        try:
+            if (folder / "comm").read_text().strip() == name and \
+                    mark in (folder / "environ").read_bytes():
+                return int(folder.name)
+        except OSError:
+            continue
+    return None
+
+
+def test_the_first_picture_is_the_page_and_the_first_key_lands(daemon, site):
+    site.pages["/"] = READY
+    for round in range(int(os.environ.get("MAYFLY_TEST_STARTS", 1))):
+        with daemon.open(url=site.url, screen={"width": 900, "height": 600}) as session:
+            picture = session.screenshot().convert("RGB")
+            session.act(text("k"))
+            assert picture.getpixel((899, 599)) == GREEN
+            assert Browser(session, site).reported(round + 1)[round] == "k"
+            assert "page_error" not in session.opened or not session.opened["page_error"]
+
+
+def test_a_page_that_fails_still_opens_and_says_why(daemon, site):
+    site.pages["/"] = lambda handler: setattr(handler, "close_connection", True)
+    with daemon.open(url=site.url) as session:
+        assert site.url in session.opened["page_error"]
+        site.pages["/"] = "up"
+        session.act(navigate("reload"))
+        assert Browser(session, site).page(format="text")["text"] == "up"
+
+
+def test_the_browser_comes_back_with_its_tabs_and_cookies(daemon, site):
+    site.pages["/"] = lambda handler: handler.reply(READY, headers={"Set-Cookie": "login=1"})
+    site.pages["/second"] = "<body bgcolor=green>"
+    with daemon.open(url=site.url, grants=["cdp"]) as session:
+        browser = Browser(session, site)
+        session.act(key("ctrl+t"), navigate(site.url + "/second"), settle={"quiet_ms": 600})
+        tabs = [(tab["url"], tab["active"]) for tab in browser.page()["tabs"]]
+        site.pages["/"] = READY
+        with DevTools(session) as client:
+            client.send("Browser.crash")
+            until(lambda: states(session) == ["running", "crashed", "running"], 60)
+        until(lambda: [(tab["url"], tab["active"]) for tab in browser.page()["tabs"]] == tabs)
+        assert [each.headers["Cookie"] for each in site.received("/second")] == ["login=1"] * 2
+        until(lambda: session.screenshot("region=0,100,1280,700").convert("RGB").getcolors()
+              == [(1280 * 700, GREEN)])
+
+        session.act(key("ctrl+w"), key("ctrl+w"), settle={"max_ms": 20000})
+        until(lambda: states(session)[3:] == ["closed", "running"])
+        session.act(text("k"))
+        assert browser.reported() == ["k"]
+
+
+def test_a_browser_without_its_sandbox_is_refused_with_the_remedy(tmp_path):
+    stub = tmp_path / "browser"
+    stub.write_text("#!/bin/sh\necho 'FATAL: No usable sandbox!' >&2\nexit 1\n")
+    stub.chmod(0o755)
+    with Daemon(env={**os.environ, "MAYFLY_BROWSER": str(stub)}) as daemon:
+        reply = daemon.request("POST", "/v1/sessions", {})
+        assert reply.error[1] == "browser_sandbox"
+        assert "No usable sandbox" in reply.message and "AppArmor" in reply.message
+
+
+def test_an_app_that_cannot_start_says_why(daemon):
+    for argv, cause in [(["no-such-program"], "No such file"),
+                        (["sh", "-c", "echo out of ink >&2; exit 3"], "exit code 3: out of ink")]:
+        reply = daemon.request("POST", "/v1/sessions", {"app": argv})
+        assert reply.error == (400, "app_failed") and cause in reply.message
+
+
+def test_an_app_beside_the_browser_has_the_keyboard(daemon, site):
+    site.pages["/"] = READY
+    with daemon.open(url=site.url, app=ECHO, grants=["files"]) as session:
+        session.act(text("first\n"))
+        until(lambda: typed(session) == b"first\n")
+        assert session.screenshot().convert("RGB").getpixel((1279, 799)) == GREEN
+
+
+def test_the_window_manager_comes_back_and_the_x_server_ends_the_session(daemon):
+    locale = f"en-x-{os.getpid()}"
+    with daemon.open(app=ECHO, grants=["files"], locale=locale) as session:
+        session.locale = locale
+        assert session.request("GET", "/page").error == (409, "no_browser")
+        manager = program_of(session, "openbox")
+        os.kill(manager, signal.SIGKILL)
+        until(lambda: program_of(session, "openbox") not in (None, manager))
+        session.act({"type": "click", "x": 640, "y": 400}, text("again\n"))
+        until(lambda: typed(session) == b"again\n")
+        os.kill(program_of(session, "Xvfb"), signal.SIGKILL)
+        until(lambda: session.request("GET", "/screenshot").status == 410)
