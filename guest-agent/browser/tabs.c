@@ -90,8 +90,11 @@ static void apply_locale(const Target *target)
 static void describe_tab(Tab *tab, json_t *info)
 {
     json_t *strip = DIG(info, "embedderData");
+    const char *url = get_text(info, "url") ?: "";
 
-    set_text(&tab->url, get_text(info, "url") ?: "", MAX_URL_BYTES);
+    /* For a moment in a navigation the browser gives no URL. */
+    if (!tab->url || *url)
+        set_text(&tab->url, url, MAX_URL_BYTES);
     set_text(&tab->title, get_text(info, "title") ?: "", MAX_TEXT_BYTES);
     tab->in_front = !strip || get_bool(strip, "tabActive");
     tab->place = get_int(strip, "tabStripIndex");
@@ -353,7 +356,7 @@ Tab *tabs_refresh(int64_t deadline)
     tabs = g_list_sort(tabs, compare_tabs);
 
     Tab *active = choose_active(fronts);
-    if (active && browser_is_open()) {
+    if (active && *active->url && browser_is_open()) {
         announce(active);
         browser_remember(active);
     }

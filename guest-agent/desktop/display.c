@@ -8,6 +8,7 @@
 #include "common/log.h"
 #include "guest-agent/desktop/child.h"
 #include "guest-agent/desktop/task.h"
+#include "guest-agent/desktop/windows.h"
 
 enum {
     START_MS = 60 * 1000,
@@ -111,8 +112,11 @@ static int start_manager(struct failure *failure)
     const char *argv[] = {
         "openbox", "--sm-disable", "--config-file", settings, "--startup", "echo", NULL,
     };
+    int r = start_and_hear(&manager, argv, "openbox", &(struct announcement){ 0 }, failure);
 
-    return start_and_hear(&manager, argv, "openbox", &(struct announcement){ 0 }, failure);
+    if (r >= 0 && !windows_await_manager(clock_ms() + START_MS))
+        return fail_errno(failure, -ETIMEDOUT, "the window manager does not answer");
+    return r;
 }
 
 static void keep_manager(void *user)

@@ -5,10 +5,12 @@
 #include <glib.h>
 #include <string.h>
 
+#include "common/clock.h"
 #include "guest-agent/desktop/task.h"
 
 enum {
     MAX_ITEMS = 1024,
+    ASK_AGAIN_MS = 20,
     BACKGROUND = 0x3b4252,
 };
 
@@ -101,6 +103,34 @@ int windows_start(void (*on_change)(void), struct failure *failure)
     g_source_add_unix_fd(source, ConnectionNumber(display), G_IO_IN);
     g_source_attach(source, NULL);
     return 0;
+}
+
+static bool has_frame_extents(Window window)
+{
+    g_autoptr(GArray) extents = read_property(window, "_NET_FRAME_EXTENTS", XA_CARDINAL);
+
+    return extents->len > 0;
+}
+
+bool windows_await_manager(int64_t deadline)
+{
+    Window root = DefaultRootWindow(display);
+    Window probe = XCreateSimpleWindow(display, root, 0, 0, 1, 1, 0, 0, 0);
+    XEvent request = { .xclient = { .type = ClientMessage,
+                                    .window = probe,
+                                    .message_type = atom("_NET_REQUEST_FRAME_EXTENTS"),
+                                    .format = 32 } };
+    bool answered = false;
+
+    XSelectInput(display, probe, PropertyChangeMask);
+    /* Openbox leaves what it receives while it starts unread until something else arrives. */
+    while (!answered && !task_is_over(deadline)) {
+        XSendEvent(display, root, False, SubstructureRedirectMask, &request);
+        answered = TASK_UNTIL(has_frame_extents(probe), clock_ms() + ASK_AGAIN_MS);
+    }
+    XDestroyWindow(display, probe);
+    XFlush(display);
+    return answered;
 }
 
 size_t windows_count(void)

@@ -2,12 +2,16 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "common/failure.h"
 
 /* Connects to DISPLAY. `on_change` runs when another window gets the focus, or the title of the
  * one that has it changes. */
 int windows_start(void (*on_change)(void), struct failure *failure);
+
+/* From a task: waits until a window manager that has just started handles requests. */
+bool windows_await_manager(int64_t deadline);
 
 /* How many windows the window manager has. */
 size_t windows_count(void);

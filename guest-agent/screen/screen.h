@@ -29,5 +29,8 @@ void screen_mark(void);
  * Changes more than 16 pixels apart get separate boxes. What changed and changed back gets none. */
 GArray *screen_diff(void);
 
+/* Whether a pixel of `area` differed from the baseline at the last screen_diff. */
+bool screen_differs(struct rect area);
+
 /* Encodes a screenshot like the last one ahead of the request: for use while waiting for quiet. */
 void screen_prepare_shot(void);

@@ -21,9 +21,9 @@ def typed(session):
     return session.request("GET", "/files/typed").body
 
 
-def program_of(session, name):
-    """The id of the session's own process of this name, found through a mark that it inherited."""
-    mark = f"LANGUAGE={session.locale.replace('-', '_')}\0".encode()
+def program_of(locale, name):
+    """The id of a process of the one session that has this made-up locale."""
+    mark = f"LANGUAGE={locale.replace('-', '_')}\0".encode()
     for folder in Path("/proc").glob("[0-9]*"):
         try:
             if (folder / "comm").read_text().strip() == name and \
@@ -102,14 +102,13 @@ def test_an_app_beside_the_browser_has_the_keyboard(daemon, site):
 
 
 def test_the_window_manager_comes_back_and_the_x_server_ends_the_session(daemon):
-    locale = f"en-x-{os.getpid()}"
+    locale = f"en-{os.urandom(4).hex()}"
     with daemon.open(app=ECHO, grants=["files"], locale=locale) as session:
-        session.locale = locale
         assert session.request("GET", "/page").error == (409, "no_browser")
-        manager = program_of(session, "openbox")
+        manager = program_of(locale, "openbox")
         os.kill(manager, signal.SIGKILL)
-        until(lambda: program_of(session, "openbox") not in (None, manager))
+        until(lambda: program_of(locale, "openbox") not in (None, manager))
         session.act({"type": "click", "x": 640, "y": 400}, text("again\n"))
         until(lambda: typed(session) == b"again\n")
-        os.kill(program_of(session, "Xvfb"), signal.SIGKILL)
+        os.kill(program_of(locale, "Xvfb"), signal.SIGKILL)
         until(lambda: session.request("GET", "/screenshot").status == 410)
