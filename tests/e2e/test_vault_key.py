@@ -1,5 +1,6 @@
 """Where the key is. These tests run a build of the vault whose key they know."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -11,7 +12,8 @@ from pathlib import Path
 import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-from harness import BUILD, LIBEXEC
+from harness import BUILD, LIBEXEC, until
+from harness.daemon import Daemon
 from harness.peer import Refused
 from harness.vault import Vault, read_uncached
 
@@ -27,6 +29,13 @@ def holds_key(data):
 
 def copies_of_key(pid):
     """For each mapping that holds the key, whether it is locked."""
+    for _ in range(20):
+        with contextlib.suppress(OSError):  # a mapping went away during the search
+            return search_mappings(pid)
+    return search_mappings(pid)
+
+
+def search_mappings(pid):
     found = []
     smaps = Path(f"/proc/{pid}/smaps").read_text()
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
@@ -84,6 +93,45 @@ def test_the_keepers_death_leaves_no_copy_of_the_key(vault):
     vault.peer.connection.shutdown(socket.SHUT_RDWR)
     wait_until_about_to_exit(vault)
     assert copies_of_key(vault.pid) == []
+
+
+def running_from(prefix):
+    """The name of each process that runs one of the programs in this folder."""
+    programs = {(path.stat().st_dev, path.stat().st_ino): path.name for path in prefix.rglob("*")}
+    found = {}
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError, KeyError):
+            status = (process / "exe").stat()
+            found[int(process.name)] = programs[status.st_dev, status.st_ino]
+    return found
+
+
+@pytest.fixture
+def prefix():
+    """A whole installation whose vault has the known key."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        for part in "bin", "libexec", "share":
+            shutil.copytree(BUILD / part, Path(folder, part))
+        shutil.copy(KNOWN_KEY_VAULT, Path(folder, "libexec/mayfly/mayfly-vault"))
+        yield Path(folder)
+
+
+def test_no_other_program_of_a_session_and_no_file_holds_the_key(prefix):
+    def search():
+        assert not any(holds_key(path.read_bytes())
+                       for path in daemon.folder.rglob("*") if path.is_file())
+        return {(name, place) for pid, name in running_from(prefix).items()
+                for place in copies_of_key(pid)}
+
+    with Daemon(program=prefix / "bin/mayfly") as daemon:
+        with daemon.open(app=["xterm"]) as session:
+            session.act({"type": "type", "text": "echo secret > note\n"})
+            assert set(running_from(prefix).values()) >= {
+                "sessiond", "mayfly-keeper", "mayfly-record", "mayfly-viewer", "guest-agent"}
+            assert search() == {("mayfly-vault", "locked")}
+        until(lambda: list(running_from(prefix).values()) == ["sessiond"])
+        assert search() == set()
 
 
 @pytest.fixture
