@@ -63,8 +63,13 @@ static int configure(struct gateway *gateway, json_t *spec, struct failure *fail
 
 static void on_listen(struct call *call, struct message *request, void *gateway)
 {
+    int port = (int)get_int(request->body, "port");
+
+    /* Each guest has one proxy, so another one means a reset. */
+    if (port == 0 && gateway_is_listening(gateway, 0))
+        gateway_forget_guest(gateway);
     for (size_t i = 0, count = request->fd_count; i < count; i++)
-        gateway_listen(gateway, message_take_fd(request, i), (int)get_int(request->body, "port"));
+        gateway_listen(gateway, message_take_fd(request, i), port);
     call_reply(call, MESSAGE(NULL));
 }
 
@@ -132,7 +137,6 @@ int main(void)
 
     prepare_process();
     gateway.connections = g_hash_table_new(NULL, NULL);
-    gateway.listening = g_hash_table_new(NULL, NULL);
     gateway.keeper = channel_new(CHANNEL_FD, on_keeper_gone, NULL);
     channel_serve_op(gateway.keeper, "start", on_start, &gateway);
     for (;;)

@@ -185,3 +185,12 @@ def test_held_requests_are_limited_in_size_and_number(site):
             egress.peer.expect("hold")
         assert egress.request("POST", f"{site.url}/checkout").status == 429
     assert site.requests == []
+
+
+def test_a_new_guest_inherits_no_connection_or_armed_decision(site):
+    with guarding(site) as egress, egress.send("POST", f"{site.url}/checkout") as old:
+        hold = egress.peer.expect("hold")
+        egress.peer.call("arm", {"host": site.host, "method": "POST", "path": "/checkout"})
+        egress.listen(0)
+        assert (egress.peer.expect("cancel").id, old.recv(1)) == (hold.id, b"")
+        assert_held(egress, "POST", f"{site.url}/checkout")

@@ -147,6 +147,13 @@ bool approvals_arm(struct approvals *approvals, const json_t *entry)
     return true;
 }
 
+void approvals_disarm(struct approvals *approvals)
+{
+    g_mutex_lock(&approvals->lock);
+    g_array_set_size(approvals->armed, 0);
+    g_mutex_unlock(&approvals->lock);
+}
+
 bool approvals_take_armed(struct approvals *approvals, const struct request *request)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&approvals->lock);

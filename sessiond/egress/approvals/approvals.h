@@ -21,6 +21,7 @@ int approvals_timeout_s(const struct approvals *approvals, const struct request 
 
 /* Lets one request like the normalised {host, method, path} through. False if too many wait. */
 bool approvals_arm(struct approvals *approvals, const json_t *entry);
+void approvals_disarm(struct approvals *approvals);
 
 /* Uses up an armed decision, if one is for this request. */
 bool approvals_take_armed(struct approvals *approvals, const struct request *request);

@@ -16,6 +16,7 @@ struct listener {
     struct gateway *gateway;
     int fd;
     int port;
+    guint source;
 };
 
 static void end_connection(struct connection *connection)
@@ -84,25 +85,28 @@ static void start_connection(const struct listener *listener, int fd)
     end_connection(connection);
 }
 
-static gboolean watch_listener(void *listener);
+static gboolean watch_listener(void *data);
 
-static gboolean on_acceptable(int listening_fd, GIOCondition condition, void *listener)
+static gboolean on_acceptable(int listening_fd, GIOCondition condition, void *data)
 {
+    struct listener *listener = data;
     int fd = accept4(listening_fd, NULL, NULL, SOCK_CLOEXEC);
 
     if (fd >= 0) {
         start_connection(listener, fd);
     } else if (errno != EAGAIN && errno != ECONNABORTED && errno != EINTR) {
         /* Out of descriptors or memory: nothing signals that there is room again. */
-        g_timeout_add(RETRY_ACCEPT_MS, watch_listener, listener);
+        listener->source = g_timeout_add(RETRY_ACCEPT_MS, watch_listener, listener);
         return G_SOURCE_REMOVE;
     }
     return G_SOURCE_CONTINUE;
 }
 
-static gboolean watch_listener(void *listener)
+static gboolean watch_listener(void *data)
 {
-    g_unix_fd_add(((struct listener *)listener)->fd, G_IO_IN, on_acceptable, listener);
+    struct listener *listener = data;
+
+    listener->source = g_unix_fd_add(listener->fd, G_IO_IN, on_acceptable, listener);
     return G_SOURCE_REMOVE;
 }
 
@@ -113,9 +117,47 @@ void gateway_listen(struct gateway *gateway, int fd, int port)
     *listener = (struct listener){ gateway, fd, port };
     g_unix_set_fd_nonblocking(fd, TRUE, NULL);
     g_mutex_lock(&gateway->lock);
-    g_hash_table_add(gateway->listening, GINT_TO_POINTER(port));
+    gateway->listeners = g_slist_prepend(gateway->listeners, listener);
     g_mutex_unlock(&gateway->lock);
     watch_listener(listener);
+}
+
+bool gateway_is_listening(struct gateway *gateway, int port)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&gateway->lock);
+
+    for (const GSList *each = gateway->listeners; each; each = each->next)
+        if (((const struct listener *)each->data)->port == port)
+            return true;
+    return false;
+}
+
+static void free_listener(void *data)
+{
+    struct listener *listener = data;
+
+    g_source_remove(listener->source);
+    close_fd(&listener->fd);
+    g_free(listener);
+}
+
+/* Every wait of its thread watches this socket. */
+static void cut(const struct connection *connection)
+{
+    shutdown(connection->client.fd, SHUT_RDWR);
+}
+
+void gateway_forget_guest(struct gateway *gateway)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&gateway->lock);
+    GHashTableIter each;
+    void *connection;
+
+    g_clear_slist(&gateway->listeners, free_listener);
+    g_hash_table_iter_init(&each, gateway->connections);
+    while (g_hash_table_iter_next(&each, &connection, NULL))
+        cut(connection);
+    approvals_disarm(gateway->approvals);
 }
 
 void gateway_update(struct gateway *gateway, const json_t *rules)
@@ -131,9 +173,8 @@ void gateway_update(struct gateway *gateway, const json_t *rules)
         struct verdict verdict;
         struct failure failure;
 
-        /* Every wait of its thread watches this socket. */
         if (connection->admitted &&
             network_judge(&gateway->network, &connection->destination, &verdict, &failure) < 0)
-            shutdown(connection->client.fd, SHUT_RDWR);
+            cut(connection);
     }
 }

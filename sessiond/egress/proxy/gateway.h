@@ -31,11 +31,16 @@ struct gateway {
     GMutex lock;
     struct network network;
     GHashTable *connections;
-    GHashTable *listening; /* loopback ports */
+    GSList *listeners;
 };
 
 /* For the main thread. Takes `fd`, and accepts there: as a proxy for port 0, else as localhost. */
 void gateway_listen(struct gateway *gateway, int fd, int port);
+bool gateway_is_listening(struct gateway *gateway, int port);
+
+/* For the main thread. Drops the listeners, connections and armed decisions of a guest that ended.
+ */
+void gateway_forget_guest(struct gateway *gateway);
 
 /* For the main thread. Changes the rules, and cuts each connection that they no longer allow. */
 void gateway_update(struct gateway *gateway, const json_t *rules);

@@ -23,13 +23,6 @@ static int judge(struct connection *connection, bool admit, struct failure *fail
     return r;
 }
 
-static bool is_listening(struct gateway *gateway, int port)
-{
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&gateway->lock);
-
-    return g_hash_table_contains(gateway->listening, GINT_TO_POINTER(port));
-}
-
 static int dial_guest(struct connection *connection, struct failure *failure)
 {
     AUTO_MESSAGE struct message reply = { 0 };
@@ -61,7 +54,7 @@ int route_choose(struct connection *connection, const struct host *host, struct 
     if (r < 0) {
         /* Where we listen in the guest, dialling there would only come back to us. */
         connection->in_guest = host->kind == HOST_LOCALHOST &&
-                               !is_listening(connection->gateway, host->port) &&
+                               !gateway_is_listening(connection->gateway, host->port) &&
                                dial_guest(connection, &ignored) == 0;
         return connection->in_guest ? 0 : r;
     }
