@@ -4,6 +4,7 @@ import hashlib
 import os
 import socket
 import ssl
+import subprocess
 import threading
 from contextlib import ExitStack
 from pathlib import Path
@@ -76,6 +77,16 @@ def test_an_inspected_site_must_prove_its_name(authority, name, trusted):
         reply = egress.get(f"{site.url}/")
         assert (reply.status, site.requests) == (502, [])
         assert "cannot be trusted" in reply.headers["Mayfly-Failed"]
+
+
+def test_the_systems_authorities_are_trusted(authority, tmp_path):
+    (tmp_path / "test.pem").write_text(authority.pem)
+    subprocess.run(["openssl", "rehash", tmp_path], check=True)
+    wrapper = ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /etc/ssl/certs && exec "$@"',
+               tmp_path]
+    with Site({"/": "trusted"}, authority.context("localhost")) as site, \
+            Egress([site.host], inspect=True, wrapper=wrapper) as egress:
+        assert egress.get(f"{site.url}/").body == b"trusted"
 
 
 def test_each_session_has_an_authority_of_its_own():
@@ -180,7 +191,7 @@ def test_a_websocket_passes_until_its_rule_is_removed(server):
             assert read_to_end(client) == read_to_end(accepted) == b""
 
 
-def test_a_site_that_is_down_is_named(server):
+def test_a_site_that_is_down_is_named():
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         with Egress([host_of(closed)]) as egress:

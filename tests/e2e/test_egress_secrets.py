@@ -13,6 +13,7 @@ from urllib.parse import parse_qs, quote, quote_plus
 import pytest
 from cryptography.hazmat.primitives.hashes import SHA1
 from cryptography.hazmat.primitives.twofactor.totp import TOTP
+from websocket import ABNF, WebSocket
 
 from harness.egress import FORM, JSON, Authority, Egress, read_head
 from harness.site import Site
@@ -154,6 +155,37 @@ def test_echoes_are_scrubbed_across_chunks_and_compression(site, encoding, encod
         assert "Content-Encoding" not in reply.headers and "Range" not in site.requests[0].headers
         assert read_head(egress.send("GET", f"{site.url}/profile")).startswith(
             f"HTTP/1.1 200 no {mark}\r\n")
+
+
+def test_websocket_messages_are_scrubbed_across_frames(site):
+    value, long = VALUE.encode(), "x" * 70000
+
+    def frame(opcode, data, final=True):
+        return ABNF(final, 0, 0, 0, opcode, 0, data).format()
+
+    def talk(handler):
+        handler.wfile.write(b"HTTP/1.1 101 Yes\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
+                            + frame(1, value[:5], False) + frame(9, b"ping " + value))
+        for byte in frame(0, value[5:] + b"!" * 200) + frame(2, b""):
+            handler.wfile.write(bytes([byte]))
+        handler.wfile.write(frame(1, long.encode() + value))
+        handler.rfile.read(1)
+        handler.wfile.write(ABNF(1, 1, 0, 0, 1, 0, b"compressed").format())
+
+    site.pages["/"] = talk
+    with brokering(site, approve=[{"host": site.host, "websocket": "allow"}]) as egress:
+        mark, client = egress.placeholders["pw"], WebSocket(skip_utf8_validation=True)
+        client.sock = egress.send("GET", f"{site.url}/", headers={
+            "Connection": "Upgrade", "Upgrade": "websocket",
+            "Sec-WebSocket-Extensions": "permessage-deflate"})
+        assert read_head(client.sock).startswith("HTTP/1.1 101")
+        assert "Sec-WebSocket-Extensions" not in site.requests[0].headers
+        client.pong = lambda data: None
+        assert [client.recv_data(True) for _ in range(4)] == [
+            (9, f"ping {mark}".encode()), (1, mark.encode() + b"!" * 200), (2, b""),
+            (1, (long + mark).encode())]
+        client.sock.sendall(b"\0")
+        assert client.sock.recv(99) == b""
 
 
 def test_a_reply_that_cannot_be_searched_is_withheld(site):

@@ -168,15 +168,23 @@ void stream_finish(struct stream *stream)
         stream_consume(stream, stream->in->len);
 }
 
+static int apply_filter(struct stream *stream)
+{
+    return stream->filter ? stream->filter(stream->in, stream->filter_user) : 0;
+}
+
 /* Moves bytes one step from `from` to `to`. -EAGAIN if it must wait, 0 once `from` has ended. */
 static int pump(struct stream *from, struct stream *to, short *from_events, short *to_events)
 {
-    int r = from->in->len > 0 ? 1 : try_read(from, from_events);
+    if (from->in->len == 0) {
+        int r = try_read(from, from_events);
 
-    if (r == 0)
-        end_writing(to);
-    if (r > 0)
-        r = try_write(to, from->in->data, from->in->len, to_events);
+        if (r == 0)
+            end_writing(to);
+        return r > 0 ? apply_filter(from) ?: 1 : r;
+    }
+
+    int r = try_write(to, from->in->data, from->in->len, to_events);
     if (r > 0)
         stream_consume(from, (size_t)r);
     return r;
@@ -187,6 +195,8 @@ void stream_relay(struct stream *one, struct stream *other)
     struct stream *sides[] = { one, other };
     bool ended[] = { false, false };
 
+    if (apply_filter(one) < 0 || apply_filter(other) < 0)
+        return;
     while (!ended[0] || !ended[1]) {
         struct pollfd fds[] = { { one->fd, 0, 0 }, { other->fd, 0, 0 } };
         bool moved = false;

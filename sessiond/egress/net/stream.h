@@ -9,12 +9,17 @@ enum {
     STREAM_FOREVER = -1
 };
 
+/* Rewrites bytes in place. A negative errno ends the stream. */
+typedef int stream_filter(GByteArray *bytes, void *user);
+
 struct stream {
     int fd; /* -1 while closed */
     /* If not -1, a socket whose peer's leaving ends every wait with -ECANCELED. */
     int watched_fd;
     SSL *tls;
-    GByteArray *in; /* read, and not yet consumed */
+    GByteArray *in;        /* read, and not yet consumed */
+    stream_filter *filter; /* or NULL; for what stream_relay takes from here */
+    void *filter_user;
 };
 
 #define STREAM_CLOSED ((struct stream){ -1, -1, NULL, NULL })

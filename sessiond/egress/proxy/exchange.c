@@ -248,6 +248,7 @@ static int fill_secrets(struct exchange *x)
     head_remove(head, "Range");
     head_remove(head, "Request-Range");
     head_remove(head, "If-Range");
+    head_remove(head, "Sec-WebSocket-Extensions");
     if (head_get(head, "Available-Dictionary")) {
         head_remove(head, "Available-Dictionary");
         head_set(head, "Accept-Encoding", "gzip, deflate, br, zstd");

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "sessiond/egress/http/decoder.h"
+#include "sessiond/egress/secrets/frames.h"
 
 struct response {
     struct connection *connection;
@@ -132,6 +133,24 @@ static int send_body(struct response *response)
     return r ?: body_end(client, response->chunked);
 }
 
+static int scrub_frames(GByteArray *bytes, void *frames)
+{
+    return frames_scrub(frames, bytes);
+}
+
+static void relay_websocket(struct response *response)
+{
+    struct stream *site = &response->connection->site;
+    struct frames frames;
+
+    frames_init(&frames, response->scrubber);
+    site->filter = response->scrubber ? scrub_frames : NULL;
+    site->filter_user = &frames;
+    stream_relay(&response->connection->client, site);
+    stream_close(site);
+    frames_clear(&frames);
+}
+
 static int forward(struct response *response, struct failure *failure)
 {
     struct connection *connection = response->connection;
@@ -142,7 +161,7 @@ static int forward(struct response *response, struct failure *failure)
     if (send_head(response) < 0)
         return 0;
     if (response->reader.head.status == HTTP_STATUS_SWITCHING_PROTOCOLS) {
-        stream_relay(&connection->client, &connection->site);
+        relay_websocket(response);
         return 0;
     }
     if (send_body(response) < 0)

@@ -173,10 +173,9 @@ static struct match match_any(const struct scrubber *scrubber, const char *data,
     return best;
 }
 
-void scrubber_feed(struct scrubber *scrubber, const char *data, size_t size, bool last,
-                   GString *out)
+/* Moves what is decided from `held` to `out`. */
+static void pass(const struct scrubber *scrubber, GString *held, bool last, GString *out)
 {
-    GString *held = g_string_append_len(scrubber->held, data, (gssize)size);
     size_t copied = 0;
     size_t at = 0;
 
@@ -201,10 +200,15 @@ void scrubber_feed(struct scrubber *scrubber, const char *data, size_t size, boo
     g_string_erase(held, 0, (gssize)at);
 }
 
-void scrubber_clean(struct scrubber *scrubber, GString *text)
+void scrubber_feed(struct scrubber *scrubber, const char *data, size_t size, bool last,
+                   GString *out)
 {
-    g_autoptr(GString) clean = g_string_new(NULL);
+    pass(scrubber, g_string_append_len(scrubber->held, data, (gssize)size), last, out);
+}
 
-    scrubber_feed(scrubber, text->str, text->len, true, clean);
-    g_string_assign(text, clean->str);
+void scrubber_clean(const struct scrubber *scrubber, GString *text)
+{
+    g_autoptr(GString) whole = g_string_new_len(text->str, (gssize)text->len);
+
+    pass(scrubber, whole, true, g_string_truncate(text, 0));
 }

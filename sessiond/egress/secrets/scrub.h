@@ -18,5 +18,5 @@ void scrubber_add(struct scrubber *scrubber, const char *value, const char *repl
 void scrubber_feed(struct scrubber *scrubber, const char *data, size_t size, bool last,
                    GString *out);
 
-/* Cleans one whole text in place. */
-void scrubber_clean(struct scrubber *scrubber, GString *text);
+/* Cleans one whole text in place, apart from the stream. */
+void scrubber_clean(const struct scrubber *scrubber, GString *text);
