@@ -21,8 +21,7 @@ struct typist {
     long unseen, unseen_by_page;
 };
 
-/* Comes between two keys. Tab and Return may move the focus to where the rest is meant to go, or
- * close the last window. */
+/* Comes between two keys. Tab and Return may move the focus to where the rest is meant to go. */
 static int keep_pace(struct typist *typist, uint32_t previous)
 {
     bool moves_focus = previous == XK_Return || previous == XK_Tab;
@@ -36,7 +35,7 @@ static int keep_pace(struct typist *typist, uint32_t previous)
         typist->unseen_by_page = 0;
         r = barrier_wait(0);
     }
-    return r == 0 && moves_focus ? barrier_require_focus() : r;
+    return r == 0 && typist->unseen == 0 ? barrier_require_focus() : r;
 }
 
 static void skip_end_of_crlf(struct typist *typist)

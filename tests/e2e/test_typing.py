@@ -188,7 +188,18 @@ def test_a_stalled_xterm_is_waited_for(daemon):
         assert session.request("GET", "/files/typed").body.decode() == HARD_TEXTS[4] + "\n"
 
 
-def test_gtk_gets_exact_text_and_a_vanished_window_is_an_error(daemon):
+def test_a_window_that_vanishes_in_the_middle_of_text_is_an_error(daemon):
+    shell = "stty -icanon -echo; : > ready; head -c 100 > typed; kill -KILL $PPID"
+    app = ["sh", "-c", 'xterm -e sh -c "$0"; sleep 600', shell]
+    with daemon.open(app=app, grants=["files"]) as session:
+        until(lambda: session.request("GET", "/files/ready").status == 200)
+        for action in (typing("aé" * 80000), key("Enter")):
+            result, = session.request("POST", "/actions", {"actions": [action]}).json["results"]
+            assert result["error"]["code"] == "no_focus"
+        session.act({"type": "click", "x": 5, "y": 5})
+
+
+def test_gtk_gets_exact_text(daemon):
     app = ["sh", "-c", "zenity --entry > typing; mv typing typed; sleep 600"]
     texts = [*HARD_TEXTS, *random_texts()]
     with daemon.open(app=app, grants=["files"]) as session:
@@ -196,7 +207,3 @@ def test_gtk_gets_exact_text_and_a_vanished_window_is_an_error(daemon):
             session.act(*map(typing, texts), key("Enter"))
         until(lambda: session.request("GET", "/files/typed").status == 200)
         assert session.request("GET", "/files/typed").body.decode() == "".join(texts) + "\n"
-
-        result, = session.request("POST", "/actions", {"actions": [typing("lost")]}).json["results"]
-        assert result["error"]["code"] == "no_focus"
-        session.act({"type": "click", "x": 5, "y": 5})
