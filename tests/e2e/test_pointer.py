@@ -168,6 +168,7 @@ def test_a_dropped_drag_lets_go(stage):
     ({"dy": 0}, [0, 0]), ({"dy": 0, "unit": "pixel"}, [0, 0]),
     ({"dy": 360, "unit": "pixel"}, [0, 360]), ({"dy": 20, "unit": "pixel"}, [0, 20]),
     ({"dx": -333, "unit": "pixel"}, [-333, 0]),
+    ({"dy": 20, "unit": "pixel", "modifiers": "shift"}, [120, 0]),
     ({"dx": 1, "dy": 4001, "unit": "pixel"}, [1, 4001])])
 def test_scrolling_is_exact_and_done_before_the_next_click(stage, amount, moved):
     stage.show(TALL, """scrollTo(5000, 5000);
