@@ -31,7 +31,7 @@
       <mousebind button="Left" action="Click"><action name="Close"/></mousebind>
     </context>
   </mouse>
-  <menu><file>/dev/null</file></menu>
+  <menu><file>/opt/mayfly/share/mayfly/guest/menu.xml</file></menu>
   <applications>
     <application class="*"><focus>yes</focus></application>
     <!-- Below all else, so that a click on the page cannot bury a window for good. -->

@@ -17,6 +17,7 @@ enum {
 
 static struct child server, manager;
 
+/* The display's number, which Xvfb writes as a line once it is ready. */
 struct announcement {
     char line[16];
     size_t size;
@@ -37,40 +38,34 @@ static gboolean on_announcement(int fd, GIOCondition condition, void *user)
     return G_SOURCE_CONTINUE;
 }
 
-/* Starts a program that writes a line to standard output once it is ready. */
-static int start_and_hear(struct child *child, const char **argv, const char *package,
-                          struct announcement *heard, struct failure *failure)
+static int refuse_start(const struct child *child, const char *name, struct failure *failure)
+{
+    g_autofree char *why = child->pid ? g_strdup("no answer in time") : child_explain(child);
+
+    return refuse(failure, 500, "display_failed",
+                  "%s did not start (%s). Check the session's limits, and run `mayfly doctor`",
+                  name, why);
+}
+
+/* `extra_fd`, if not -1, becomes its descriptor 3. */
+static int start_program(struct child *child, const char **argv, const char *package, int extra_fd,
+                         struct failure *failure)
 {
     const char *name = argv[0];
     g_autofree char *path = g_find_program_in_path(name);
     g_auto(GStrv) environment = g_get_environ();
-    AUTO_CLOSE int ours = -1;
-    AUTO_CLOSE int theirs = -1;
 
     if (!path)
         return refuse(failure, 500, "missing_program",
                       "%s is not installed on the host: install the package %s", name, package);
     argv[0] = path;
 
-    int r = io_socket_pair(&ours, &theirs);
-    if (r >= 0)
-        r = child_start(child, (struct spawn){ .argv = argv,
+    int r = child_start(child, (struct spawn){ .argv = argv,
                                                .envp = (const char *const *)environment,
-                                               .fds = { -1, theirs, -1, theirs },
+                                               .fds = { -1, -1, -1, extra_fd },
                                                .fd_count = 4 });
-    if (r < 0)
-        return fail_errno(failure, r, "cannot start %s", name);
-
-    guint watch = g_unix_fd_add(ours, G_IO_IN, on_announcement, heard);
-    TASK_UNTIL(heard->whole || !child->pid, clock_ms() + START_MS);
-    g_source_remove(watch);
-    if (heard->whole)
-        return 0;
-
-    g_autofree char *why = child->pid ? g_strdup("no answer in time") : child_explain(child);
-    return refuse(failure, 500, "display_failed",
-                  "%s did not start (%s). Check the session's limits, and run `mayfly doctor`",
-                  name, why);
+    argv[0] = name;
+    return r < 0 ? fail_errno(failure, r, "cannot start %s", name) : 0;
 }
 
 static void watch_server(void *user)
@@ -95,10 +90,21 @@ int display_start(int width, int height, struct failure *failure)
         NULL,
     };
     /* clang-format on */
-    int r = start_and_hear(&server, argv, "xvfb", &number, failure);
+    AUTO_CLOSE int ours = -1;
+    AUTO_CLOSE int theirs = -1;
+    int r = io_socket_pair(&ours, &theirs);
 
     if (r < 0)
+        return fail_errno(failure, r, "cannot start Xvfb");
+    r = start_program(&server, argv, "xvfb", theirs, failure);
+    if (r < 0)
         return r;
+
+    guint watch = g_unix_fd_add(ours, G_IO_IN, on_announcement, &number);
+    TASK_UNTIL(number.whole || !server.pid, clock_ms() + START_MS);
+    g_source_remove(watch);
+    if (!number.whole)
+        return refuse_start(&server, "Xvfb", failure);
 
     g_autofree char *name = g_strconcat(":", number.line, NULL);
     g_setenv("DISPLAY", name, TRUE);
@@ -109,13 +115,11 @@ int display_start(int width, int height, struct failure *failure)
 static int start_manager(struct failure *failure)
 {
     g_autofree char *settings = process_installed_path("share/mayfly/guest/openbox.xml");
-    const char *argv[] = {
-        "openbox", "--sm-disable", "--config-file", settings, "--startup", "echo", NULL,
-    };
-    int r = start_and_hear(&manager, argv, "openbox", &(struct announcement){ 0 }, failure);
+    const char *argv[] = { "openbox", "--sm-disable", "--config-file", settings, NULL };
+    int r = start_program(&manager, argv, "openbox", -1, failure);
 
-    if (r >= 0 && !windows_await_manager(clock_ms() + START_MS))
-        return fail_errno(failure, -ETIMEDOUT, "the window manager does not answer");
+    if (r >= 0 && !windows_await_manager(&manager.pid, clock_ms() + START_MS))
+        return refuse_start(&manager, "openbox", failure);
     return r;
 }
 

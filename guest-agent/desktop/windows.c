@@ -10,7 +10,7 @@
 
 enum {
     MAX_ITEMS = 1024,
-    ASK_AGAIN_MS = 20,
+    ASK_AGAIN_MS = 10,
     BACKGROUND = 0x3b4252,
 };
 
@@ -112,7 +112,7 @@ static bool has_frame_extents(Window window)
     return extents->len > 0;
 }
 
-bool windows_await_manager(int64_t deadline)
+bool windows_await_manager(const pid_t *pid, int64_t deadline)
 {
     Window root = DefaultRootWindow(display);
     Window probe = XCreateSimpleWindow(display, root, 0, 0, 1, 1, 0, 0, 0);
@@ -123,8 +123,8 @@ bool windows_await_manager(int64_t deadline)
     bool answered = false;
 
     XSelectInput(display, probe, PropertyChangeMask);
-    /* Openbox leaves what it receives while it starts unread until something else arrives. */
-    while (!answered && !task_is_over(deadline)) {
+    /* A request that comes too early is lost, or lies unread until the next. */
+    while (!answered && *pid && !task_is_over(deadline)) {
         XSendEvent(display, root, False, SubstructureRedirectMask, &request);
         answered = TASK_UNTIL(has_frame_extents(probe), clock_ms() + ASK_AGAIN_MS);
     }

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "common/failure.h"
 
@@ -10,8 +11,9 @@
  * one that has it changes. */
 int windows_start(void (*on_change)(void), struct failure *failure);
 
-/* From a task: waits until a window manager that has just started handles requests. */
-bool windows_await_manager(int64_t deadline);
+/* From a task: waits until a window manager that has just started handles requests, or `*pid`
+ * becomes 0. */
+bool windows_await_manager(const pid_t *pid, int64_t deadline);
 
 /* How many windows the window manager has. */
 size_t windows_count(void);
