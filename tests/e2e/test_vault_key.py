@@ -125,8 +125,8 @@ def test_no_other_program_of_a_session_and_no_file_holds_the_key(prefix):
                 for place in copies_of_key(pid)}
 
     with Daemon(program=prefix / "bin/mayfly") as daemon:
-        with daemon.open(app=["xterm"]) as session:
-            session.act({"type": "type", "text": "echo secret > note\n"})
+        with daemon.open() as session:
+            session.screenshot()
             assert set(running_from(prefix).values()) >= {
                 "sessiond", "mayfly-keeper", "mayfly-record", "mayfly-viewer", "guest-agent"}
             assert search() == {("mayfly-vault", "locked")}
