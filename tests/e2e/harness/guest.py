@@ -1,0 +1,42 @@
+"""Commands in a guest, and the daemons that the sandbox's tests share."""
+
+import contextlib
+import json
+import os
+
+from .daemon import Daemon
+from .rootless import UID, RootlessDaemon
+
+# A desktop without a browser starts sooner.
+PLAIN = {"app": ["xterm"], "screen": {"width": 640, "height": 480}}
+
+
+@contextlib.contextmanager
+def daemon_of(user, *flags):
+    """A daemon of "root" or "user"; `uid` is that user's."""
+    with (Daemon if user == "root" else RootlessDaemon)(*flags) as daemon:
+        daemon.uid = 0 if user == "root" else UID
+        yield daemon
+
+
+def give(folder, uid):
+    for path in [folder, *folder.rglob("*")]:
+        os.lchown(path, uid, uid)
+
+
+def run(session, *argv, **options):
+    return session.request("POST", "/exec", {"argv": argv, **options}).ok().json
+
+
+def shell(session, line, **options):
+    """The output of a line that must succeed."""
+    reply = run(session, "sh", "-ec", line, **options)
+    assert reply["exit_code"] == 0, reply
+    return reply["stdout"]
+
+
+def python(session, source, **options):
+    """What the program printed, as JSON."""
+    reply = run(session, "/usr/bin/python3", "-", stdin=source, **options)
+    assert reply["exit_code"] == 0, reply
+    return json.loads(reply["stdout"])

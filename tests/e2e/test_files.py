@@ -1,0 +1,168 @@
+"""The `files` grant, granted folders, their differences, and --base."""
+
+import hashlib
+import io
+import os
+import shutil
+import subprocess
+import tarfile
+import tempfile
+from pathlib import Path
+from urllib.parse import quote
+
+import pytest
+
+from harness import until
+from harness.guest import PLAIN, daemon_of, give, run, shell
+
+TREE = {"same.txt": "same\n", "edit.txt": "one\ntwo\n", "gone.txt": "gone\n", "empty": "",
+        "tool": "true\n", "old/deep/file": "deep\n", "redone/kept": "kept\n", "redone/lost": "x\n"}
+
+
+def plant(folder):
+    for name, text in TREE.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    (folder / "link").symlink_to("same.txt")
+    folder.chmod(0o700)
+
+
+def contents(folder):
+    return {str(path.relative_to(folder)):
+            os.readlink(path) if path.is_symlink() else (path.read_text(), os.access(path, os.X_OK))
+            for path in folder.rglob("*") if path.is_symlink() or path.is_file()}
+
+
+@pytest.fixture(scope="module", params=["root", "user"])
+def session(request):
+    with tempfile.TemporaryDirectory() as name:
+        host = Path(name)
+        for folder in "base", "read", "copy", "write":
+            plant(host / folder)
+        with daemon_of(request.param, "--base", host / "base") as daemon:
+            give(host, daemon.uid)
+            folders = [{"host": f"{host}/read"},
+                       {"host": f"{host}/copy", "guest": "work/my copy", "mode": "copy"},
+                       {"host": f"{host}/write", "guest": "write", "mode": "write"}]
+            with daemon.open(grants=["exec", "files"], folders=folders, disk_mb=32,
+                             **PLAIN) as opened:
+                opened.host = host
+                yield opened
+
+
+def get(session, path):
+    return session.request("GET", f"/files/{quote(path)}")
+
+
+def put(session, path, data):
+    return session.request("PUT", f"/files/{quote(path)}", data)
+
+
+def test_a_file_goes_in_and_comes_out_unchanged(session):
+    data, path = os.urandom(3_000_001), "new/folder/résumé 1.bin"
+    digest = hashlib.sha256(data).hexdigest()
+    assert put(session, path, data).ok().json == {"size": len(data), "sha256": digest}
+    assert run(session, "sha256sum", path)["stdout"].startswith(digest)
+    assert get(session, path).ok().body == data
+    [entry] = get(session, "new/folder").ok().json["entries"]
+    assert (entry["name"], entry["type"], entry["size"]) == ("résumé 1.bin", "file", len(data))
+    put(session, path, b"").ok()
+    assert get(session, path).ok().body == b""
+    assert get(session, "new/missing").status == 404
+    assert put(session, "new", b"x").error == (400, "not_a_file")
+
+
+def test_no_link_or_dots_lead_out_of_home(session):
+    shell(session, "ln -s /run/browser/profile far; ln -s ../../etc up; ln -s /etc/passwd out;"
+                   "ln -s same.txt near")
+    for path in "far", "up/passwd", "out", "Downloads/../../../etc/passwd":
+        assert get(session, path).status == 400, path
+    for path in "far/planted", "up/planted", "../planted":
+        assert put(session, path, b"x").status == 400, path
+    assert get(session, "near").ok().body == b"same\n"
+    put(session, "out", b"mine").ok()
+    assert shell(session, "test ! -L out; cat out") == "mine"
+
+
+def test_a_fifo_is_refused_and_blocks_nothing(session):
+    shell(session, "mkfifo fifo")
+    assert get(session, "fifo").error == (400, "not_a_file")
+    assert put(session, "fifo/below", b"x").status == 404
+
+
+def test_an_upload_that_breaks_off_or_does_not_fit_leaves_the_old_file(session):
+    put(session, "safe/file", b"old").ok()
+    connection = session.send("PUT", "/files/safe/file", b"x" * 500_000,
+                              headers={"Content-Length": "900000"})
+    until(lambda: "upload" in shell(session, "ls -A safe"))
+    connection.close()
+    until(lambda: shell(session, "ls -A safe") == "file\n")
+    assert put(session, "safe/file", bytes(40 << 20)).error == (413, "disk_full")
+    assert shell(session, "ls -A safe; cat safe/file") == "file\nold"
+
+
+def test_the_base_seeds_home_and_stays_as_it_was(session):
+    before = contents(session.host / "base")
+    assert shell(session, "echo three >> edit.txt; rm -r old; cat edit.txt") == "one\ntwo\nthree\n"
+    assert contents(session.host / "base") == before
+
+
+def test_a_read_folder_cannot_be_changed(session):
+    assert shell(session, "cat read/old/deep/file") == "deep\n"
+    assert "Read-only" in run(session, "touch", "read/same.txt")["stderr"]
+    assert put(session, "read/new", b"x").error == (403, "read_only")
+
+
+def test_a_write_folder_gets_files_of_its_owner_but_no_set_id_program(session):
+    shell(session, "echo made > write/made; cp /bin/true write/true")
+    put(session, "write/sent", b"sent").ok()
+    for mode in "u+s", "g+s":
+        assert "not permitted" in run(session, "chmod", mode, "write/true")["stderr"]
+    for name in "made", "sent":
+        assert (session.host / "write" / name).read_text().strip() == name
+        assert (session.host / "write" / name).stat().st_uid == session.daemon.uid
+
+
+def test_a_copy_leaves_the_host_alone_and_its_patch_and_tar_reproduce_it(session, tmp_path):
+    original = contents(session.host / "copy")
+    assert session.request("GET", "/diff").ok().json["changes"] == []
+    shell(session, """cd 'work/my copy'; touch same.txt; printf 'one\\n2' > edit.txt; chmod +x tool
+        rm -r gone.txt empty old redone; mkdir redone; echo kept > redone/kept; touch blank
+        ln -sf /etc/passwd link; echo new > 'é "new".txt'; mkfifo fifo""")
+    assert contents(session.host / "copy") == original
+
+    changes = session.request("GET", "/diff?folder=work/my%20copy").ok().json["changes"]
+    assert [(change["path"], change["change"]) for change in changes] == [
+        ("blank", "added"), ("edit.txt", "modified"), ("empty", "deleted"), ("gone.txt", "deleted"),
+        ("link", "modified"), ("old/deep/file", "deleted"), ("redone/lost", "deleted"),
+        ("tool", "modified"), ('é "new".txt', "added")]
+
+    expected = {"same.txt": ("same\n", False), "edit.txt": ("one\n2", False), "blank": ("", False),
+                "tool": ("true\n", True), "redone/kept": ("kept\n", False), "link": "/etc/passwd",
+                'é "new".txt': ("new\n", False)}
+    patch = session.request("GET", "/diff?format=patch").ok().body
+    for tool in ["git", "apply"], ["patch", "-p1", "--batch"]:
+        applied = shutil.copytree(session.host / "copy", tmp_path / tool[0], symlinks=True)
+        subprocess.run(tool, input=patch, cwd=applied, check=True)
+        assert contents(applied) == expected
+
+    packed = io.BytesIO(session.request("GET", "/diff?format=tar").ok().body)
+    with tarfile.open(fileobj=packed) as tar:
+        assert tar.getnames() == [c["path"] for c in changes if c["change"] != "deleted"]
+        assert tar.extractfile("edit.txt").read() == b"one\n2"
+        assert tar.getmember("link").linkname == "/etc/passwd"
+    assert "work/my copy" in session.request("GET", "/diff?folder=write").message
+
+
+def test_bad_folders_are_refused_with_the_reason(session):
+    daemon, good = session.daemon, str(session.host / "read")
+    (session.host / "alias").symlink_to(daemon.state)
+    for folders, reason in [
+            ([{"host": str(daemon.state.parent)}], "state directory"),
+            ([{"host": str(session.host / "alias")}], "state directory"),
+            ([{"host": "relative"}], "absolute"), ([{"host": good + "/missing"}], "cannot find"),
+            ([{"host": good + "/tool"}], "not a folder"), ([{"host": "/proc/sys"}], "kernel"),
+            ([{"host": good, "guest": "../x"}], "home"), ([{"host": good, "mode": "cpy"}], "copy"),
+            ([{"host": good}, {"host": good, "guest": "read/in"}], "overlaps")]:
+        reply = daemon.request("POST", "/v1/sessions", {"folders": folders})
+        assert reply.status == 400 and reason in reply.message, folders
