@@ -37,6 +37,7 @@ def contents(folder):
 def session(request):
     with tempfile.TemporaryDirectory() as name:
         host = Path(name)
+        host.chmod(0o755)
         for folder in "base", "read", "copy", "write":
             plant(host / folder)
         with daemon_of(request.param, "--base", host / "base") as daemon:
