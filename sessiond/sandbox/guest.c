@@ -312,11 +312,12 @@ static void send_kill(struct guest *guest)
     guest->on_ready = guest->end.done = NULL;
     guest->vault = NULL;
     find_init(guest);
-    /* The kernel ends a namespace with its process 1. The launcher is spared, to reap that. */
+    /* The kernel ends a namespace with its process 1. The launcher is spared, to reap that. A
+     * process 1 that it has not named yet is still in its group. */
     if (guest->init.pidfd >= 0)
         pidfd_send_signal(guest->init.pidfd, SIGKILL, NULL, 0);
     else if (guest->launcher.pidfd >= 0)
-        pidfd_send_signal(guest->launcher.pidfd, SIGKILL, NULL, 0);
+        kill(-guest->launcher.pid, SIGKILL);
     cgroup_thaw_all(&guest->cgroup);
 }
 

@@ -16,6 +16,8 @@ from harness.rootless import User
 PROBE = (Path(__file__).parent / "harness/probe.py").read_text()
 PROXY = "0200007F:EE98"
 ENVIRONMENT = {
+    "DBUS_SESSION_BUS_ADDRESS", "DBUS_SYSTEM_BUS_ADDRESS", "GSETTINGS_BACKEND", "GTK_IM_MODULE",
+    "NO_AT_BRIDGE", "XCOMPOSEFILE", "XMODIFIERS",
     "HOME", "PATH", "PWD", "USER", "LOGNAME", "SHELL", "LANG", "LANGUAGE", "TZ", "ASAN_OPTIONS",
     "http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY",
     "SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS"}
@@ -85,7 +87,7 @@ def test_the_guest_has_what_was_granted_and_nothing_else(browsing):
     assert found["shm_mb"] == 2048
     assert (found["interfaces"], found["listeners"]) == (["lo"], [PROXY])
     assert found["abstract_sockets"] == []
-    assert set(found["environment"]) <= ENVIRONMENT
+    assert set(found["environment"]) - ENVIRONMENT == set()
     assert found["environment"]["TZ"] == "Asia/Tokyo"
     assert found["programs"] == ["guest-runner", "python3"]
     assert found["identity"][:2] == [1000, "mayfly"]

@@ -23,14 +23,17 @@ static const char *const borrowed[] = {
     "/etc/ssl/certs",
     "/etc/X11/app-defaults",
     "/etc/java-*",
+    "/etc/libreoffice",
+    "/etc/gimp",
     "/var/cache/fontconfig",
     NULL,
 };
 
 /* The same, but copied: each mount slows the start of every inner sandbox. */
 static const char *const copied[] = {
-    "/etc/ld.so.cache", "/etc/os-release", "/etc/debian_version", "/etc/mime.types",
-    "/etc/protocols",   "/etc/services",   "/etc/locale.alias",   NULL,
+    "/etc/ld.so.cache",  "/etc/os-release",      "/etc/debian_version",
+    "/etc/mime.types",   "/etc/protocols",       "/etc/services",
+    "/etc/locale.alias", "/etc/ssl/openssl.cnf", NULL,
 };
 
 static const char *const generated[][2] = {
@@ -98,6 +101,7 @@ static int generate_etc(const char *timezone)
 
         r = make_file(target, generated[i][1]);
     }
+    r = r ?: make_folder(STAGE_ROOT "/etc/ssl");
     for (const char *const *path = copied; r == 0 && *path; path++)
         r = copy_file(*path);
     if (r == 0 && (symlink(zone, STAGE_ROOT "/etc/localtime") < 0 ||
