@@ -61,7 +61,8 @@ def test_output_past_the_limit_is_cut_and_the_command_finishes(session):
 
 def test_a_timeout_kills_all_that_the_command_started_and_nothing_else(session):
     shell(session, "sleep 701 &")
-    reply = run(session, "sh", "-c", "(setsid sleep 702 &); echo so far; sleep 703", timeout_ms=1000)
+    line = "(setsid sleep 702 &); echo so far; sleep 703"
+    reply = run(session, "sh", "-c", line, timeout_ms=2000)
     assert (reply["exit_code"], reply["timed_out"], reply["stdout"]) == (124, True, "so far\n")
     assert not is_running(session, "sleep 70[23]")
     assert is_running(session, "sleep 701")

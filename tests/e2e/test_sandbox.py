@@ -20,7 +20,8 @@ ENVIRONMENT = {
     "NO_AT_BRIDGE", "XCOMPOSEFILE", "XMODIFIERS",
     "HOME", "PATH", "PWD", "USER", "LOGNAME", "SHELL", "LANG", "LANGUAGE", "TZ", "ASAN_OPTIONS",
     "http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY",
-    "SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS"}
+    "SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO",
+    "NODE_EXTRA_CA_CERTS"}
 
 
 @pytest.fixture(scope="module", params=["root", "user"])
@@ -181,7 +182,7 @@ def test_fork_and_disk_hogs_hurt_only_themselves(daemon, browsing):
         for place in ".", "/tmp", "/var/tmp":
             hog = run(session, "sh", "-c", f"head -c 64M /dev/zero > {place}/hog")
             assert "No space left" in hog["stderr"]
-            assert shell(browsing, f"echo room > {place}/a; cat {place}/a; rm {place}/a") == "room\n"
+            assert shell(browsing, f"cd {place}; echo room > a; cat a; rm a") == "room\n"
             shell(session, f"rm {place}/hog")
         session.act({"type": "type", "text": "still here"}, screenshot=True)
 

@@ -95,14 +95,16 @@ static int arrange_fds(const struct launcher *launcher, int filter)
 
 int outer_enter(struct launcher *launcher)
 {
+    const char *root = STAGE_ROOT;
+    const char *agent = GUEST_PREFIX "/libexec/mayfly/guest-agent";
     /* clang-format off */
     const char *const *argv = NAMES(
         "bwrap", "--die-with-parent", "--new-session",
         "--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup",
         "--hostname", "mayfly", "--cap-drop", "ALL",
-        "--bind", STAGE_ROOT, "/", "--proc", "/proc", "--dev", "/dev", "--chdir", "/",
+        "--bind", root, "/", "--proc", "/proc", "--dev", "/dev", "--chdir", "/",
         "--info-fd", G_STRINGIFY(INFO_FD), "--seccomp", G_STRINGIFY(FILTER_FD),
-        "--", GUEST_PREFIX "/libexec/mayfly/guest-agent");
+        "--", agent);
     /* clang-format on */
     g_auto(GStrv) envp = make_environment(launcher);
     int filter = filter_open(FILTER_OUTER);

@@ -69,7 +69,7 @@ print(json.dumps({
     "core_limit": resource.getrlimit(resource.RLIMIT_CORE)[1],
     "ipc": os.readlink("/proc/self/ns/ipc"),
     "display": outcome(lambda: connect_to_display("/tmp/.X11-unix/X0")),
-    "user_namespace": subprocess.run(["unshare", "-U", "true"], capture_output=True).returncode == 0,
+    "user_namespace": subprocess.call(["unshare", "-U", "true"]) == 0,
     "refused": {
         "TIOCSTI": outcome(type_into_terminal),
         "vsock": outcome(lambda: socket.socket(socket.AF_VSOCK)),
