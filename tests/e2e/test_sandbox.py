@@ -2,13 +2,14 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import MAYFLY, until
+from harness import BUILD, MAYFLY, until
 from harness.daemon import Daemon
 from harness.guest import PLAIN, daemon_of, python, run, shell
 from harness.rootless import User
@@ -230,6 +231,20 @@ def test_a_missing_requirement_is_refused_with_its_remedy(tmp_path):
             reply = daemon.request("POST", "/v1/sessions", {})
             assert reply.error == (503, "host_unsupported") and remedy in reply.message
             until(lambda: not family(daemon.process.pid))
+
+
+def test_root_may_install_mayfly_and_keep_its_browser_in_a_private_folder(tmp_path):
+    for part in "bin", "libexec", "share":
+        shutil.copytree(BUILD / part, tmp_path / part)
+    (tmp_path / "neighbour").write_text("private")
+    browser = tmp_path / "browser"
+    browser.write_text('#!/bin/sh\ncd "${0%/*}"; echo beside me: * >&2; exit 1\n')
+    browser.chmod(0o700)
+    tmp_path.chmod(0o700)
+    with Daemon(program=tmp_path / "bin/mayfly",
+                env={**os.environ, "MAYFLY_BROWSER": str(browser)}) as daemon:
+        message = daemon.request("POST", "/v1/sessions", {}).message
+        assert "beside me: browser" in message and "neighbour" not in message
 
 
 def doctor(*command):
