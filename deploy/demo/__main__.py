@@ -101,7 +101,16 @@ def attend(agent: Agent, shop: Shop, review: Client) -> None:
 def close(session: Client) -> None:
     with suppress(DemoError):  # it may have ended already; the receipt tells
         session.call("DELETE")
-    receipt = json.loads(base64.b64decode(session.call("GET", "/receipt")["payload"]))
+
+    def signed() -> str | None:
+        try:
+            return str(session.call("GET", "/receipt")["payload"])
+        except DemoError as error:
+            if not error.status:
+                raise
+            return None  # it is still closing
+
+    receipt = json.loads(base64.b64decode(until(signed, "the receipt")))
     say(f"\nThe session has ended ({receipt['reason']}), and its key is destroyed.")
 
 

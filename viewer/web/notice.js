@@ -1,7 +1,10 @@
 // Pages that stand in for a session: a missing token, a refusal, an ending.
 
-import { messageOf } from "./api.js";
+import { messageOf, sleep, statusOf } from "./api.js";
 import { brand, button, el, facts, save, showPage } from "./dom.js";
+
+const RECEIPT_TRIES = 120;
+const RECEIPT_RETRY_MS = 500;
 
 /**
  * @param {string} title
@@ -45,6 +48,23 @@ function flatten(value, name = "") {
 }
 
 /**
+ * A session refuses requests as soon as it starts to close, but is signed for only at the end.
+ * @param {import("./api.js").Api} api
+ * @returns {Promise<{payload: string} | null>} null if this token may not read it
+ */
+async function fetchReceipt(api) {
+  for (let tries = 0; tries < RECEIPT_TRIES; tries++) {
+    try {
+      return await api.get("/receipt");
+    } catch (error) {
+      if ([401, 403].includes(statusOf(error))) break;
+      await sleep(RECEIPT_RETRY_MS);
+    }
+  }
+  return null;
+}
+
+/**
  * @param {import("./api.js").Api} api
  * @param {string} id
  * @param {string} reason the daemon's own words
@@ -54,8 +74,8 @@ export async function showClosed(api, id, reason) {
   const why = messageOf(reason.replace(/^the session has ended: /i, ""));
   showNotice("This session has ended", el("p", {}, why), receiptBox);
 
-  const receipt = await api.get("/receipt").catch(() => null);
-  if (!receipt) return; // not every role may read it
+  const receipt = await fetchReceipt(api);
+  if (!receipt) return;
   const bytes = Uint8Array.from(atob(receipt.payload), (c) => c.charCodeAt(0));
   const name = `${id}.receipt.json`;
   receiptBox.append(
