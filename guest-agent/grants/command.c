@@ -60,7 +60,7 @@ int command_read(json_t *args, struct command *command, struct failure *failure)
 {
     struct fields f = fields_open(args, "",
                                   NAMES("argv", "stdin", "timeout_ms", "encoding", "env", "cwd",
-                                        "max_output", "stream", "display"),
+                                        "max_output", "stop_others", "stream", "display"),
                                   failure);
 
     fields_require(&f, "argv");
@@ -69,6 +69,7 @@ int command_read(json_t *args, struct command *command, struct failure *failure)
     json_t *env = read_environment(&f);
     const char *cwd = fields_text(&f, "cwd", PATH_MAX, NULL);
     const char *input = fields_text(&f, "stdin", MAX_STDIN_BYTES, "");
+    bool stop_others = fields_bool(&f, "stop_others", false);
     struct command read = {
         .timeout_ms = fields_int(&f, "timeout_ms", 1, MAX_TIMEOUT_MS, DEFAULT_TIMEOUT_MS),
         .max_output =
@@ -88,7 +89,8 @@ int command_read(json_t *args, struct command *command, struct failure *failure)
     read.stdin_fd = open_input(input, read.base64);
     if (read.stdin_fd < 0)
         return fail_errno(failure, read.stdin_fd, "cannot hold the command's input");
-    read.launch = json_pack("{sOsO*ss*}", "argv", argv, "env", env, "cwd", cwd);
+    read.launch =
+        json_pack("{sOsO*ss*sb}", "argv", argv, "env", env, "cwd", cwd, "stop_others", stop_others);
     *command = read;
     return 0;
 }

@@ -7,7 +7,7 @@
 #include "common/failure.h"
 
 struct command {
-    json_t *launch; /* {argv, env, cwd}, for guest-runner */
+    json_t *launch; /* {argv, env, cwd, stop_others}, for guest-runner */
     int stdin_fd;
     int64_t timeout_ms;
     size_t max_output; /* for each of the two streams, unless they are streamed */

@@ -86,7 +86,9 @@ static int await_command(pid_t command, int children)
 
 static int refuse_fork(int error_fd)
 {
-    dprintf(error_fd, "mayfly: cannot start a process (%s): the session is at max_processes\n",
+    dprintf(error_fd,
+            "mayfly: cannot start a process (%s): the session is at max_processes. "
+            "Run a command with \"stop_others\": true to end all that the others started\n",
             strerror(errno));
     return EXIT_CANNOT_RUN;
 }
@@ -116,9 +118,19 @@ static _Noreturn void supervise(struct message *request)
     _exit(0);
 }
 
+/* Needs no process of its own, and no fork can outrun it. */
+static void stop_others(void)
+{
+    kill(-1, SIGKILL);
+    /* With SIGCHLD ignored, this returns when no child is left. */
+    wait(NULL);
+}
+
 static void run(struct message *request)
 {
     report(request->fds[RUNNER_STATUS_FD], RUNNER_STARTED);
+    if (get_bool(json_object_get(request->body, "args"), "stop_others"))
+        stop_others();
 
     pid_t supervisor = fork();
     if (supervisor == 0)
@@ -150,6 +162,10 @@ static void discard(const struct message *request)
 
 int main(void)
 {
+    if (getpid() != 1) {
+        (void)fputs("guest-runner is started by Mayfly itself: use `mayfly exec`\n", stderr);
+        return 2;
+    }
     /* Keeps the commands away from our channel and from each other's status sockets. */
     if (prctl(PR_SET_DUMPABLE, 0) < 0)
         return 1;

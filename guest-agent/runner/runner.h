@@ -1,8 +1,8 @@
 /* guest-runner: process 1 of the sandbox that all of a session's commands share, so that one can
  * find and stop what another left running.
  *
- * It takes two notices on CHANNEL_FD. `run {argv, env, cwd}` comes with the descriptors below.
- * `discard` comes with pipes that processes in the background still write to. */
+ * It takes two notices on CHANNEL_FD. `run {argv, env, cwd, stop_others}` comes with the
+ * descriptors below. `discard` comes with pipes that processes in the background still write to. */
 #pragma once
 
 enum {

@@ -162,24 +162,14 @@ def test_pause_stops_commands_and_resume_lets_them_go_on(daemon):
             until(lambda: not is_held() and read(f"/proc/{ticker}/io") != written)
 
 
-FORK_HOG = """
-import os, time
-children = []
-try:
-    while len(children) < 400:
-        children.append(os.fork() or time.sleep(60) or os._exit(0))
-except BlockingIOError:
-    pass
-for child in children:
-    os.kill(child, 9)
-print(len(children))
-"""
-
-
 def test_fork_and_disk_hogs_hurt_only_themselves(daemon, browsing):
     with daemon.open(grants=["exec"], max_processes=100, disk_mb=16, **PLAIN) as session:
         assert session.opened["enforced"]["max_processes"] == 100
-        assert 20 < python(session, FORK_HOG) < 100
+        hog = run(session, "sh", "-c", "for i in $(seq 400); do sleep 300 & done")
+        assert "Cannot fork" in hog["stderr"]
+        assert 20 < len(family(keeper_of(session))) < 110
+        session.act({"type": "type", "text": "still here"}, screenshot=True)
+        assert shell(session, "ps -e -o comm= | grep -c sleep || true", stop_others=True) == "0\n"
         for place in ".", "/tmp", "/var/tmp":
             hog = run(session, "sh", "-c", f"head -c 64M /dev/zero > {place}/hog")
             assert "No space left" in hog["stderr"]
