@@ -185,6 +185,18 @@ int content_write(struct store *store, struct content *content, uint64_t offset,
     return 0;
 }
 
+void content_merge_twins(struct twins *twins, struct content *content, uint64_t offset,
+                         const void *data, size_t size)
+{
+    for (size_t done = 0; done < size; done += BLOCK) {
+        uint64_t position = (offset + done) / BLOCK;
+
+        set_id(content, position,
+               twins_merge(twins, get_id(content, position), (const uint8_t *)data + done,
+                           MIN(size - done, BLOCK)));
+    }
+}
+
 /* Zeroes the bytes from `from` up to `to`, which lie in one block. */
 static int zero_part(struct store *store, struct content *content, uint64_t from, uint64_t to)
 {

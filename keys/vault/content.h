@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "keys/store.h"
+#include "keys/vault/twins.h"
 
 enum {
     CONTENT_MAX_IO = 1 << 20, /* bytes in one read or write */
@@ -29,6 +29,10 @@ ssize_t content_read(struct store *store, const struct content *content, uint64_
 /* All or nothing, with the errors of store_write. */
 int content_write(struct store *store, struct content *content, uint64_t offset, const void *data,
                   size_t size);
+
+/* After a content_write from the start of a block: swaps each block for its twin. */
+void content_merge_twins(struct twins *twins, struct content *content, uint64_t offset,
+                         const void *data, size_t size);
 
 /* Sets the size. Growing leaves a hole. */
 int content_truncate(struct store *store, struct content *content, uint64_t size);

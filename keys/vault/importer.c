@@ -14,6 +14,7 @@ enum {
 
 struct importer {
     struct tree *tree;
+    struct twins *twins;
     GByteArray *pending; /* the start of a record that is not whole yet */
     GPtrArray *nodes;    /* by their number in the stream; the root is 0 */
     GByteArray *attachment;
@@ -208,9 +209,11 @@ static int take_data(struct importer *importer, struct reader *body)
         body->left > content->size - offset)
         return damaged(importer, "has data that is out of order or outside its file");
     importer->data_end = offset + body->left;
-    return check(importer,
-                 content_write(importer->tree->store, content, offset, body->at, body->left),
-                 "is malformed");
+
+    int r = content_write(importer->tree->store, content, offset, body->at, body->left);
+    if (r == 0 && importer->twins)
+        content_merge_twins(importer->twins, content, offset, body->at, body->left);
+    return check(importer, r, "is malformed");
 }
 
 static int take_attachment(struct importer *importer, struct reader *body)
@@ -324,6 +327,11 @@ struct importer *importer_new(struct tree *tree)
     importer->nodes = g_ptr_array_new();
     g_ptr_array_add(importer->nodes, tree->root);
     return importer;
+}
+
+void importer_share_blocks(struct importer *importer, struct twins *twins)
+{
+    importer->twins = twins;
 }
 
 void importer_free(struct importer *importer)

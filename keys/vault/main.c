@@ -22,6 +22,7 @@ struct vault {
     struct store *store;
     struct tree *tree;
     struct server *server;
+    struct twins *twins; /* of the imports that share their blocks */
     bool import_begun, import_complete;
 };
 
@@ -62,7 +63,7 @@ static void on_start(struct call *call, struct message *request, void *user)
     r = r ?: store_new(message_take_fd(request, 0), quota, &vault->store, &failure);
     if (r == 0) {
         vault->tree = tree_new(vault->store);
-        shelf_serve(vault->channel, vault->tree);
+        shelf_serve(vault->channel, &vault->tree);
     }
     answer(call, r, &failure);
 }
@@ -75,7 +76,25 @@ static void on_import(struct call *call, struct message *request, void *user)
         !expect(call, !vault->server && !vault->import_begun, "imports only while it is new"))
         return;
     vault->import_begun = true;
-    transfer_in(call, vault->tree, message_take_fd(request, 0), &vault->import_complete);
+    if (get_bool(request->body, "share") && !vault->twins)
+        vault->twins = twins_new(vault->store);
+
+    struct importer *importer = importer_new(vault->tree);
+    importer_share_blocks(importer, vault->twins);
+    transfer_in(call, importer, message_take_fd(request, 0), &vault->import_complete);
+}
+
+static void on_discard(struct call *call, struct message *request, void *user)
+{
+    struct vault *vault = user;
+
+    if (!expect_started(call, vault) ||
+        !expect(call, !vault->server && vault->import_begun == vault->import_complete, "is in use"))
+        return;
+    tree_free(vault->tree);
+    vault->tree = tree_new(vault->store);
+    vault->import_begun = vault->import_complete = false;
+    call_reply(call, MESSAGE(json_object()));
 }
 
 static void on_mount(struct call *call, struct message *request, void *user)
@@ -86,6 +105,7 @@ static void on_mount(struct call *call, struct message *request, void *user)
     if (!expect_started(call, vault) || !expect(call, !vault->server, "is never mounted twice") ||
         !expect(call, vault->import_begun == vault->import_complete, "holds a part of an import"))
         return;
+    twins_free(g_steal_pointer(&vault->twins));
     tree_set_owner(vault->tree, (uid_t)get_int(request->body, "uid"),
                    (gid_t)get_int(request->body, "gid"));
     answer(call, server_new(vault->tree, message_take_fd(request, 0), &vault->server, &failure),
@@ -139,13 +159,10 @@ static void on_keeper_gone(void *user)
 int main(void)
 {
     static const struct channel_op ops[] = {
-        { "start", on_start },
-        { "import", on_import },
-        { "mount", on_mount },
-        { "changes", on_changes },
-        { "usage", on_usage },
-        { "destroy", on_destroy },
-        { NULL },
+        { "start", on_start },     { "import", on_import },
+        { "discard", on_discard }, { "mount", on_mount },
+        { "changes", on_changes }, { "usage", on_usage },
+        { "destroy", on_destroy }, { NULL },
     };
     static struct vault vault;
 

@@ -14,14 +14,14 @@ enum {
 };
 
 struct shelf {
-    struct tree *tree;
-    json_t *listing;        /* what `checkpoints` answers, oldest first */
-    GPtrArray *checkpoints; /* in the same order */
+    struct tree *const *tree; /* the vault may replace it until it is mounted */
+    json_t *listing;          /* what `checkpoints` answers, oldest first */
+    GPtrArray *checkpoints;   /* in the same order */
 };
 
 static uint64_t memory_left(const struct shelf *shelf)
 {
-    uint64_t left = MAX(store_quota(shelf->tree->store) / QUOTA_PER_MEMORY_BYTE, LEAST_MEMORY);
+    uint64_t left = MAX(store_quota((*shelf->tree)->store) / QUOTA_PER_MEMORY_BYTE, LEAST_MEMORY);
 
     for (size_t i = 0; i < shelf->checkpoints->len; i++)
         left -= ((const struct checkpoint *)shelf->checkpoints->pdata[i])->memory;
@@ -35,7 +35,7 @@ static int take(struct shelf *shelf, GBytes *attachment, struct checkpoint **out
         return refuse(failure, 409, "too_many_checkpoints",
                       "a session holds at most %d checkpoints: delete one", MAX_CHECKPOINTS);
 
-    int r = checkpoint_take(shelf->tree, attachment, memory_left(shelf), out);
+    int r = checkpoint_take(*shelf->tree, attachment, memory_left(shelf), out);
     if (r == -ENOMEM)
         return refuse(failure, 409, "too_many_checkpoints",
                       "the checkpoints' lists of files would take more than a quarter of disk_mb "
@@ -54,7 +54,7 @@ static void on_checkpoint(struct call *call, struct message *request, void *user
         return;
     }
 
-    g_autofree char *id = text_random_hex(ID_BYTES);
+    g_autofree char *id = g_strdup(get_text(request->body, "id")) ?: text_random_hex(ID_BYTES);
     json_t *entry =
         json_pack("{s:s, s:o, s:I, s:I}", "id", id, "time", clock_json(clock_wall_ms()), "bytes",
                   (json_int_t)checkpoint->bytes, "inodes", (json_int_t)checkpoint->items->len);
@@ -108,7 +108,7 @@ static void on_export(struct call *call, struct message *request, void *user)
             message_take_fd(request, 0));
 }
 
-void shelf_serve(struct channel *channel, struct tree *tree)
+void shelf_serve(struct channel *channel, struct tree *const *tree)
 {
     static const struct channel_op ops[] = {
         { "checkpoint", on_checkpoint },

@@ -5,4 +5,4 @@
 #include "keys/vault/tree.h"
 
 /* Serves `checkpoint`, `checkpoints`, `checkpoint_delete` and `export` until the process ends. */
-void shelf_serve(struct channel *channel, struct tree *tree);
+void shelf_serve(struct channel *channel, struct tree *const *tree);

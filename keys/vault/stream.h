@@ -38,6 +38,9 @@ struct importer;
 /* Fills the empty `tree`. The stream is untrusted. After a failure, discard the tree. */
 struct importer *importer_new(struct tree *tree);
 
+/* Has equal blocks stored once. Borrows `twins`, which may be NULL. */
+void importer_share_blocks(struct importer *importer, struct twins *twins);
+
 /* Takes the next bytes, cut anywhere. */
 int importer_write(struct importer *importer, const void *bytes, size_t size,
                    struct failure *failure);

@@ -135,11 +135,10 @@ void transfer_out(struct call *call, struct exporter *exporter, int fd)
           G_IO_OUT, on_writable);
 }
 
-void transfer_in(struct call *call, struct tree *tree, int fd, bool *complete)
+void transfer_in(struct call *call, struct importer *importer, int fd, bool *complete)
 {
     GByteArray *piece = g_byte_array_set_size(g_byte_array_new(), STREAM_MAX_DATA);
 
-    start((struct transfer){ call, fd, .piece = piece, .importer = importer_new(tree),
-                             .complete = complete },
+    start((struct transfer){ call, fd, .piece = piece, .importer = importer, .complete = complete },
           G_IO_IN, on_readable);
 }

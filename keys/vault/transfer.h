@@ -9,5 +9,6 @@
 /* Takes `exporter`. Answers {"size"} once all is written. */
 void transfer_out(struct call *call, struct exporter *exporter, int fd);
 
-/* Reads to the end, sets `*complete` if all was well, and answers with the attachment. */
-void transfer_in(struct call *call, struct tree *tree, int fd, bool *complete);
+/* Takes `importer`. Reads to the end, sets `*complete` if all was well, and answers with the
+ * attachment. */
+void transfer_in(struct call *call, struct importer *importer, int fd, bool *complete);

@@ -51,6 +51,16 @@ static int reduce_to_origin(const char *flag, char **url, struct failure *failur
     return 0;
 }
 
+static int read_identity(const char *path, struct failure *failure)
+{
+    g_autoptr(GBytes) content = NULL;
+    int r = path ? io_read_file(AT_FDCWD, path, MAX_PEM_SIZE, &content) : 0;
+
+    if (content)
+        host.identity = g_utf8_make_valid(g_bytes_get_data(content, NULL), -1);
+    return r < 0 ? fail_errno(failure, r, "--identity: cannot read %s", path) : 0;
+}
+
 static int settle_folders(struct failure *failure)
 {
     const char *chosen = host.state_dir ?: getenv("MAYFLY_STATE_DIR");
@@ -104,6 +114,7 @@ int host_configure(int argc, char **argv, struct failure *failure)
     g_autofree char *cert = NULL;
     g_autofree char *key = NULL;
     g_autofree char *ca = NULL;
+    g_autofree char *identity = NULL;
     gboolean plain_http = FALSE;
     gboolean json = FALSE;
     const GOptionArg text = G_OPTION_ARG_FILENAME; /* bytes as given, whatever the locale */
@@ -123,6 +134,7 @@ int host_configure(int argc, char **argv, struct failure *failure)
         { "proxy", 0, 0, text, &host.proxy, "Sessions go out through it; or MAYFLY_PROXY", "URL" },
         { "no-proxy", 0, 0, text, &host.no_proxy, "Hosts that bypass it, with commas", "LIST" },
         { "ca", 0, 0, text, &ca, "More authorities for sessions to trust", "FILE" },
+        { "identity", 0, 0, text, &identity, "The age identity that opens saved states", "FILE" },
         { "base", 0, 0, text, &host.base_dir, "What each guest's home starts with", "DIR" },
         { "max-sessions", 0, 0, G_OPTION_ARG_INT, &host.max_sessions, "Default 100", "N" },
         { "max-connections", 0, 0, G_OPTION_ARG_INT, &host.max_connections, "Default 2048", "N" },
@@ -146,7 +158,7 @@ int host_configure(int argc, char **argv, struct failure *failure)
     host.listen = host.listen ?: g_strdup("127.0.0.1:7420");
     hide_proxy_password(arguments);
     host.proxy = host.proxy ?: g_strdup(getenv("MAYFLY_PROXY"));
-    return check_settings(cert, key, ca, failure);
+    return check_settings(cert, key, ca, failure) ?: read_identity(identity, failure);
 }
 
 static int resolve_listen_address(struct addrinfo **found, struct failure *failure)

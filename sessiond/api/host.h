@@ -18,6 +18,7 @@ struct host {
     char *tls_cert_pem;
     char *tls_key_pem;
     char *token_file;
+    char *identity; /* opens the owner's saved states */
     bool plain_http;
     int max_sessions;
     int max_connections;

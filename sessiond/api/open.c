@@ -13,9 +13,23 @@
 #include "sessiond/api/host.h"
 #include "sessiond/api/link.h"
 #include "sessiond/api/registry.h"
+#include "sessiond/api/saved.h"
 #include "sessiond/api/sessions.h"
 #include "sessiond/spec/ceiling.h"
 #include "sessiond/spec/spec.h"
+
+/* A session on its way. */
+struct opening {
+    struct request *request;
+    json_t *spec;
+    json_t *entry;
+    json_t *extras; /* for the reply */
+
+    /* What the new vault starts with, if anything. It is fetched once there is room. */
+    int (*fetch_source)(struct opening *opening, struct failure *failure);
+    json_t *from;
+    const char *identity;
+};
 
 /* A burst of opens takes turns, so that each finishes within its time limit. */
 static sem_t *start_turns(void)
@@ -30,18 +44,13 @@ static sem_t *start_turns(void)
     return &turns;
 }
 
-static int read_spec(const struct request *request, json_t **out, struct failure *failure)
+static int read_spec(struct opening *opening, json_t *given, struct failure *failure)
 {
-    const json_t *ceiling = json_object_get(request->caller.launcher, "ceiling");
-    json_auto_t *spec = NULL;
-    int r = ceiling ? ceiling_check_folders(ceiling, request->body, failure) : 0;
+    const json_t *ceiling = json_object_get(opening->request->caller.launcher, "ceiling");
+    int r = ceiling ? ceiling_check_folders(ceiling, given, failure) : 0;
 
-    r = r ?: spec_normalize(request->body, host.state_dir, host.port, &spec, failure);
-    if (r == 0 && ceiling)
-        r = ceiling_apply(ceiling, request->body, spec, failure);
-    if (r == 0)
-        *out = json_incref(spec);
-    return r;
+    r = r ?: spec_normalize(given, host.state_dir, host.port, &opening->spec, failure);
+    return r == 0 && ceiling ? ceiling_apply(ceiling, given, opening->spec, failure) : r;
 }
 
 static json_t *make_entry(const struct request *request, const json_t *spec)
@@ -80,38 +89,45 @@ static int spawn_keeper(const char *id, pid_t *pid)
     return r ?: take_fd(&ours);
 }
 
-static json_t *start_frame(const struct request *request, json_t *entry, json_t *spec)
+static json_t *start_frame(const struct opening *opening)
 {
-    const char *id = get_text(entry, "id");
+    const struct caller *caller = &opening->request->caller;
+    const char *id = get_text(opening->entry, "id");
     g_autofree char *review = token_mint(id, ROLE_REVIEW, 0);
-    g_autofree char *review_url =
-        caller_may_review(&request->caller) ? token_link(id, review) : NULL;
+    g_autofree char *review_url = caller_may_review(caller) ? token_link(id, review) : NULL;
+    json_t *settings = json_pack("{s:s, s:s*, s:i, s:s*, s:s*, s:s*}", "state_dir", host.state_dir,
+                                 "base_dir", host.base_dir, "daemon_port", host.port, "proxy",
+                                 host.proxy, "no_proxy", host.no_proxy, "ca", host.ca_pem);
 
-    return json_pack("{s:i, s:s, s:{s:O, s:O, s:s, s:s*, s:{s:s, s:s*, s:i, s:s*, s:s*, s:s*}}}",
-                     "id", 1, "op", "start", "args", "entry", entry, "spec", spec, "by",
-                     get_text(request->caller.launcher, "name") ?: "owner", "review_url",
-                     review_url, "host", "state_dir", host.state_dir, "base_dir", host.base_dir,
-                     "daemon_port", host.port, "proxy", host.proxy, "no_proxy", host.no_proxy, "ca",
-                     host.ca_pem);
+    return json_pack("{s:i, s:s, s:{s:O, s:O, s:s, s:s*, s:s*, s:o}}", "id", 1, "op", "start",
+                     "args", "entry", opening->entry, "spec", opening->spec, "by",
+                     get_text(caller->launcher, "name") ?: "owner", "review_url", review_url,
+                     "identity", opening->identity, "host", settings);
 }
 
 /* Fills a reserved place, or frees it. */
-static int start_session(const struct request *request, json_t *entry, json_t *spec,
-                         struct failure *failure)
+static int start_session(struct opening *opening, struct failure *failure)
 {
-    const char *id = get_text(entry, "id");
+    const char *id = get_text(opening->entry, "id");
     /* With a retry key the client may come back for this session, so its leaving stops nothing. */
-    int client = json_object_get(entry, "retry") ? -1 : request_socket(request);
+    int client = json_object_get(opening->entry, "retry") ? -1 : request_socket(opening->request);
     AUTO_MESSAGE struct message answer = { 0 };
+    AUTO_CLOSE int source = opening->fetch_source ? opening->fetch_source(opening, failure) : -1;
     pid_t pid = 0;
-    AUTO_CLOSE int link = spawn_keeper(id, &pid);
 
+    if (opening->fetch_source && source < 0) {
+        registry_release(id);
+        return source;
+    }
+
+    AUTO_CLOSE int link = spawn_keeper(id, &pid);
     if (link < 0) {
         registry_release(id);
         return fail_errno(failure, link, "cannot start mayfly-keeper");
     }
     registry_watch(id, pid);
-    wire_send(link, MESSAGE(start_frame(request, entry, spec)));
+    wire_send(link, MESSAGE(start_frame(opening), NULL, { take_fd(&source) },
+                            opening->fetch_source ? 1 : 0));
 
     int r = link_await(link, id, client, &answer, failure);
     close_fd(&link);
@@ -122,49 +138,107 @@ static int start_session(const struct request *request, json_t *entry, json_t *s
     return r;
 }
 
-static int open_session(struct request *request, struct failure *failure)
+static int open_session(struct opening *opening, json_t *given, struct failure *failure)
 {
-    json_auto_t *spec = NULL;
     json_auto_t *earlier = NULL;
-    int r = read_spec(request, &spec, failure);
+    int r = read_spec(opening, given, failure);
 
     if (r < 0)
         return r;
-
-    json_auto_t *entry = make_entry(request, spec);
-    r = registry_reserve(entry, request->caller.launcher, &earlier, failure);
+    opening->entry = make_entry(opening->request, opening->spec);
+    r = registry_reserve(opening->entry, opening->request->caller.launcher, &earlier, failure);
     if (r < 0)
         return r;
-    g_strlcpy(request->session, get_text(earlier ?: entry, "id"), sizeof(request->session));
-    if (earlier)
-        return json_equal(json_object_get(earlier, "retry"), json_object_get(entry, "retry"))
-                   ? 0
-                   : refuse(failure, 400, "idempotency_key_reused",
-                            "this Idempotency-Key came with another request before");
+    if (earlier) {
+        if (!json_equal(json_object_get(earlier, "retry"),
+                        json_object_get(opening->entry, "retry")))
+            return refuse(failure, 400, "idempotency_key_reused",
+                          "this Idempotency-Key came with another request before");
+        return json_object_update(opening->entry, earlier);
+    }
     TEMP_FAILURE_RETRY(sem_wait(start_turns()));
-    r = start_session(request, entry, spec, failure);
+    r = start_session(opening, failure);
     sem_post(start_turns());
     return r;
 }
 
-void on_open(struct request *request)
+static json_t *mint_tokens(const struct caller *caller, const char *id)
 {
+    json_t *tokens = json_object();
+
+    for (enum role role = ROLE_AGENT; role <= ROLE_REVIEW; role <<= 1) {
+        g_autofree char *token = token_mint(id, role, 0);
+
+        if (role != ROLE_REVIEW || caller_may_review(caller))
+            json_object_set_new(tokens, role_name(role), json_string(token));
+    }
+    return tokens;
+}
+
+static void open_and_respond(struct opening *opening, json_t *given)
+{
+    struct request *request = opening->request;
     struct failure failure;
     json_t *status = NULL;
 
-    if (open_session(request, &failure) < 0 ||
-        session_status(request, request->session, -1, &status, &failure) < 0) {
+    if (open_session(opening, given, &failure) < 0 ||
+        session_status(request, get_text(opening->entry, "id"), -1, &status, &failure) < 0) {
         respond_failure(request, &failure);
-        return;
+    } else {
+        json_object_set_new(status, "tokens",
+                            mint_tokens(&request->caller, get_text(status, "id")));
+        json_object_update(status, opening->extras);
+        respond_json(request, 201, status);
     }
+    json_decref(opening->spec);
+    json_decref(opening->entry);
+    json_decref(opening->extras);
+}
 
-    json_t *tokens = json_object();
-    for (enum role role = ROLE_AGENT; role <= ROLE_REVIEW; role <<= 1) {
-        g_autofree char *token = token_mint(request->session, role, 0);
+static int fetch_saved(struct opening *opening, struct failure *failure)
+{
+    return saved_open(opening->request, opening->from, &opening->identity, failure);
+}
 
-        if (role != ROLE_REVIEW || caller_may_review(&request->caller))
-            json_object_set_new(tokens, role_name(role), json_string(token));
-    }
-    json_object_set_new(status, "tokens", tokens);
-    respond_json(request, 201, status);
+void on_open(struct request *request)
+{
+    json_t *from = json_object_get(request->body, "from");
+    json_auto_t *given = json_copy(request->body);
+
+    json_object_del(given, "from");
+    open_and_respond(
+        &(struct opening){ request, .from = from,
+                           .fetch_source = from && !json_is_null(from) ? fetch_saved : NULL },
+        given);
+}
+
+static int fetch_checkpoint(struct opening *opening, struct failure *failure)
+{
+    const char *parent = opening->request->session;
+    AUTO_MESSAGE struct message answer = { 0 };
+    json_t *arguments = link_arguments(opening->request);
+
+    json_object_set(arguments, "child", json_object_get(opening->entry, "id"));
+
+    AUTO_CLOSE int link = link_open(parent, "fork", MESSAGE(arguments), failure);
+    int r = MIN(link, 0) ?: link_await(link, parent, -1, &answer, failure);
+    if (r < 0)
+        return r;
+    json_object_update(opening->extras, answer.body);
+    return message_take_fd(&answer, 0);
+}
+
+void on_fork(struct request *request)
+{
+    AUTO_MESSAGE struct message plan = { 0 };
+    struct failure failure;
+    AUTO_CLOSE int link = link_ask(request, NULL, &plan, &failure);
+
+    if (link < 0)
+        respond_failure(request, &failure);
+    else
+        open_and_respond(
+            &(struct opening){ request, .extras = json_pack("{s:s}", "parent", request->session),
+                               .fetch_source = fetch_checkpoint },
+            json_object_get(plan.body, "spec"));
 }

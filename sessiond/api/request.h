@@ -8,7 +8,8 @@
 #include "sessiond/state/state.h"
 
 enum {
-    MAX_REQUEST_BODY = 4 << 20
+    MAX_REQUEST_BODY = 4 << 20,
+    MAX_LARGE_REQUEST_BODY = 64 << 20,
 };
 
 struct route;
@@ -30,6 +31,12 @@ struct request {
     GDestroyNotify release_attached;
     struct MHD_Response *response;
     unsigned status;
+};
+
+/* Takes a body as it arrives. Either may answer with an error, and the rest is then dropped. */
+struct body_sink {
+    void (*begin)(struct request *request);
+    void (*write)(struct request *request, const char *data, size_t size);
 };
 
 const char *request_header(const struct request *request, const char *name);

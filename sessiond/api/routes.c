@@ -8,6 +8,7 @@
 #include "sessiond/api/launchers.h"
 #include "sessiond/api/open.h"
 #include "sessiond/api/public.h"
+#include "sessiond/api/saved.h"
 #include "sessiond/api/sessions.h"
 #include "sessiond/api/upload.h"
 #include "sessiond/api/websocket.h"
@@ -31,7 +32,8 @@ static const struct route routes[] = {
     { "POST",    "/v1/tokens",           ROLE_OWNER, on_launcher_add },
     { "GET",     "/v1/tokens",           ROLE_OWNER, on_launcher_list },
     { "DELETE",  "/v1/tokens/*",         ROLE_OWNER, on_launcher_revoke },
-    { "POST",    "/v1/sessions",         MANAGERS,   on_open },
+    { "POST",    "/v1/sessions",         MANAGERS,   on_open,  NULL, ROUTE_LARGE_BODY },
+    { "POST",    "/v1/saved",            MANAGERS,   on_saved, NULL, 0, &saved_sink },
     { "GET",     "/v1/sessions",         MANAGERS,   on_list },
 
     { "GET",     "",                     WATCHERS | ROLE_AGENT,     on_status,    "status",        SESSION },
@@ -44,6 +46,13 @@ static const struct route routes[] = {
     { "GET",     "/tokens",              MANAGERS,                  on_forward,   "token_list",    SESSION },
     { "DELETE",  "/tokens/*",            MANAGERS,                  on_forward,   "token_revoke",  SESSION },
 
+    { "POST",    "/checkpoints",         MANAGERS,                  on_forward,   "checkpoint",    SESSION | ROUTE_CREATES },
+    { "GET",     "/checkpoints",         MANAGERS,                  on_forward,   "checkpoints",   SESSION },
+    { "DELETE",  "/checkpoints/*",       MANAGERS,                  on_forward,   "checkpoint_delete", SESSION },
+    { "POST",    "/checkpoints/*/export", MANAGERS,                 on_forward,   "export",        SESSION },
+    { "POST",    "/fork",                MANAGERS,                  on_fork,      "fork_plan",     SESSION },
+    { "POST",    "/reset",               MANAGERS,                  on_forward,   "reset",         SESSION },
+
     { "POST",    "/actions",             DRIVERS,                   on_actions,   "actions",       SESSION },
     { "GET",     "/screenshot",          WATCHERS | ROLE_AGENT,     on_forward,   "screenshot",    SESSION },
     { "GET",     "/page",                DRIVERS,                   on_forward,   "page",          SESSION },
@@ -51,7 +60,7 @@ static const struct route routes[] = {
     { "POST",    "/exec",                DRIVERS,                   on_forward,   "exec",          SESSION },
     { "GET",     "/files",               DRIVERS,                   on_forward,   "file_get",      SESSION },
     { "GET",     "/files/**",            DRIVERS,                   on_forward,   "file_get",      SESSION },
-    { "PUT",     "/files/**",            DRIVERS,                   on_uploaded,  "file_put",      SESSION | ROUTE_UPLOAD },
+    { "PUT",     "/files/**",            DRIVERS,                   on_uploaded,  "file_put",      SESSION, &upload_sink },
     { "GET",     "/downloads",           DRIVERS,                   on_forward,   "downloads",     SESSION },
     { "GET",     "/diff",                DRIVERS,                   on_forward,   "diff",          SESSION },
     { "GET",     "/clipboard",           DRIVERS,                   on_forward,   "clipboard_get", SESSION },

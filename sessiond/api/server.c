@@ -7,7 +7,6 @@
 #include "sessiond/api/admit.h"
 #include "sessiond/api/host.h"
 #include "sessiond/api/routes.h"
-#include "sessiond/api/upload.h"
 
 enum {
     QUIET_CONNECTION_S = 60,
@@ -51,10 +50,15 @@ static enum MHD_Result add_to_query(void *user, enum MHD_ValueKind kind, const c
     return MHD_NO;
 }
 
+static size_t size_limit(const struct request *request)
+{
+    return request->route->flags & ROUTE_LARGE_BODY ? MAX_LARGE_REQUEST_BODY : MAX_REQUEST_BODY;
+}
+
 static void refuse_size(struct request *request)
 {
-    respond_error(request, 413, "too_large", "a request's body may be at most %d bytes",
-                  MAX_REQUEST_BODY);
+    respond_error(request, 413, "too_large", "a request's body may be at most %zu bytes",
+                  size_limit(request));
 }
 
 static guint64 announced_size(const struct request *request)
@@ -73,9 +77,9 @@ static void on_headers(struct request *request)
     MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, add_to_query, request);
     if (request->response)
         return;
-    if (request->route->flags & ROUTE_UPLOAD)
-        upload_begin(request);
-    else if (announced_size(request) > MAX_REQUEST_BODY)
+    if (request->route->sink)
+        request->route->sink->begin(request);
+    else if (announced_size(request) > size_limit(request))
         refuse_size(request);
 }
 
@@ -83,9 +87,9 @@ static void on_data(struct request *request, const char *data, size_t size)
 {
     if (request->response)
         request->discarded += size;
-    else if (request->route->flags & ROUTE_UPLOAD)
-        upload_write(request, data, size);
-    else if (request->received->len + size > MAX_REQUEST_BODY)
+    else if (request->route->sink)
+        request->route->sink->write(request, data, size);
+    else if (request->received->len + size > size_limit(request))
         refuse_size(request);
     else
         g_byte_array_append(request->received, (const guint8 *)data, (guint)size);

@@ -29,7 +29,7 @@ static void upload_free(void *user)
     g_free(upload);
 }
 
-void upload_begin(struct request *request)
+static void begin(struct request *request)
 {
     const char *length = request_header(request, "Content-Length");
     struct upload upload = { -1, -1 };
@@ -69,7 +69,7 @@ static void respond_with_answer(struct request *request)
     respond_json(request, 200, g_steal_pointer(&answer.body));
 }
 
-void upload_write(struct request *request, const char *data, size_t size)
+static void write_part(struct request *request, const char *data, size_t size)
 {
     struct upload *upload = request->attached;
 
@@ -90,6 +90,8 @@ void upload_write(struct request *request, const char *data, size_t size)
         size -= (size_t)sent;
     }
 }
+
+const struct body_sink upload_sink = { begin, write_part };
 
 void on_uploaded(struct request *request)
 {

@@ -3,9 +3,7 @@
 
 #include "sessiond/api/request.h"
 
-/* Either may answer the request with an error, after which the rest of the body is dropped. */
-void upload_begin(struct request *request);
-void upload_write(struct request *request, const char *data, size_t size);
+extern const struct body_sink upload_sink;
 
 /* The route's handler, once the whole body has come. */
 void on_uploaded(struct request *request);

@@ -11,6 +11,7 @@
 #include "common/fields.h"
 #include "sessiond/egress/policy.h"
 #include "sessiond/egress/proxy/gateway.h"
+#include "sessiond/egress/proxy/traffic.h"
 
 static const struct confinement confinement = {
     /* The resolver's files and modules, and the system's certificate authorities. */
@@ -100,6 +101,12 @@ static void on_arm(struct call *call, struct message *request, void *user)
         call_reply(call, MESSAGE(NULL));
 }
 
+static void on_traffic(struct call *call, struct message *request, void *user)
+{
+    call_reply(call, MESSAGE(json_pack("{s:o}", "hosts",
+                                       traffic_since(get_int(request->body, "since_ms")))));
+}
+
 static void on_second_start(struct call *call, struct message *request, void *user)
 {
     call_refuse(call, 409, "started", "egress takes one start");
@@ -107,9 +114,11 @@ static void on_second_start(struct call *call, struct message *request, void *us
 
 static void on_start(struct call *call, struct message *request, void *user)
 {
-    static const struct channel_op ops[] = {
-        { "listen", on_listen }, { "network", on_network }, { "arm", on_arm }, { NULL }
-    };
+    static const struct channel_op ops[] = { { "listen", on_listen },
+                                             { "network", on_network },
+                                             { "arm", on_arm },
+                                             { "traffic", on_traffic },
+                                             { NULL } };
     struct gateway *gateway = user;
     struct failure failure;
 

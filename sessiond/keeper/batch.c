@@ -156,7 +156,7 @@ static void advance(struct batch *batch)
     }
     if ((batch->failed || batch->interrupted) && session.guest)
         guest_call("release", MESSAGE(json_pack("{s:i}", "client", 0)), NULL, NULL);
-    if (batch->interrupted)
+    if (batch->interrupted || !session.guest)
         reply_and_move_on(batch, NULL);
     else
         batch->settling =

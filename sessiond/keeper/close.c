@@ -9,6 +9,7 @@
 #include "sessiond/keeper/desktop.h"
 #include "sessiond/keeper/helper.h"
 #include "sessiond/keeper/notify.h"
+#include "sessiond/keeper/reset.h"
 #include "sessiond/keeper/session.h"
 #include "sessiond/keeper/start.h"
 #include "sessiond/state/state.h"
@@ -104,7 +105,8 @@ static void on_last_frame(struct message *reply, const struct failure *failure, 
 
 static gboolean tear_down(void *user)
 {
-    closing.parts_left = 3;
+    closing.parts_left = 4;
+    reset_abandon(on_part_gone, NULL);
     helper_end(g_steal_pointer(&session.egress), on_part_gone, NULL);
     if (session.viewer && session.opened) {
         channel_call(session.viewer->channel, "flush", MESSAGE(NULL), on_last_frame, NULL);

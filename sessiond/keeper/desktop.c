@@ -42,25 +42,28 @@ static void on_vault_started(struct message *reply, const struct failure *failur
         close_after_failure(failure);
 }
 
-void desktop_boot(guest_outcome *done, void *user)
+struct helper *desktop_new_vault(struct failure *failure)
 {
     AUTO_CLOSE int blocks =
         openat(session.state_fd, "run", O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
-    struct failure failure;
 
-    if (blocks < 0)
-        fail_errno(&failure, -errno, "cannot make the vault's file in the state directory");
-    else
-        session.vault = helper_start("mayfly-vault", &failure);
-    if (!session.vault) {
-        done(&failure, user);
-        return;
+    if (blocks < 0) {
+        fail_errno(failure, -errno, "cannot make the vault's file in the state directory");
+        return NULL;
     }
-    channel_call(
-        session.vault->channel, "start",
-        MESSAGE(json_pack("{s:I}", "quota_mb", (json_int_t)get_int(session.spec, "disk_mb")), NULL,
-                { take_fd(&blocks) }, 1),
-        on_vault_started, NULL);
+
+    struct helper *vault = helper_start("mayfly-vault", failure);
+    if (vault)
+        channel_call(
+            vault->channel, "start",
+            MESSAGE(json_pack("{s:I}", "quota_mb", (json_int_t)get_int(session.spec, "disk_mb")),
+                    NULL, { take_fd(&blocks) }, 1),
+            on_vault_started, NULL);
+    return vault;
+}
+
+void desktop_boot(guest_outcome *done, void *user)
+{
     session.guest = guest_start(
         &(struct guest_plan){ session.id, session.spec, get_text(session.host, "state_dir"),
                               get_text(session.host, "base_dir"), session.vault->channel },
@@ -77,7 +80,7 @@ static void on_shown(struct message *reply, const struct failure *failure, void 
     starting.done(failure, starting.user);
 }
 
-void desktop_show(int feed, guest_outcome *done, void *user)
+void desktop_show(int feed, GBytes *browser_state, guest_outcome *done, void *user)
 {
     json_t *order = json_pack("{s:s*}", "ca_pem", network_authorities());
 
@@ -86,7 +89,7 @@ void desktop_show(int feed, guest_outcome *done, void *user)
         json_object_set(order, *name, json_object_get(session.spec, *name));
     starting.done = done;
     starting.user = user;
-    guest_call("start", MESSAGE(order, NULL, { feed }, 1), on_shown, NULL);
+    guest_call("start", MESSAGE(order, browser_state, { feed }, 1), on_shown, NULL);
 }
 
 static void on_all_gone(const struct failure *failure, void *user)
@@ -94,7 +97,10 @@ static void on_all_gone(const struct failure *failure, void *user)
     if (failure)
         log_warning("session %s: %s", session.id, failure->message);
     guest_free(g_steal_pointer(&session.guest));
-    ending.done(ending.key_destroyed, ending.user);
+
+    desktop_gone *done = ending.done;
+    ending.done = NULL;
+    done(ending.key_destroyed, ending.user);
 }
 
 static void on_vault_gone(void *user)
@@ -139,6 +145,11 @@ static void on_guest_gone(const struct failure *failure, void *user)
 
 void desktop_destroy(desktop_gone *done, void *user)
 {
+    if (ending.done) { /* a close that overtakes a reset */
+        ending.done = done;
+        ending.user = user;
+        return;
+    }
     ending = (typeof(ending)){ done, user };
     helper_dismiss(session.vault);
     if (!session.guest) {

@@ -4,12 +4,16 @@
 
 #include "sessiond/keeper/approvals.h"
 #include "sessiond/keeper/batch.h"
+#include "sessiond/keeper/checkpoints.h"
 #include "sessiond/keeper/close.h"
 #include "sessiond/keeper/deadline.h"
+#include "sessiond/keeper/fork.h"
 #include "sessiond/keeper/grants.h"
 #include "sessiond/keeper/history.h"
 #include "sessiond/keeper/named_tokens.h"
 #include "sessiond/keeper/pause.h"
+#include "sessiond/keeper/reset.h"
+#include "sessiond/keeper/saved.h"
 #include "sessiond/keeper/session.h"
 #include "sessiond/keeper/status.h"
 #include "sessiond/keeper/takeover.h"
@@ -21,6 +25,7 @@ enum {
 
 enum reach {
     REACH_KEEPER, /* works in any state */
+    REACH_MANAGE, /* needs a desktop, running or paused, that nothing else is changing */
     REACH_LOOK,   /* needs a running guest; hidden from the agent during a takeover */
     REACH_TOUCH,  /* needs a running guest; refused to all during a takeover */
 };
@@ -30,15 +35,16 @@ struct operation {
     void (*run)(struct client *client);
     enum reach reach;
     const char *grant; /* also its name in an {"action": …} approval rule */
+    bool alone;        /* not while a checkpoint is being taken */
 };
 
 static const struct operation operations[] = {
     { "status", status_get },
     { "caller", status_get_caller },
-    { "update", status_update },
+    { "update", status_update, REACH_MANAGE },
     { "close", close_on_request },
-    { "pause", pause_on_request },
-    { "resume", pause_resume },
+    { "pause", pause_on_request, REACH_MANAGE, .alone = true },
+    { "resume", pause_resume, REACH_MANAGE, .alone = true },
     { "token_add", named_tokens_add },
     { "token_list", named_tokens_list },
     { "token_revoke", named_tokens_revoke },
@@ -50,8 +56,15 @@ static const struct operation operations[] = {
     { "approval", approvals_get },
     { "approval_picture", approvals_picture },
     { "decide", approvals_decide },
-    { "take_over", takeover_begin },
-    { "hand_back", takeover_end },
+    { "take_over", takeover_begin, REACH_MANAGE },
+    { "hand_back", takeover_end, REACH_MANAGE },
+    { "checkpoint", checkpoints_create, REACH_MANAGE },
+    { "checkpoints", checkpoints_list },
+    { "checkpoint_delete", checkpoints_delete, REACH_MANAGE },
+    { "export", saved_export, REACH_MANAGE },
+    { "fork_plan", fork_plan },
+    { "fork", fork_stream, REACH_MANAGE },
+    { "reset", reset_on_request, REACH_TOUCH, .alone = true },
     { "actions", batch_submit, REACH_TOUCH },
     { "screenshot", grants_relay, REACH_LOOK },
     { "page", grants_relay, REACH_LOOK },
@@ -76,11 +89,13 @@ int gate_check_state(const struct client *client, struct failure *failure)
 {
     if (session.state == SESSION_CLOSING && client->operation->run != close_on_request)
         return close_explain(failure);
-    if (session.state == SESSION_STARTING)
+    if (session.state == SESSION_STARTING && client->operation->reach != REACH_KEEPER)
         return refuse(failure, 409, "starting", "the desktop is starting; try again in a moment");
     if (takeover_is_active() && intrudes(client))
         return takeover_explain(failure);
-    if (session.state == SESSION_PAUSED && client->operation->reach != REACH_KEEPER)
+    /* A reset is also the way out of a pause, unless nothing can be recorded. */
+    if (session.state == SESSION_PAUSED && client->operation->reach >= REACH_LOOK &&
+        (client->operation->run != reset_on_request || session.record_trouble))
         return pause_explain(failure);
     return 0;
 }
@@ -93,6 +108,11 @@ static int check(struct client *client, struct failure *failure)
     r = r ?: gate_check_state(client, failure);
     if (r < 0)
         return r;
+    if ((client->operation->alone && checkpoints_are_busy()) ||
+        ((client->operation->alone || client->operation->reach == REACH_MANAGE) &&
+         reset_is_under_way()))
+        return refuse(failure, 409, "busy",
+                      "a checkpoint or reset is under way; try again in a moment");
     if (grant && client->role != ROLE_OWNER && !session_has_grant(grant))
         return refuse(failure, 403, "grant_required",
                       "this session was opened without the \"%s\" grant", grant);
@@ -153,7 +173,7 @@ void gate_enter(struct client *client, const char *name)
         client_fail(client, &failure);
         return;
     }
-    if (client->operation->reach != REACH_KEEPER) {
+    if (client->operation->reach >= REACH_LOOK) {
         client->traits = CLIENT_BUSY | (intrudes(client) ? CLIENT_INTRUDES : 0);
         deadline_note_activity();
     }

@@ -114,6 +114,11 @@ void history_log_changes(channel_event *done, void *user)
                  on_changes, g_memdup2(&waiting, sizeof(waiting)));
 }
 
+void history_forget_files(void)
+{
+    json_decref(g_steal_pointer(&logged_files));
+}
+
 static gboolean on_calm(void *user)
 {
     calm_timer = 0;
@@ -147,7 +152,10 @@ static void send_events(void *user)
 
 void history_events(struct client *client)
 {
-    history_log_changes(send_events, client_hold(client));
+    if (session.vault)
+        history_log_changes(send_events, client_hold(client));
+    else
+        send_events(client_hold(client));
 }
 
 static void send_recording(struct message *reply, const struct failure *failure, void *user)

@@ -63,8 +63,7 @@ static void on_listeners(struct message *reply, const struct failure *failure, v
 
 static void serve_next_port(struct change *change)
 {
-    for (size_t i = 0; i <= json_array_size(wanted_ports) && session.state != SESSION_CLOSING;
-         i++) {
+    for (size_t i = 0; i <= json_array_size(wanted_ports) && session.guest; i++) {
         change->port =
             i == 0 ? PROXY_PORT : (int)json_integer_value(json_array_get(wanted_ports, i - 1));
         if (g_hash_table_add(served_ports, GINT_TO_POINTER(change->port))) {
@@ -103,7 +102,6 @@ static void on_dial(struct call *call, struct message *request, void *user)
 void network_start(network_done *done, void *user)
 {
     json_t *policy = json_copy(session.host);
-    json_t *secrets = json_object_get(session.spec, "secrets");
     struct channel *egress = session.egress->channel;
 
     json_object_del(policy, "state_dir");
@@ -114,8 +112,6 @@ void network_start(network_done *done, void *user)
     channel_serve_op(egress, "hold", approvals_hold, NULL);
     channel_serve_op(egress, "dial", on_dial, NULL);
     channel_call(egress, "start", MESSAGE(policy), on_started, change_new(done, user));
-    for (size_t i = 0; i < json_array_size(secrets); i++)
-        json_object_del(json_array_get(secrets, i), "value");
 }
 
 const char *network_authorities(void)

@@ -6,7 +6,7 @@
 /* `failure` is NULL on success. */
 typedef void network_done(const struct failure *failure, void *user);
 
-/* Starts egress with the spec's policy, and then forgets the secrets' values. */
+/* Starts egress with the spec's policy. */
 void network_start(network_done *done, void *user);
 
 /* The authorities that the guest must trust, as PEM. */

@@ -5,6 +5,7 @@
 
 #include "common/text.h"
 #include "sessiond/keeper/history.h"
+#include "sessiond/keeper/outside.h"
 #include "sessiond/keeper/session.h"
 #include "sessiond/keeper/takeover.h"
 #include "sessiond/keeper/watchers.h"
@@ -107,6 +108,7 @@ static void on_request(struct call *call, struct message *notice, void *user)
         remember(&blocked, name);
         remember(&recently_blocked, name);
     }
+    outside_note(request);
     record_log(session.record, "request", g_steal_pointer(&notice->body));
     call_reply(call, MESSAGE(NULL));
 }

@@ -2,6 +2,7 @@
 
 #include "common/log.h"
 #include "sessiond/keeper/batch.h"
+#include "sessiond/keeper/close.h"
 #include "sessiond/keeper/deadline.h"
 #include "sessiond/keeper/session.h"
 #include "sessiond/keeper/status.h"
@@ -76,4 +77,7 @@ void pause_for_record(const char *trouble)
     log_warning("session %s is paused: %s", session.id, trouble);
     if (session.state == SESSION_RUNNING)
         switch_to(SESSION_PAUSED, NULL);
+    else if (session.state == SESSION_STARTING)
+        close_after_failure(
+            &(struct failure){ 503, "record_full", "the desktop cannot be recorded" });
 }

@@ -18,7 +18,7 @@ struct session {
     enum session_state state;
     bool opened; /* it was handed to its owner, so its end gets a receipt */
     json_t *entry;
-    json_t *spec; /* without secrets' values once egress has them */
+    json_t *spec; /* with its secrets' values, for a fork */
     json_t *host; /* the daemon's settings */
     const char *review_url;
     int state_fd;

@@ -11,6 +11,7 @@
 #include "sessiond/keeper/helper.h"
 #include "sessiond/keeper/network.h"
 #include "sessiond/keeper/pause.h"
+#include "sessiond/keeper/saved.h"
 #include "sessiond/keeper/session.h"
 #include "sessiond/keeper/watchers.h"
 #include "sessiond/spec/spec.h"
@@ -23,6 +24,8 @@ enum {
 static struct call *start_call;
 static guint start_timer;
 static int guest_feed = -1;
+static GBytes *browser_state;
+static bool url_comes_last;    /* after a saved state's own tabs */
 static int parts_starting = 3; /* the guest, egress and the viewer, side by side */
 
 /* Whether to go on. */
@@ -33,7 +36,7 @@ static bool went_well(const struct failure *failure)
     return session.state == SESSION_STARTING;
 }
 
-static void on_desktop_shown(const struct failure *failure, void *user)
+static void hand_over(const struct failure *failure, void *user)
 {
     struct failure trouble;
 
@@ -53,10 +56,28 @@ static void on_desktop_shown(const struct failure *failure, void *user)
     call_reply(g_steal_pointer(&start_call), MESSAGE(NULL));
 }
 
+static void on_navigated(struct message *reply, const struct failure *failure, void *user)
+{
+    g_free(session.page_error);
+    session.page_error = failure ? g_strdup(failure->message) : NULL;
+    hand_over(NULL, NULL);
+}
+
+static void on_desktop_shown(const struct failure *failure, void *user)
+{
+    if (url_comes_last && went_well(failure))
+        guest_call("act",
+                   MESSAGE(json_pack("{s:{s:s, s:s}}", "action", "type", "navigate", "url",
+                                     get_text(session.spec, "url"))),
+                   on_navigated, NULL);
+    else
+        hand_over(failure, NULL);
+}
+
 static void on_network_attached(const struct failure *failure, void *user)
 {
     if (went_well(failure))
-        desktop_show(take_fd(&guest_feed), on_desktop_shown, NULL);
+        desktop_show(take_fd(&guest_feed), g_steal_pointer(&browser_state), on_desktop_shown, NULL);
 }
 
 static void on_part_started(const struct failure *failure, void *user)
@@ -68,6 +89,14 @@ static void on_part_started(const struct failure *failure, void *user)
 static void on_viewer_started(struct message *reply, const struct failure *failure, void *user)
 {
     on_part_started(failure, NULL);
+}
+
+static void on_imported(struct message *reply, const struct failure *failure, void *user)
+{
+    browser_state = g_steal_pointer(&reply->blob);
+    url_comes_last &= browser_state != NULL;
+    if (went_well(failure))
+        desktop_boot(on_part_started, NULL);
 }
 
 static int start_viewer(struct failure *failure)
@@ -155,12 +184,19 @@ void start_session(struct call *call, struct message *request, void *user)
     start_timer = g_timeout_add_seconds(START_LIMIT_S, on_too_slow, NULL);
 
     if (enter_state_directory(&failure) < 0 || start_record(get_text(order, "by"), &failure) < 0 ||
-        start_viewer(&failure) < 0 || !(session.egress = helper_start("mayfly-egress", &failure))) {
+        start_viewer(&failure) < 0 || !(session.egress = helper_start("mayfly-egress", &failure)) ||
+        !(session.vault = desktop_new_vault(&failure))) {
         close_after_failure(&failure);
         return;
     }
     network_start(on_part_started, NULL);
-    desktop_boot(on_part_started, NULL);
+    if (request->fd_count == 0) {
+        desktop_boot(on_part_started, NULL);
+        return;
+    }
+    url_comes_last = get_text(order, "identity") && get_text(session.spec, "url");
+    saved_import(message_take_fd(request, 0), get_text(order, "identity"), on_imported, NULL);
+    json_object_del(order, "identity");
 }
 
 void start_report_failure(const struct failure *failure)

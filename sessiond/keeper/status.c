@@ -30,7 +30,7 @@ static json_t *enforced(void)
     return limits;
 }
 
-void status_get(struct client *client)
+json_t *status_json(const struct client *client)
 {
     json_t *status = outline(client);
 
@@ -51,7 +51,12 @@ void status_get(struct client *client)
     if (client->role & (ROLE_OWNER | ROLE_LAUNCHER | ROLE_AGENT))
         json_object_set_new(status, "placeholders",
                             json_incref(session.placeholders) ?: json_object());
-    client_reply(client, MESSAGE(status));
+    return status;
+}
+
+void status_get(struct client *client)
+{
+    client_reply(client, MESSAGE(status_json(client)));
 }
 
 void status_get_caller(struct client *client)

@@ -2,6 +2,7 @@
 
 #include "sessiond/keeper/client.h"
 
+json_t *status_json(const struct client *client);
 void status_get(struct client *client);
 
 /* The little that any token may know: the session's state and screen, and its own role. */

@@ -24,6 +24,11 @@ ROUTES = {
     "POST /tokens": set(),
     "GET /tokens": set(),
     "DELETE /tokens/x": set(),
+    "POST /checkpoints": set(),
+    "GET /checkpoints": set(),
+    "POST /checkpoints/x/export": set(),
+    "POST /fork": set(),
+    "POST /reset": set(),
     "POST /actions": {"agent"},
     "GET /screenshot": WATCHERS | {"agent"},
     "GET /page": {"agent"},
@@ -200,8 +205,8 @@ def test_bad_requests_are_named_and_quote_no_secret(daemon):
     assert (
         post(b"[]").status == post(b'{"url": "\xff"}').status == post(b"[" * 100_000).status == 400
     )
-    assert post(b" " * (5 << 20)).error == (413, "too_large")
-    assert post(iter([b" " * (1 << 20)] * 5)).error == (413, "too_large")
+    for large in [b" " * (5 << 20), iter([b" " * (1 << 20)] * 5)]:
+        assert daemon.request("POST", "/v1/tokens", large).error == (413, "too_large")
     assert 'did you mean "grants"' in post({"grant": ["exec"]}).message
     assert daemon.request("GET", "/v1/sessions/0123456789abcdef").error == (404, "unknown_session")
     assert daemon.request("PUT", "/v1/sessions").error == (405, "wrong_method")

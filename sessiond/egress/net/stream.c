@@ -190,7 +190,7 @@ static int pump(struct stream *from, struct stream *to, short *from_events, shor
     return r;
 }
 
-void stream_relay(struct stream *one, struct stream *other)
+void stream_relay(struct stream *one, struct stream *other, void (*on_sent)(void *user), void *user)
 {
     struct stream *sides[] = { one, other };
     bool ended[] = { false, false };
@@ -206,6 +206,8 @@ void stream_relay(struct stream *one, struct stream *other)
 
             if (r < 0 && r != -EAGAIN)
                 return;
+            if (r > 0 && i == 0 && on_sent)
+                on_sent(user);
             ended[i] |= r == 0;
             moved |= r >= 0;
         }

@@ -43,5 +43,7 @@ bool stream_peer_left(const struct stream *stream);
 /* Ends our side, and drops what the peer still sends, so that no reset overtakes our last words. */
 void stream_finish(struct stream *stream);
 
-/* Copies both ways, `in` first, until both have ended or one breaks. */
-void stream_relay(struct stream *one, struct stream *other);
+/* Copies both ways, `in` first, until both have ended or one breaks. `on_sent`, if not NULL,
+ * runs whenever bytes have gone from `one` to `other`. */
+void stream_relay(struct stream *one, struct stream *other, void (*on_sent)(void *user),
+                  void *user);

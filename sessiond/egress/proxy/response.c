@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "sessiond/egress/http/decoder.h"
+#include "sessiond/egress/proxy/traffic.h"
 #include "sessiond/egress/secrets/frames.h"
 
 struct response {
@@ -146,7 +147,7 @@ static void relay_websocket(struct response *response)
     frames_init(&frames, response->scrubber);
     site->filter = response->scrubber ? scrub_frames : NULL;
     site->filter_user = &frames;
-    stream_relay(&response->connection->client, site);
+    traffic_relay(response->connection);
     stream_close(site);
     frames_clear(&frames);
 }

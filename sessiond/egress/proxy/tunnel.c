@@ -5,6 +5,7 @@
 
 #include "common/clock.h"
 #include "sessiond/egress/proxy/page.h"
+#include "sessiond/egress/proxy/traffic.h"
 
 enum {
     TLS_HANDSHAKE_RECORD = 0x16,
@@ -50,7 +51,7 @@ static enum protocol sniff(struct connection *connection, bool web_only)
 static void relay(struct connection *connection)
 {
     route_report(connection, NULL, NULL);
-    stream_relay(&connection->client, &connection->site);
+    traffic_relay(connection);
 }
 
 /* On a shared server, the name in the handshake chooses the site, not the one that we judged. */

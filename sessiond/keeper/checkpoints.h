@@ -1,0 +1,34 @@
+/* Checkpoints: the vault holds them; we make them consistent and remember when they were taken. */
+#pragma once
+
+#include "sessiond/keeper/client.h"
+
+struct checkpoint {
+    json_t *shown; /* {"id", "time", "bytes", "inodes", "name"} */
+    int64_t taken_ms;
+};
+
+/* `checkpoint` is NULL on failure. */
+typedef void checkpoint_taken(const struct checkpoint *checkpoint, const struct failure *failure,
+                              void *user);
+
+/* Takes one in its turn. It is not logged or listed: let go of it with checkpoint_drop. */
+void checkpoint_take_unlisted(checkpoint_taken *done, void *user);
+void checkpoint_drop(const char *id);
+
+/* A listed checkpoint, or NULL with a 404. */
+const struct checkpoint *checkpoint_find(const char *id, struct failure *failure);
+
+/* A new list of the listed checkpoints' ids, oldest first. */
+json_t *checkpoints_ids(void);
+
+/* Whether one is being taken, so that the guest must not be frozen, thawed or replaced. */
+bool checkpoints_are_busy(void);
+
+/* Starts streaming a checkpoint out of the session's vault, and returns the reading end or a
+ * negative errno. `done` gets the vault's answer before the stream ends, unless we fail here. */
+int checkpoint_stream(const char *id, channel_reply *done, void *user);
+
+void checkpoints_create(struct client *client);
+void checkpoints_list(struct client *client);
+void checkpoints_delete(struct client *client);

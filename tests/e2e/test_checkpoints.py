@@ -1,0 +1,352 @@
+"""Checkpoints, forks, resets and saved states."""
+
+import base64
+import json
+import ssl
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness import host, until
+from harness.daemon import Daemon, Session
+from harness.rootless import RootlessDaemon
+from harness.site import Site
+from harness.vnc import Vnc
+
+# Stores ?set= everywhere that a page can; then reports what each place holds.
+STORES = """<script>
+(async () => {
+    const db = await new Promise(done => {
+        const opening = indexedDB.open('db');
+        opening.onupgradeneeded = () => opening.result.createObjectStore('s');
+        opening.onsuccess = () => done(opening.result);
+    });
+    const value = new URLSearchParams(location.search).get('set');
+    const change = db.transaction('s', 'readwrite');
+    if (value) {
+        history.replaceState(null, '', '/');
+        document.cookie = `c=${value}`;
+        localStorage.v = sessionStorage.v = value;
+        change.objectStore('s').put(value, 'v');
+    }
+    const read = change.objectStore('s').get('v');
+    change.oncomplete = () => fetch('/report', {method: 'POST', body: JSON.stringify(
+        [document.cookie.slice(2), localStorage.v, sessionStorage.v, read.result])});
+})();
+</script>"""
+WRITER = """
+import sqlite3
+db = sqlite3.connect('bank.db', isolation_level=None)
+db.executescript('''pragma journal_mode=wal; create table a(id integer primary key, n, pad);
+insert into a values (1, 0, ''), (2, 0, '');''')
+while True:
+    db.executescript('''begin; update a set n = n + 1, pad = randomblob(9000) where id = 1;
+update a set n = n - 1, pad = randomblob(9000) where id = 2; commit;''')
+    open('started', 'w').close()
+"""
+AUDITOR = """
+import sqlite3
+db = sqlite3.connect('bank.db')
+print(*db.execute('pragma integrity_check').fetchone(),
+      *db.execute('select sum(n), max(n) > 0 from a').fetchone())
+"""
+XTERM = {"app": ["xterm"]}
+
+
+def manage(session, path, body=None, method="POST"):
+    return session.request(method, path, body, role="owner")
+
+
+def checkpoint(session, **fields):
+    reply = manage(session, "/checkpoints", fields).ok()
+    assert reply.status == 201
+    return reply.json["id"]
+
+
+def fork(session, **fields):
+    return Session(session.daemon, manage(session, "/fork", fields).ok().json)
+
+
+def shell(session, command):
+    done = manage(session, "/exec", {"argv": ["sh", "-c", command]}).ok().json
+    assert done["exit_code"] == 0, done
+    return done["stdout"].strip()
+
+
+def next_report(site, cause):
+    """What cause() returns, and what the page reports because of it."""
+    site.requests.clear()
+    result = cause()
+    return result, until(site.reports)[-1]
+
+
+def store(session, site, value):
+    action = {"type": "navigate", "url": f"{site.url}/?set={value}"}
+    assert next_report(site, lambda: session.act(action))[1] == [value] * 4
+
+
+def make_identity():
+    identity = subprocess.run(["age-keygen"], capture_output=True, text=True, check=True).stdout
+    return identity, identity.split("public key: ")[1].split()[0]
+
+
+@pytest.mark.parametrize("start", [Daemon, RootlessDaemon], ids=["root", "ordinary user"])
+def test_a_fork_has_the_browsers_state_and_a_whole_database_and_outlives_its_parent(start, site):
+    site.pages.update({"/": STORES, "/other": "<title>Other</title>"})
+    secret = {
+        "name": "pw",
+        "value": "hunter2-long",
+        "host": site.host,
+        "method": "POST",
+        "path": "/login",
+        "field": "password",
+    }
+    with start() as daemon:
+        parent = daemon.open(url=f"{site.url}/other", secrets=[secret], labels={"n": "parent"})
+        parent.act({"type": "key", "keys": "ctrl+t"}, settle=True)
+        manage(parent, "/files/writer.py", WRITER.encode(), "PUT").ok()
+        writing = parent.send("POST", "/exec", {"argv": ["python3", "writer.py"]}, role="owner")
+        until(lambda: manage(parent, "/files/started", method="GET").status == 200)
+        store(parent, site, "one")
+        taken = checkpoint(parent)
+        writing.close()
+        store(parent, site, "two")
+
+        child, seen = next_report(
+            site, lambda: fork(parent, checkpoint=taken, labels={"n": "child"})
+        )
+        assert seen == ["one"] * 4
+        assert (child.opened["parent"], child.opened["labels"]) == (parent.id, {"n": "child"})
+        assert child.opened["placeholders"]["pw"] != parent.opened["placeholders"]["pw"]
+        assert daemon.request("GET", child.path, token=parent.tokens["agent"]).status == 403
+        assert parent.events("fork")[0]["id"] == child.id
+        parent.close().ok()
+
+        tabs = child.request("GET", "/page?format=none").ok().json["tabs"]
+        assert [(tab["url"], tab["active"]) for tab in tabs] == [
+            (f"{site.url}/other", False),
+            (f"{site.url}/", True),
+        ]
+        assert (
+            manage(child, "/exec", {"argv": ["python3", "-c", AUDITOR]}).json["stdout"]
+            == "ok 0 1\n"
+        )
+        assert child.events("checkpoint") == child.events("action") == []
+
+
+def test_a_reset_goes_back_under_a_new_key_and_keeps_the_record_and_budget(daemon, site):
+    site.pages["/"] = STORES
+    with daemon.open(url=site.url, max_actions=4) as session, ThreadPoolExecutor() as pool:
+        until(site.reports)
+        store(session, site, "one")
+        shell(session, "echo one > file")
+        first = checkpoint(session)
+        store(session, site, "two")
+        checkpoint(session, name="second")
+        shell(session, "echo later > file")
+        asking = pool.submit(
+            session.request,
+            "POST",
+            "/actions",
+            {"actions": [{"type": "ask_human", "message": "?"}]},
+        )
+        until(lambda: session.status()["pending_approvals"])
+        old = [p for p in host.tree_of(session) if p.name in ("mayfly-vault", "chromium", "Xvfb")]
+
+        with Vnc.open(session, "watch") as watcher:
+            reply, seen = next_report(
+                site, lambda: manage(session, "/reset", {"checkpoint": first})
+            )
+            assert seen == ["one"] * 4 and shell(session, "cat file") == "one"
+            assert not watcher.closed
+        assert reply.json["id"] == session.id and host.still_running(old) == []
+        assert asking.result().json["results"][0]["error"]["code"] == "reset"
+        assert session.events("approval")[-1]["state"] == "cancelled"
+        assert session.events("reset")[0]["key"] == "destroyed"
+
+        manage(session, "/pause").ok()
+        assert next_report(site, lambda: manage(session, "/reset").ok())[1] == [
+            "",
+            None,
+            None,
+            None,
+        ]
+        assert shell(session, "ls") == "Downloads"
+        back = next_report(site, lambda: manage(session, "/reset", {"checkpoint": "second"}).ok())
+        assert back[1] == ["two"] * 4
+        assert session.events()[0]["type"] == "open" and session.status()["actions"] == 3
+        moves = {"actions": [{"type": "move", "x": 1, "y": 1}] * 2}
+        assert session.request("POST", "/actions", moves).error == (429, "budget_spent")
+
+
+def test_checkpoints_share_blocks_and_count_against_the_quota_even_after_a_reset(daemon):
+    fill = "head -c 24M /dev/urandom > {}"
+    with daemon.open(**XTERM, disk_mb=40) as session:
+        shell(session, fill.format("big"))
+        taken = [checkpoint(session) for _ in range(3)]
+        manage(session, "/reset", {"checkpoint": taken[1]}).ok()
+        listed = manage(session, "/checkpoints", method="GET").json["checkpoints"]
+        assert [found["id"] for found in listed] == taken
+        assert shell(session, f"rm big; {fill.format('next')} || echo full; rm next") == "full"
+        for id in taken:
+            manage(session, f"/checkpoints/{id}", method="DELETE").ok()
+        until(lambda: shell(session, f"{fill.format('next')} || echo full") == "")
+        for route in ["/fork", "/reset"]:
+            assert manage(session, route, {"checkpoint": taken[0]}).error == (
+                404,
+                "unknown_checkpoint",
+            )
+
+
+def test_a_write_folder_forbids_fork_and_reset(daemon, tmp_path):
+    with daemon.open(
+        **XTERM, folders=[{"host": str(tmp_path), "guest": "p", "mode": "write"}]
+    ) as session:
+        for route in ["/fork", "/reset"]:
+            refusal = manage(session, route)
+            assert refusal.error == (409, "write_folder") and '"p"' in refusal.message
+
+
+def test_closing_in_the_middle_of_a_reset_leaves_nothing(daemon):
+    session = daemon.open(**XTERM)
+    taken = checkpoint(session)
+    resetting = session.send("POST", "/reset", {"checkpoint": taken}, role="owner")
+    until(lambda: session.events("reset"))
+    tree = host.tree_of(session)
+    session.close().ok()
+    assert resetting.getresponse().status in (200, 410)
+    assert host.still_running(tree) == []
+
+
+@pytest.mark.parametrize("inspect", [False, True])
+def test_what_left_since_the_checkpoint_is_reported(site, tmp_path, inspect):
+    key, cert = tmp_path / "key", tmp_path / "cert"
+    subprocess.run(
+        [
+            "openssl",
+            "req",
+            "-x509",
+            "-newkey",
+            "ec",
+            "-pkeyopt",
+            "ec_paramgen_curve:P-256",
+            "-nodes",
+            "-keyout",
+            key,
+            "-out",
+            cert,
+            "-subj",
+            "/CN=test",
+            "-addext",
+            "subjectAltName=DNS:localhost",
+        ],
+        check=True,
+        capture_output=True,
+    )
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(cert, key)
+    with Daemon("--ca", cert) as daemon, Site({"/pay": ""}, tls=context) as bank:
+        session = daemon.open(
+            **XTERM, network={"allow": [site.host, bank.host], "inspect": inspect}
+        )
+        # One connection to the bank, opened before the checkpoint and used again after it.
+        script = f"""
+import http.client as h, os, time
+bank, shop = h.HTTPSConnection('{bank.host}'), h.HTTPConnection('{site.host}')
+def send(to, method, path): to.request(method, path); to.getresponse().read()
+send(bank, 'GET', '/pay'); send(shop, 'POST', '/before'); open('ready', 'w').close()
+while not os.path.exists('go'): time.sleep(.02)
+send(bank, 'POST', '/pay'); send(shop, 'GET', '/read'); send(shop, 'DELETE', '/item?id=1')"""
+        running = session.send("POST", "/exec", {"argv": ["python3", "-c", script]}, role="owner")
+        until(lambda: manage(session, "/files/ready", method="GET").status == 200)
+        taken = checkpoint(session)
+        assert fork(session, checkpoint=taken).opened["outside"] == {
+            "writes": [],
+            "hosts": [],
+            "complete": True,
+        }
+        shell(session, "touch go")
+        assert json.load(running.getresponse())["exit_code"] == 0
+
+        outside = manage(session, "/reset", {"checkpoint": taken}).ok().json["outside"]
+        writes = [(write["method"], write["port"], write["path"]) for write in outside["writes"]]
+        assert writes == [("POST", bank.port, "/pay")] * inspect + [("DELETE", site.port, "/item")]
+        assert outside["hosts"] == [bank.host] * (not inspect)
+
+
+@pytest.fixture(scope="module")
+def saved(daemon):
+    identity, recipient = make_identity()
+    with Site({"/": STORES, "/next": "next"}) as site, daemon.open(url=site.url) as session:
+        until(site.reports)
+        store(session, site, "tomorrow")
+        shell(session, "echo kept > XXXXXXXXXX")
+        path = f"/checkpoints/{checkpoint(session)}/export"
+        assert manage(session, path, {"recipients": ["age1nonsense"]}).status == 400
+        sealed = manage(session, path, {"recipients": [recipient]}).ok().body
+        session.close()
+        yield site, sealed, identity, recipient
+
+
+def upload(daemon, sealed):
+    return daemon.request("POST", "/v1/saved", sealed).ok().json["id"]
+
+
+def test_a_saved_state_opens_on_another_host(saved, tmp_path):
+    site, sealed, identity, _ = saved
+    assert sealed.startswith(b"age-encryption.org/v1") and b"tomorrow" not in sealed
+    (tmp_path / "state.age").write_bytes(sealed)
+    (tmp_path / "identity").write_text(identity)
+    with RootlessDaemon() as other:
+        origin = {"saved": upload(other, sealed), "identity": identity}
+        session, seen = next_report(
+            site, lambda: other.open(**{"from": origin}, network={"allow": [site.host]})
+        )
+        assert seen == ["tomorrow"] * 4 and shell(session, "cat X*") == "kept"
+        assert other.request("POST", "/v1/sessions", {"from": origin}).error == (
+            404,
+            "unknown_saved",
+        )
+    with Daemon("--identity", tmp_path / "identity") as other:
+        other.open(**{"from": {"saved": str(tmp_path / "state.age")}}, url=f"{site.url}/next")
+        assert site.wait_for("/next").headers["Cookie"] == "c=tomorrow"
+
+
+def test_a_bad_saved_state_is_named_and_starts_nothing(saved, tmp_path):
+    _, sealed, identity, recipient = saved
+    (tmp_path / "identity").write_text(identity)
+
+    def age(*flags, data):
+        return subprocess.run(["age", *flags], input=data, capture_output=True, check=True).stdout
+
+    plain = age("-d", "-i", tmp_path / "identity", data=sealed)
+    middle = len(sealed) // 2
+    cases = [
+        (sealed, make_identity()[0], "wrong_identity", "not sealed to"),
+        (sealed, "AGE-SECRET-KEY-1TYPO", "wrong_identity", "not an age identity"),
+        (b"just some text", identity, "bad_state", "not a saved state"),
+        (sealed[:middle], identity, "bad_state", "cut or altered"),
+        (
+            sealed[:middle] + bytes([sealed[middle] ^ 1]) + sealed[middle:][1:],
+            identity,
+            "bad_state",
+            "cut or altered",
+        ),
+        (age("-r", recipient, data=plain[:middle]), identity, "bad_state", "cut"),
+        (
+            age("-r", recipient, data=plain.replace(b"XXXXXXXXXX", b"../../evil")),
+            identity,
+            "bad_state",
+            "name",
+        ),
+    ]
+    with Daemon() as daemon:
+        before = sorted(daemon.state.rglob("*"))
+        for content, key, code, words in cases:
+            origin = {"saved": base64.b64encode(content).decode(), "identity": key}
+            reply = daemon.request("POST", "/v1/sessions", {"from": origin})
+            assert (reply.error, words in reply.message) == ((400, code), True), reply.message
+        assert [p for p in host.processes() if p.parent == daemon.process.pid] == []
+        assert sorted(daemon.state.rglob("*")) == before
+        assert "AGE-SECRET" not in daemon.log.read_text().replace("AGE-SECRET-KEY-1…", "")
