@@ -13,6 +13,7 @@ from urllib.parse import quote
 import pytest
 
 from harness import until
+from harness.daemon import Session
 from harness.guest import PLAIN, daemon_of, give, run, shell
 
 TREE = {"same.txt": "same\n", "edit.txt": "one\ntwo\n", "gone.txt": "gone\n", "empty": "",
@@ -167,3 +168,22 @@ def test_bad_folders_are_refused_with_the_reason(session):
             ([{"host": good}, {"host": good, "guest": "read/in"}], "overlaps")]:
         reply = daemon.request("POST", "/v1/sessions", {"folders": folders})
         assert reply.status == 400 and reason in reply.message, folders
+
+
+def test_a_fork_and_a_reset_carry_a_copy_and_its_differences(session):
+    folders = [{"host": f"{session.host}/copy", "guest": "project", "mode": "copy"}]
+
+    def changed(which):
+        return [change["path"] for change in which.request("GET", "/diff").ok().json["changes"]]
+
+    with session.daemon.open(grants=["exec", "files"], folders=folders, **PLAIN) as first:
+        shell(first, "cd project; echo more >> edit.txt; rm gone.txt")
+        checkpoint = first.request("POST", "/checkpoints", {}, role="owner").ok().json["id"]
+        shell(first, "touch project/later")
+        forked = first.request("POST", "/fork", {"checkpoint": checkpoint}, role="owner").ok().json
+        with Session(session.daemon, forked) as second:
+            assert changed(second) == ["edit.txt", "gone.txt"]
+        first.request("POST", "/reset", {"checkpoint": checkpoint}, role="owner").ok()
+        assert changed(first) == ["edit.txt", "gone.txt"]
+        first.request("POST", "/reset", {}, role="owner").ok()
+        assert changed(first) == []
