@@ -108,7 +108,14 @@ int navigate_tab(Tab *tab, const char *where, struct failure *failure)
 
 void navigate_focus(Tab *tab)
 {
-    json_decref(target_ask(tab->page, "Page.bringToFront", NULL, clock_ms() + LOAD_MS));
+    g_autoptr(Target) page = target_hold(tab->page);
+    int64_t deadline = clock_ms() + LOAD_MS;
+
+    if (!page)
+        return;
+    json_decref(target_ask(page, "Page.bringToFront", NULL, deadline));
+    /* A field with autofocus gets the keyboard only as a frame is drawn. */
+    json_decref(target_evaluate(page, page->frame, TARGET_AFTER_FRAME, deadline));
 }
 
 int navigate_active(const char *where, struct failure *failure)

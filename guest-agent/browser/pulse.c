@@ -22,12 +22,7 @@ enum {
     "  return theirs;"                                       \
     "})()"
 
-/* A hidden page, or one that waits for its style sheets, draws nothing: hence the time limit. */
-static const char after_frame[] = "new Promise(done => {"
-                                  "  if (document.hidden) return done();"
-                                  "  AbortSignal.timeout(500).onabort = done;"
-                                  "  requestAnimationFrame(() => requestAnimationFrame(done));"
-                                  "}).then(() => " COUNT_TIMERS ")";
+static const char after_frame[] = TARGET_AFTER_FRAME ".then(() => " COUNT_TIMERS ")";
 
 static bool frames_set_timers(const Tab *tab, int64_t deadline)
 {
@@ -63,7 +58,7 @@ enum pulse pulse_take(enum pulse_depth depth, int64_t deadline)
     g_autoptr(Tab) tab = tabs_refresh(deadline);
     g_autoptr(Target) page = tab ? target_hold(tab->page) : NULL;
 
-    if (!target_is_running(page))
+    if (!page || !target_is_running(page))
         return task_is_over(deadline) ? PULSE_SILENT : PULSE_CALM;
 
     json_auto_t *count = target_evaluate(

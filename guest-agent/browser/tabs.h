@@ -81,3 +81,12 @@ json_t *target_evaluate(Target *target, const char *frame, const char *expressio
 int target_refuse(const Target *target, struct failure *failure);
 
 #define TARGET_WORLD "mayfly"
+
+/* A promise that the page has handed a frame to the compositor. A hidden page, or one that waits
+ * for its style sheets, draws nothing: hence the time limit. */
+#define TARGET_AFTER_FRAME                                        \
+    "new Promise(done => {"                                       \
+    "  if (document.hidden) return done();"                       \
+    "  AbortSignal.timeout(500).onabort = () => done();"          \
+    "  requestAnimationFrame(() => requestAnimationFrame(done));" \
+    "})"

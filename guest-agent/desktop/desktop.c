@@ -78,7 +78,8 @@ static void serve_act(struct call *call, struct message *request)
     struct failure failure;
     int r = 0;
 
-    if (g_strcmp0(get_text(action, "type"), "navigate") == 0) {
+    settle_await_baseline();
+    if (is(get_text(action, "type"), "navigate")) {
         r = navigate_active(get_text(action, "url"), &failure);
         json_decref(rest);
         rest = json_pack("{ss}", "type", "cursor_position");

@@ -21,6 +21,7 @@ enum {
 static struct motion motion;
 static int64_t moved_ms; /* when the screen last changed in a way worth waiting for */
 static bool timers_unknown;
+static int beginning;
 
 static void on_change(const struct rect *changed, size_t count, void *user)
 {
@@ -145,8 +146,15 @@ static bool await_quiet(struct wait *wait)
     return false;
 }
 
+void settle_await_baseline(void)
+{
+    TASK_UNTIL(beginning == 0, TASK_FOREVER);
+}
+
 static void serve_settle(struct call *call, struct message *request)
 {
+    settle_await_baseline();
+
     struct wait wait = { .quiet_ms = get_int(request->body, "quiet_ms"),
                          .began_ms = clock_ms(),
                          .deadline = clock_ms() + get_int(request->body, "max_ms") };
@@ -159,9 +167,12 @@ static void serve_settle(struct call *call, struct message *request)
 
 static void serve_begin(struct call *call, struct message *request)
 {
+    beginning++;
     timers_unknown = pulse_take(PULSE_TASK, clock_ms() + BEGIN_PULSE_MS) == PULSE_SILENT;
     traffic_begin();
     screen_mark();
+    beginning--;
+    task_wake();
     call_reply(call, MESSAGE(NULL));
 }
 
