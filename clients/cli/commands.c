@@ -97,7 +97,7 @@ const struct command commands[] = {
     { "exec", "[--] COMMAND [ARGUMENT]...", "Run a command in the guest, and exit as it does",
       run_exec, IN_SESSION | WORDS_END_OPTIONS, 1, ANY_COUNT,
       OPTIONS({ "stdin", NULL, "Send standard input", 'i' },
-              { "timeout", "TIME", "Kill it after this long" }),
+              { "timeout", "TIME", "Kill it after this long (default: 1m)" }),
       "mayfly exec ls -l\n"
       "mayfly exec 3fa9 --stdin -- sh < script.sh" },
     { "put", "FILE [GUEST-PATH]", "Copy a file into the guest's home",

@@ -75,6 +75,9 @@ static const char *describe_action(json_t *event, GString *text)
     for (const char *const *name = NAMES("count", "repeat"); *name; name++)
         if (get_int(action, *name) == 1)
             json_object_del(unusual, *name);
+    for (const char *const *name = NAMES("dx", "dy"); *name; name++)
+        if (get_int(action, *name) == 0)
+            json_object_del(unusual, *name);
     if (g_strcmp0(get_text(action, "button"), "left") == 0)
         json_object_del(unusual, "button");
     add_others(text, unusual, NAMES("x", "y", "text", "length", "keys", "url", "message"));
@@ -86,7 +89,8 @@ static const char *describe_action(json_t *event, GString *text)
 static const char *describe_page(json_t *event, GString *text)
 {
     add_values(text, event, NAMES("url"));
-    add_note(text, "", json_object_get(event, "title"));
+    if (g_strcmp0(get_text(event, "title"), get_text(event, "url")) != 0)
+        add_note(text, "", json_object_get(event, "title"));
     return "page";
 }
 

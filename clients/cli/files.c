@@ -195,6 +195,6 @@ int run_diff(struct invocation *invocation, struct failure *failure)
     else if (json_array_size(json_object_get(reply, "changes")) == 0)
         remark("Nothing has changed.");
     else
-        say_entries(json_object_get(reply, "changes"), "kind", "path");
+        say_entries(json_object_get(reply, "changes"), "change", "path");
     return 0;
 }

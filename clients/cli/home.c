@@ -95,9 +95,9 @@ static char **daemon_environment(void)
 {
     GPtrArray *kept = g_ptr_array_new_null_terminated(0, NULL, TRUE);
 
-    for (const char *const *name =
-             NAMES("PATH", "HOME", "USER", "LANG", "TZ", "XDG_RUNTIME_DIR", "MAYFLY_LOG",
-                   "MAYFLY_BROWSER", "MAYFLY_GUEST_LOG", "ASAN_OPTIONS", "UBSAN_OPTIONS");
+    for (const char *const *name = NAMES("PATH", "HOME", "USER", "LANG", "TZ", "XDG_RUNTIME_DIR",
+                                         "MAYFLY_LOG", "MAYFLY_BROWSER", "MAYFLY_PROXY",
+                                         "MAYFLY_GUEST_LOG", "ASAN_OPTIONS", "UBSAN_OPTIONS");
          *name; name++)
         if (getenv(*name))
             g_ptr_array_add(kept, g_strconcat(*name, "=", getenv(*name), NULL));

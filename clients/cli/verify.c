@@ -151,7 +151,7 @@ static void say_payload(const struct verdict *verdict)
     json_t *record = json_object_get(payload, "record");
     json_t *events = json_object_get(record, "events");
     json_t *kept = json_object_get(record, "kept");
-    g_autofree char *risks = format_value(json_object_get(payload, "risks"));
+    json_t *risks = json_object_get(payload, "risks");
 
     say("Session   %s", get_text(payload, "session") ?: "");
     say("Opened    %s", get_text(payload, "opened_at") ?: "");
@@ -172,8 +172,8 @@ static void say_payload(const struct verdict *verdict)
             verdict->is_record ? "" : " (not checked here)");
     else
         say("Record    not kept");
-    if (*risks)
-        say("Risks     %s", risks);
+    for (size_t i = 0; i < json_array_size(risks); i++)
+        say("Risk      %s", get_text(json_array_get(risks, i), "message") ?: "");
 }
 
 static void say_verdict(const struct verdict *verdict, bool with_log)

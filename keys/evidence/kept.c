@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/file.h>
 
 #include "common/io.h"
 #include "common/log.h"
@@ -98,27 +99,29 @@ int kept_append_segment(struct kept_writer *writer, GBytes *sealed)
     return 0;
 }
 
-/* Advances over each member that continues the chain, and stops at the first that does not. */
+struct recovery {
+    struct kept_writer *writer;
+    char previous[KEPT_HASH_LENGTH + 1];
+};
+
+/* Advances to the last segment that fits its link. Damage before that is left for `mayfly verify`
+ * to name, since cutting there would destroy good segments. */
 static int follow_chain(const struct tar_member *member, void *user)
 {
-    struct kept_writer *writer = user;
-    g_autofree char *link = g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, member->content);
-    const char *stated;
+    struct recovery *recovery = user;
+    g_autofree char *digest = g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, member->content);
+    g_autofree char *expected = kept_link(recovery->previous, digest);
+    const char *link = digest;
+    int64_t number = kept_parse_name(member->name, &link);
 
-    if (writer->end == 0) {
-        if (strcmp(member->name, KEPT_HEADER) != 0)
-            return 1;
-    } else {
-        g_autofree char *digest = g_steal_pointer(&link);
-
-        link = kept_link(writer->head, digest);
-        if (kept_parse_name(member->name, &stated) != writer->segments + 1 ||
-            strncmp(stated, link, KEPT_HASH_LENGTH) != 0)
-            return 1;
-        writer->segments++;
+    if (number == 0 && strcmp(member->name, KEPT_HEADER) != 0)
+        return 1;
+    g_strlcpy(recovery->previous, link, sizeof(recovery->previous));
+    if (number == 0 || strcmp(recovery->previous, expected) == 0) {
+        recovery->writer->segments = number;
+        recovery->writer->end = member->end;
+        g_strlcpy(recovery->writer->head, link, sizeof(recovery->writer->head));
     }
-    g_strlcpy(writer->head, link, sizeof(writer->head));
-    writer->end = member->end;
     return 0;
 }
 
@@ -131,14 +134,15 @@ static int cut(int fd, off_t end)
 static int open_record(int state_fd, const char *id)
 {
     g_autofree char *path = kept_path(id);
-    int fd = openat(state_fd, path, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
+    AUTO_CLOSE int fd = openat(state_fd, path, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
 
-    return fd < 0 ? -errno : fd;
+    /* Waits for a sealer that is dying with its keeper. */
+    return fd < 0 || TEMP_FAILURE_RETRY(flock(fd, LOCK_EX)) < 0 ? -errno : take_fd(&fd);
 }
 
 static int recover(struct kept_writer *writer, const char *id)
 {
-    int r = tar_walk_fd(writer->fd, KEPT_MAX_MEMBER, follow_chain, writer);
+    int r = tar_walk_fd(writer->fd, KEPT_MAX_MEMBER, follow_chain, &(struct recovery){ writer });
 
     if (r < 0 && r != -EBADMSG)
         return r;

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -190,7 +191,7 @@ static int start_sealer(struct record *record, json_t *recipients, int *vault_fd
 
     AUTO_CLOSE int file =
         openat(record->state_fd, path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (file < 0)
+    if (file < 0 || flock(file, LOCK_EX) < 0)
         return fail_errno(failure, -errno, "cannot make %s in the state folder", path);
     record->is_kept = true;
 

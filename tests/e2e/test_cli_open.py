@@ -1,0 +1,206 @@
+"""The command line itself, `open`'s options and spec files, and the daemon that `open` starts."""
+
+import json
+import os
+import re
+import shlex
+import signal
+import socket
+import ssl
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPSConnection
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, until
+from harness.cli import Cli
+from harness.daemon import Daemon, Session
+
+XTERM = ("--app", "xterm")
+
+
+@pytest.fixture
+def cli(daemon, tmp_path):
+    return Cli(tmp_path, MAYFLY_STATE_DIR=daemon.state)
+
+
+@pytest.fixture
+def sent(site, tmp_path):
+    """Runs `open` against a server that only notes the spec."""
+    site.pages["/v1/sessions"] = "{}"
+
+    def run(*args):
+        Cli(tmp_path, MAYFLY_URL=site.url, MAYFLY_TOKEN="t", PW="hunter2").ok("open", *args)
+        return json.loads(site.received("/v1/sessions")[-1].body)
+
+    run.folder = tmp_path
+    return run
+
+
+def test_every_command_has_help_and_examples_that_parse(tmp_path):
+    cli = Cli(tmp_path)
+    names = re.findall(r"^  (\w+) ", cli.ok("help"), re.M)
+    manual = (ROOT / "docs/cli.md").read_text()
+    assert len(names) > 20 and all(f"`{name}" in manual for name in names)
+    assert "--listen" in cli.ok("help", "serve")
+    for name in set(names) - {"serve"}:
+        examples = re.findall(rf"mayfly ({name}\b[^|<>\n]*)", cli.ok(name, "-h").split("Examples")[1])
+        assert examples, name
+        # Nothing listens at this address, so each gets as far as its parsing and stops.
+        with socket.socket() as unused:
+            unused.bind(("127.0.0.1", 0))
+            nowhere = cli.but(MAYFLY_URL="http://127.0.0.1:%d" % unused.getsockname()[1],
+                              MAYFLY_TOKEN="t")
+            for example in examples if name != "doctor" else []:
+                assert nowhere.run(*shlex.split(example)).returncode == 1, example
+
+
+def test_doctor_is_a_command(tmp_path):
+    assert Cli(tmp_path).json("doctor")
+
+
+@pytest.mark.parametrize("args, said", [
+    ([], "Usage"),
+    (["clcik"], 'did you mean "click"'),
+    (["open", "--alow", "x"], "did you mean --allow"),
+    (["open", "--ttl"], "needs a value"),
+    (["open", "--ttl", "1h30"], "such as 90s"),
+    (["open", "--screen", "big"], "1280x800"),
+    (["open", "--approve", "write"], "writes, action:NAME"),
+    (["open", "--folder", "x:ro"], "copy|read|write"),
+    (["open", "--secret", "name=pw,hots=x"], 'did you mean "host"'),
+    (["click", "5"], "too few"),
+    (["click", "5", "5.5"], "whole number"),
+    (["type", "two", "words"], "quotes"),
+    (["close", ""], "empty"),
+    (["scroll", "sideways"], "up, down"),
+])
+def test_misuse_exits_2_with_advice_and_starts_nothing(tmp_path, args, said):
+    assert said in Cli(tmp_path).fails(*args, status=2)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_options_become_the_spec(sent):
+    (sent.folder / "token").write_bytes("\ufeffs3cret \r\n".encode("utf-16-le"))
+    assert sent(
+        "localhost:3000/a", "--allow", "a.test,*.b.test", "--deny=c.test", "--grant", "exec,files",
+        "--app", "xterm -T 'a b'", "--folder", "/srv/x", "--folder", "/srv/y:z:write",
+        "--approve", "post a.test/pay*", "--approve", "writes", "--approve", "action:exec",
+        "--secret", "name=pw,env=PW,host=a.test,field=password,require.user=ann",
+        "--secret", "name=key,file=token,host=a.test,header=Authorization",
+        "--ttl", "1h30m", "--idle", "90", "--screen", "1024x768", "--label", "a=b=c", "--log-text",
+    ) == {
+        "url": "http://localhost:3000/a", "app": ["xterm", "-T", "a b"],
+        "network": {"allow": ["a.test", "*.b.test"], "deny": ["c.test"]},
+        "grants": ["exec", "files"],
+        "folders": [{"host": "/srv/x", "guest": "x", "mode": "copy"},
+                    {"host": "/srv/y", "guest": "z", "mode": "write"}],
+        "approve": [{"host": "a.test", "method": "POST", "path": "/pay*"}, {"writes": True},
+                    {"action": "exec"}],
+        "secrets": [{"name": "pw", "value": "hunter2", "host": "a.test", "field": "password",
+                     "require": {"user": "ann"}},
+                    {"name": "key", "value": "s3cret ", "host": "a.test",
+                     "header": "Authorization"}],
+        "ttl_s": 5400, "idle_s": 90, "screen": {"width": 1024, "height": 768},
+        "labels": {"a": "b=c"}, "log_text": True}
+    assert sent("a.test")["url"] == "https://a.test"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be",
+                                      "utf-32"])
+def test_spec_files_work_as_people_save_them(sent, encoding):
+    spec = {"labels": {"task": "naïve 世界 🙂"}, "ttl_s": 60, "network": {"allow": ["a.test"]}}
+    text = json.dumps(spec, indent=2, ensure_ascii=False).replace("\n", "\r\n")
+    (sent.folder / "spec.json").write_bytes(text.encode(encoding))
+    assert sent("--spec", "spec.json", "--allow", "b.test", "--ttl", "2m") == {
+        **spec, "ttl_s": 120, "network": {"allow": ["a.test", "b.test"]}}
+
+
+@pytest.mark.parametrize("content, said", [
+    ('{"labels": {"é": "widht"},\r\n  "screen": {"widht": 800}}'.encode("utf-16"),
+     'spec.json:2:14: screen.widht: unknown field; did you mean "width"'),
+    (b'{\n"grants": ["exec",\n  "fiels"]}', "spec.json:3:3: grants[1]: "),
+    (b'{"ttl_s": 60,\n "secrets": [{"name": "a", "value": "hunter2"}]}', "spec.json:2:14: secrets[0]"),
+    (b'{"secrets": [{"env": "hunter2"}]}', "spec.json:1:15: secrets[0].env: no such variable"),
+    (b'{"ttl_s": 60,\n}', "spec.json:2:1: not JSON"),
+    (b'{"secrets": [{"value": hunter2}]}', "spec.json:1:"),
+    (b'{"ttl_s": 60, "ttl_s": 70}', "duplicate"),
+    (b'// mine\n{}', "no comments"),
+    ("{“url”: 1}".encode(), "straight double quotes"),
+    ('{"labels":\n {"a": "café"}}'.encode("latin-1"), "spec.json:2:12: this is not UTF-8"),
+    (b"", "it is empty"),
+    (b"[]", "a spec is a JSON object"),
+])
+def test_a_mistake_in_a_spec_gets_its_place(cli, content, said):
+    (cli.folder / "spec.json").write_bytes(content)
+    message = cli.fails("open", "--spec", "spec.json")
+    assert said in message and "hunter2" not in message
+
+
+def test_a_mistake_in_an_option_is_not_blamed_on_the_file(cli):
+    (cli.folder / "spec.json").write_text('{"ttl_s": 60, "grants": ["exec"]}')
+    for option in (["--ttl", "0"], ["--grant", "fiels"]):
+        assert "spec.json" not in cli.fails("open", "--spec", "spec.json", *option)
+
+
+def test_a_secret_is_never_an_argument_and_reaches_only_its_site(cli, daemon, site):
+    assert "hunter2" not in cli.fails("open", "--secret", "name=pw,value=hunter2", status=2)
+    site.pages["/login"] = "welcome"
+    site.pages["/"] = '<form method=post action=/login><input name=password autofocus></form>'
+    secret = f"name=pw,env=PW,host={site.host},method=POST,path=/login,field=password"
+    opened = cli.but(PW="hunter2").json("open", site.url, "--secret", secret,
+                                        "--approve", f"POST {site.host}/login")
+    with Session(daemon, opened) as session:
+        cli.ok("type", session.id, opened["placeholders"]["pw"], "--enter")
+        shown = until(lambda: cli.ok("approvals", session.id))
+        assert "/login" in shown and not site.received("/login")
+        cli.ok("approve", session.id)
+        assert site.wait_for("/login").body == b"password=hunter2"
+        assert "hunter2" not in json.dumps(opened) + shown + cli.ok("log", session.id, "--json")
+
+
+def test_open_starts_one_daemon_and_another_after_a_crash(tmp_path):
+    cli = Cli(tmp_path, MAYFLY_STATE_DIR="state", SHELL_SECRET="hunter2")
+    endpoint = tmp_path / "state/endpoint.json"
+    assert "no daemon" in cli.fails("ls")
+    try:
+        with ThreadPoolExecutor() as pool:
+            runs = list(pool.map(lambda _: cli.run("open", *XTERM), range(2)))
+        assert [run.returncode for run in runs] == [0, 0], runs
+        assert sum("Started the daemon" in run.stderr for run in runs) == 1
+        first = json.loads(endpoint.read_text())
+        assert b"hunter2" not in Path(f"/proc/{first['pid']}/environ").read_bytes()
+        os.kill(first["pid"], signal.SIGKILL)
+        until(lambda: "no daemon" in cli.run("ls").stderr)
+        cli.ok("open", *XTERM)
+        assert cli.ok("close", "--all").count("Closed") == 3
+        assert cli.json("ls") == {"sessions": []}
+    finally:
+        cli.run("close", "--all")
+        os.kill(json.loads(endpoint.read_text())["pid"], signal.SIGTERM)
+
+
+def test_a_stale_endpoint_is_sent_no_token(tmp_path, site):
+    (tmp_path / "endpoint.json").write_text(json.dumps({"url": site.url, "token": "t"}))
+    assert "no daemon" in Cli(tmp_path, MAYFLY_STATE_DIR=tmp_path).fails("ls")
+    assert site.requests == []
+
+
+def test_a_daemon_that_cannot_start_says_why(tmp_path):
+    (tmp_path / "signing-key.pem").write_text("damaged")
+    assert "signing-key.pem" in Cli(tmp_path, MAYFLY_STATE_DIR=tmp_path).fails("open")
+
+
+def test_a_private_certificate_is_trusted_only_when_named(tmp_path):
+    key, cert = tmp_path / "key.pem", tmp_path / "cert.pem"
+    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "group:P-256", "-nodes",
+                    "-keyout", key, "-out", cert, "-subj", "/CN=test",
+                    "-addext", "subjectAltName=IP:127.0.0.1"], check=True, capture_output=True)
+    trust = ssl.create_default_context(cafile=cert)
+    with Daemon("--tls-cert", cert, "--tls-key", key) as daemon:
+        daemon.connect = lambda: HTTPSConnection("127.0.0.1", daemon.port, context=trust)
+        cli = Cli(tmp_path, MAYFLY_URL=daemon.url, MAYFLY_TOKEN=daemon.token)
+        assert "MAYFLY_CA" in cli.fails("ls")
+        assert cli.but(MAYFLY_CA="cert.pem").json("ls") == {"sessions": []}
