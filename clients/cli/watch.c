@@ -86,24 +86,46 @@ int run_approvals(struct invocation *invocation, struct failure *failure)
     return 0;
 }
 
-static char *only_pending(struct invocation *invocation, struct failure *failure)
+/* The one waiting approval whose id starts with `prefix`, which may be NULL. */
+static char *choose_approval(struct invocation *invocation, const char *prefix,
+                             struct failure *failure)
 {
     json_auto_t *pending = fetch_pending(invocation, failure);
 
+    if (!pending)
+        return NULL;
+    for (size_t i = json_array_size(pending); prefix && i-- > 0;)
+        if (!*prefix || !g_str_has_prefix(get_text(json_array_get(pending, i), "id") ?: "", prefix))
+            json_array_remove(pending, i);
     if (json_array_size(pending) == 1)
         return g_strdup(get_text(json_array_get(pending, 0), "id") ?: "");
     if (json_array_size(pending) > 1)
         failure_set(failure, 400, "usage",
                     "%zu approvals wait; name one of those that `mayfly approvals` shows",
                     json_array_size(pending));
-    else if (pending)
-        failure_set(failure, 404, "not_found", "nothing waits for a decision");
+    else
+        failure_set(failure, 404, "not_found", "nothing waits for a decision%s%s",
+                    prefix ? " under the id " : "", prefix ?: "");
     return NULL;
+}
+
+/* An approval's id looks like a session's. A lone one is an approval's if no session has it. */
+static const char *named_approval(struct invocation *invocation)
+{
+    const char *lone = invocation->session;
+    struct failure failure;
+
+    if (word(invocation, 0) || !lone || option_given(invocation, "session") ||
+        client_attach(invocation, &failure) == 0)
+        return word(invocation, 0);
+    g_clear_pointer(&invocation->client, client_free);
+    invocation->session = NULL;
+    return lone;
 }
 
 static int decide(struct invocation *invocation, const char *decision, struct failure *failure)
 {
-    g_autofree char *id = g_strdup(word(invocation, 0)) ?: only_pending(invocation, failure);
+    g_autofree char *id = choose_approval(invocation, named_approval(invocation), failure);
 
     if (!id)
         return -EIO;

@@ -197,7 +197,8 @@ def test_approve_and_deny_answer_the_agent(cli, session):
         assert asking.result().json["results"][0]["answer"] == "The blue one"
         asking = pool.submit(cli.run, "do", json.dumps(ask))
         [waiting] = until(lambda: cli.json("approvals")["approvals"])
-        assert cli.json("deny", waiting["id"])["state"] == "denied"
+        assert "nothing waits" in cli.fails("approve", "ffffffffffff")
+        assert cli.json("deny", waiting["id"][:8])["state"] == "denied"
         assert asking.result().returncode == 1
 
 
