@@ -165,7 +165,8 @@ static enum MHD_Result on_request(void *user, struct MHD_Connection *connection,
         on_data(request, data, *size);
         *size = 0;
         set_timeout(connection, QUIET_CONNECTION_S);
-        return request->discarded > MAX_DISCARDED ? MHD_NO : MHD_YES;
+        /* An admitted upload is read to its end, or its sender would never learn why it failed. */
+        return request->discarded > MAX_DISCARDED && !request->attached ? MHD_NO : MHD_YES;
     }
     if (!request->response)
         parse_body(request);

@@ -17,7 +17,7 @@ struct record_plan {
     json_t *recipients; /* lent; validated age recipients, or NULL if the record is not kept */
 };
 
-/* The record can no longer take all that happens: pause the session. Runs at most once. With the
+/* The record can no longer take all that happens: stop the session. Runs at most once. With the
  * code "record_full" the log still works; with any other, assume that nothing does. */
 typedef void record_failed(const struct failure *failure, void *user);
 

@@ -245,11 +245,9 @@ def test_a_crash_leaves_a_record_that_verifies_and_plays(daemon, tmp_path, victi
     session.act(MOVE, screenshot=True)
     until(lambda: '"step"' in sealed_log(cli, path))
     os.kill(process_of(session, victim), signal.SIGKILL)
-    if victim != "mayfly-keeper":
-        until(lambda: session.status()["state"] == "paused")
-        session.close().ok()
     until(lambda: session.request("GET", "/receipt", role="owner").status == 200)
     receipt = cli.json("verify", path)["receipt"]
+    assert receipt["reason"] == ("crashed" if victim == "mayfly-keeper" else "failed")
     assert receipt["record"]["kept"]["complete"] is False
     assert receipt["key"] == ("destroyed" if victim == "mayfly-sealer" else "inferred")
     cli.ok("replay", path, "--video", "out.webm")
@@ -257,9 +255,10 @@ def test_a_crash_leaves_a_record_that_verifies_and_plays(daemon, tmp_path, victi
 
 
 def test_a_full_record_pauses_the_session_and_the_receipt_says_so(daemon):
-    noise = "while :; do head -c 9000 /dev/urandom | base64 -w 0; sleep 0.02; done"
+    noise = "read go; while :; do head -c 9000 /dev/urandom | base64 -w 0; sleep 0.02; done"
     app = ["xterm", "-maximized", "-geometry", "210x60", "-e", "sh", "-c", noise]
     with daemon.open(app=app, record_mb=2) as session:
+        session.act({"type": "key", "keys": "Enter"})
         until(lambda: session.status()["state"] == "paused", 90)
         assert "record_mb" in session.request("POST", "/resume", role="owner").message
         assert session.events()[-1]["type"] in ("pause", "changes")
