@@ -109,6 +109,7 @@ def test_a_method_in_disguise_is_held(site):
         assert_held(egress, "POST", f"{url}?%5Fmethod=DELETE")
         assert_held(egress, "POST", url, "a=1&_method=delete", FORM)
         assert_held(egress, "POST", url, '{"_method": "DELETE"}', JSON)
+        assert_held(egress, "POST", url, '{"_method": "DELETE", "_method": "POST"}', JSON)
         assert_held(egress, "POST", url, part, {"Content-Type": "multipart/form-data; boundary=b"})
         assert site.requests == []
         assert egress.request("POST", url, "a=1&_method=put", FORM).status == 404

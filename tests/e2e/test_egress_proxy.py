@@ -40,11 +40,11 @@ def test_requests_pass_unchanged_on_one_connection(site):
     with Egress([site.host]) as egress, egress.connect() as connection:
         for method, body in [("GET", b""), ("HEAD", b""), ("POST", bytes(range(256)))]:
             egress.send(method, f"{site.url}/?token=abc", body,
-                        {"x-Odd": "1", "Proxy-Connection": "keep-alive"}, connection)
+                        {"Empty": "", "x-Odd": "1", "Proxy-Connection": "keep-alive"}, connection)
             assert read_reply(connection, method).body == (b"" if method == "HEAD" else b"hello")
             seen = site.requests[-1]
             assert (seen.method, seen.path, seen.body) == (method, "/?token=abc", body)
-            assert seen.headers.keys()[:2] == ["Host", "x-Odd"]
+            assert seen.headers.keys()[:3] == ["Host", "Empty", "x-Odd"]
             assert "Proxy-Connection" not in seen.headers
         assert egress.notices()[-1] == {
             "host": "localhost", "port": site.port, "allowed": True, "rule": site.host,
@@ -189,6 +189,15 @@ def test_a_websocket_passes_until_its_rule_is_removed(server):
             assert accepted.recv(99) == b"still here"
             assert egress.peer.call("network", {"allow": []}).body == {"loopback_ports": []}
             assert read_to_end(client) == read_to_end(accepted) == b""
+
+
+def test_a_reply_that_is_cut_does_not_look_whole(server):
+    with Egress([host_of(server)]) as egress:
+        client = egress.send("GET", f"http://{host_of(server)}/")
+        with server.accept()[0] as accepted:
+            read_head(accepted)
+            accepted.sendall(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n9\r\nhalf")
+        assert read_to_end(client).endswith(b"\r\nhalf\r\n")
 
 
 def test_a_site_that_is_down_is_named():

@@ -1,5 +1,6 @@
 #include "sessiond/egress/http/form.h"
 
+#include <jansson.h>
 #include <string.h>
 
 enum {
@@ -159,4 +160,38 @@ GArray *form_read(const GString *body, const char *content_type)
     if (kind == FORM_URLENCODED)
         return form_read_urlencoded(body->str, body->len);
     return kind == FORM_MULTIPART ? form_read_multipart(body->str, body->len, content_type) : NULL;
+}
+
+static const json_t *json_child(const json_t *json, const char *name, size_t length)
+{
+    if (json_is_array(json) && length > 0 && strspn(name, "0123456789") == length)
+        return json_array_get(json, g_ascii_strtoull(name, NULL, 10));
+    return json_object_getn(json, name, length);
+}
+
+static const json_t *json_field(const json_t *json, const char *name)
+{
+    while (json && !json_object_get(json, name) && strchr(name, '.')) {
+        size_t length = strcspn(name, ".");
+
+        json = json_child(json, name, length);
+        name += length + 1;
+    }
+    return json_child(json, name, strlen(name));
+}
+
+bool form_read_json_field(const GString *body, const char *name, char **text)
+{
+    /* A tree can take a hundred times the room of its text, so only one exists at a time. */
+    static GMutex lock;
+
+    if (body->len > FORM_MAX_JSON)
+        return false;
+
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    json_auto_t *json =
+        json_loadb(body->str, body->len, JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL, NULL);
+    if (json)
+        *text = g_strdup(json_string_value(json_field(json, name)));
+    return json != NULL;
 }

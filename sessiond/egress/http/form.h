@@ -7,6 +7,7 @@
 enum {
     FORM_MAX_FIELDS = 4096,
     FORM_MAX_VALUE = 16 << 10,
+    FORM_MAX_JSON = 1 << 20,
 };
 
 enum form_kind {
@@ -31,6 +32,10 @@ GArray *form_read_urlencoded(const char *data, size_t size);
 GArray *form_read_multipart(const char *data, size_t size, const char *content_type);
 /* Either of the two, by the content type; NULL for any other. */
 GArray *form_read(const GString *body, const char *content_type);
+
+/* The text at a dotted path such as "user.password", or NULL if none is there. False if the body
+ * is not JSON, is too large, or repeats a key. */
+bool form_read_json_field(const GString *body, const char *name, char **text);
 
 static inline const struct form_field *form_at(const GArray *fields, guint index)
 {

@@ -128,12 +128,12 @@ static int advance(struct reader *reader, int timeout_ms)
         return more;
     reader->started = true;
     http_parser_pause(&reader->parser, 0);
-    stream_consume(reader->stream, http_parser_execute(&reader->parser, &settings,
-                                                       (const char *)in->data, in->len));
 
+    size_t parsed = http_parser_execute(&reader->parser, &settings, (char *)in->data, in->len);
     enum http_errno error = HTTP_PARSER_ERRNO(&reader->parser);
-    if (!more && !reader->done)
-        return -ECONNRESET;
+    if (!more)
+        return reader->done ? 0 : -ECONNRESET;
+    stream_consume(reader->stream, parsed);
     if (error == HPE_HEADER_OVERFLOW || error == HPE_CB_header_field)
         return -EMSGSIZE;
     return error == HPE_OK || error == HPE_PAUSED ? 0 : -EBADMSG;

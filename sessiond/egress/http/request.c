@@ -45,9 +45,12 @@ static bool body_claims(const struct request *request, const char *method)
     if (kind != FORM_JSON)
         return false;
 
-    json_auto_t *json = json_loadb(body->str, body->len, JSON_DECODE_INT_AS_REAL, NULL);
-    if (json)
-        return get_text(json, "_method") && claims(request, get_text(json, "_method"), method);
+    g_autofree char *claimed = NULL;
+    if (form_read_json_field(body, "_method", &claimed))
+        return claimed && claims(request, claimed, method);
+    /* The server's parser may take what ours does not. */
+    if (memmem(body->str, body->len, "_method\"", 8))
+        return true;
 
     /* Rack reads a body without a type as a form. */
     g_autoptr(GArray) fields = type ? NULL : form_read_urlencoded(body->str, body->len);

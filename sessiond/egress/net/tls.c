@@ -10,6 +10,7 @@ enum {
     VALID_DAYS = 365,
     MAX_HELLO = 64 << 10,
     HELLO_MS = 30000,
+    MAX_CERTIFICATES = 128,
 };
 
 struct tls {
@@ -20,6 +21,8 @@ struct tls {
     SSL_CTX *client;
     SSL_CTX *peek;
     GString *trusted;
+    GMutex lock;              /* for `certificates` */
+    GHashTable *certificates; /* by name, so that the browser need not verify a new one each time */
 };
 
 struct hello {
@@ -129,6 +132,9 @@ static int set_up(struct tls *tls, const char *extra_ca, struct failure *failure
                                              NULL };
 
     tls->trusted = g_string_new(NULL);
+    g_mutex_init(&tls->lock);
+    tls->certificates =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)X509_free);
     tls->authority_key = EVP_EC_gen("P-256");
     tls->site_key = EVP_EC_gen("P-256");
     tls->server = new_context(TLS_server_method());
@@ -170,6 +176,8 @@ void tls_free(struct tls *tls)
     SSL_CTX_free(tls->client);
     SSL_CTX_free(tls->peek);
     g_string_free(tls->trusted, TRUE);
+    g_hash_table_unref(tls->certificates);
+    g_mutex_clear(&tls->lock);
     g_free(tls);
 }
 
@@ -211,7 +219,7 @@ static bool is_address(const struct host *host)
     return address_parse(host->name, &(struct address){ 0 });
 }
 
-int tls_accept(const struct tls *tls, struct stream *client, const struct host *host)
+static X509 *issue_for(const struct tls *tls, const struct host *host)
 {
     g_autofree char *names =
         g_strconcat(is_address(host) ? "IP:" : "DNS:", host->name,
@@ -220,10 +228,28 @@ int tls_accept(const struct tls *tls, struct stream *client, const struct host *
         "subjectAltName", names, "extendedKeyUsage", "serverAuth", "authorityKeyIdentifier",
         "keyid",          NULL
     };
-    g_autoptr(X509) certificate = issue(tls, tls->site_key, "Mayfly session", extensions);
+
+    return issue(tls, tls->site_key, "Mayfly session", extensions);
+}
+
+static bool present(struct tls *tls, SSL *ssl, const struct host *host)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&tls->lock);
+    X509 *certificate = g_hash_table_lookup(tls->certificates, host->name);
+
+    if (!certificate && (certificate = issue_for(tls, host))) {
+        if (g_hash_table_size(tls->certificates) == MAX_CERTIFICATES)
+            g_hash_table_remove_all(tls->certificates);
+        g_hash_table_insert(tls->certificates, g_strdup(host->name), certificate);
+    }
+    return certificate && SSL_use_cert_and_key(ssl, certificate, tls->site_key, NULL, 1);
+}
+
+int tls_accept(struct tls *tls, struct stream *client, const struct host *host)
+{
     g_autoptr(SSL) ssl = SSL_new(tls->server);
 
-    if (!ssl || !certificate || !SSL_use_cert_and_key(ssl, certificate, tls->site_key, NULL, 1))
+    if (!ssl || !present(tls, ssl, host))
         return -ENOMEM;
     SSL_set_accept_state(ssl);
     return stream_start_tls(client, g_steal_pointer(&ssl));

@@ -20,7 +20,7 @@ const char *tls_trusted_pem(const struct tls *tls);
 int tls_peek_name(const struct tls *tls, struct stream *client, char **name);
 
 /* Answers the guest's handshake as `host`. */
-int tls_accept(const struct tls *tls, struct stream *client, const struct host *host);
+int tls_accept(struct tls *tls, struct stream *client, const struct host *host);
 
 /* Shakes hands with a site, which must prove that it is `host`. */
 int tls_connect(const struct tls *tls, struct stream *site, const struct host *host,

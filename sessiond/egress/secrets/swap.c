@@ -5,8 +5,7 @@
 #include "sessiond/egress/http/form.h"
 
 enum {
-    MAX_OCCURRENCES = 16,
-    JSON_FLAGS = JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL,
+    MAX_OCCURRENCES = 16
 };
 
 static void splice_text(GString *text, size_t offset, size_t size, const char *replacement)
@@ -56,29 +55,11 @@ bool swap_header(struct head *head, const char *name, const char *placeholder, c
            swap_basic(header, offset, placeholder, value);
 }
 
-static const json_t *json_child(const json_t *json, const char *name, size_t length)
-{
-    if (json_is_array(json) && length > 0 && strspn(name, "0123456789") == length)
-        return json_array_get(json, g_ascii_strtoull(name, NULL, 10));
-    return json_object_getn(json, name, length);
-}
-
-static const json_t *json_field(const json_t *json, const char *name)
-{
-    while (json && !json_object_get(json, name) && strchr(name, '.')) {
-        size_t length = strcspn(name, ".");
-
-        json = json_child(json, name, length);
-        name += length + 1;
-    }
-    return json_child(json, name, strlen(name));
-}
-
 static bool json_field_is(const GString *body, const char *name, const char *text)
 {
-    json_auto_t *json = json_loadb(body->str, body->len, JSON_FLAGS, NULL);
+    g_autofree char *found = NULL;
 
-    return g_strcmp0(json_string_value(json_field(json, name)), text) == 0;
+    return form_read_json_field(body, name, &found) && g_strcmp0(found, text) == 0;
 }
 
 /* Writing the tree out again would change numbers and spacing. So each place where the placeholder

@@ -3,6 +3,7 @@
 import datetime
 import http.client
 import ipaddress
+import os
 import socket
 import ssl
 import tempfile
@@ -77,7 +78,8 @@ class Egress:
     """`spec` is the `start` call. The test is the keeper, and the guest too."""
 
     def __init__(self, allow=(), deny=(), inspect=False, wrapper=(), **spec):
-        self.peer = Peer.spawn(*wrapper, LIBEXEC / "mayfly-egress")
+        self.peer = Peer.spawn(*wrapper, LIBEXEC / "mayfly-egress",
+                               env={**os.environ, "G_DEBUG": "fatal-criticals"})
         network = {"allow": allow, "deny": deny, "inspect": inspect}
         self.started = self.peer.call("start", {"network": network, **spec}).body
         self.placeholders = self.started["placeholders"]
