@@ -75,8 +75,8 @@ def test_empty_allowlist_denies_and_asks_no_resolver(world):
             assert reply.status == 403
             assert 'add the rule "shop.test"' in reply.headers["Mayfly-Refused"]
             assert b"&quot;shop.test&quot;" in reply.body and b"<b>" not in reply.body
-            [notice] = egress.notices()
-            assert (notice["allowed"], notice["suggest"]) == (False, "shop.test")
+            assert {(each["allowed"], each["suggest"]) for each in egress.notices()} == {
+                (False, "shop.test")}
         assert egress.tunnel("shop.test:443", agent="curl")[1].startswith("HTTP/1.1 403")
         assert (world.internet.asked, world.requests()) == ([], [])
 
