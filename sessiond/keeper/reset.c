@@ -130,7 +130,6 @@ static void on_old_desktop_gone(bool key_destroyed, void *user)
     history_forget_files();
     if (!reset.target)
         clean_since_ms = clock_ms();
-    channel_call(session.egress->channel, "reset", MESSAGE(NULL), NULL, NULL);
     session.vault = g_steal_pointer(&reset.vault);
     desktop_boot(on_booted, NULL);
 }

@@ -13,7 +13,8 @@ from harness.site import Site
 from harness.vnc import Vnc
 
 FIELD = """<textarea autofocus style="width:100%;height:100%"
-onblur="fetch('/left')" oninput="fetch('/report', {method: 'POST', body: JSON.stringify(this.value)})"></textarea>"""
+onblur="fetch('/left')"
+oninput="fetch('/report', {method: 'POST', body: JSON.stringify(this.value)})"></textarea>"""
 MOVE = {"type": "move", "x": 300, "y": 300}
 
 
