@@ -9,6 +9,7 @@
 enum {
     ANSWER_MS = 30 * 1000,
     LOAD_MS = 5000,
+    HANG_MS = 2000,
 };
 
 static const char *remedy_for(const char *error)
@@ -59,6 +60,25 @@ static Command *begin(Target *page, const char *where, struct failure *failure)
 static bool asks_to_stay(const Tab *tab)
 {
     return is(get_text(tab->dialog, "type"), "beforeunload");
+}
+
+static bool hangs(Target *page)
+{
+    json_auto_t *answer = target_ask(page, "Page.getFrameTree", NULL, clock_ms() + HANG_MS);
+
+    return !answer && target_is_running(page) && !page->tab->leaving && !task_is_over(TASK_FOREVER);
+}
+
+/* The next page of the same site needs the process that a runaway script is holding. */
+static void end_hang(Target *page)
+{
+    if (page->tab->leaving || !hangs(page))
+        return;
+    devtools_send(page->session, "Runtime.terminateExecution", NULL);
+    if (!hangs(page))
+        return;
+    devtools_send(page->session, "Page.crash", NULL);
+    TASK_UNTIL(!target_is_running(page), clock_ms() + LOAD_MS);
 }
 
 int navigate_tab(Tab *tab, const char *where, struct failure *failure)
@@ -121,9 +141,11 @@ void navigate_focus(Tab *tab)
 int navigate_active(const char *where, struct failure *failure)
 {
     g_autoptr(Tab) tab = tabs_require_active(failure);
+    g_autoptr(Target) page = tab ? target_hold(tab->page) : NULL;
 
-    if (!tab)
+    if (!page)
         return -EINVAL;
+    end_hang(page);
 
     int r = navigate_tab(tab, where, failure);
 

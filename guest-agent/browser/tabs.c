@@ -72,11 +72,25 @@ static Tab *find_tab(const char *id_or_session)
 }
 
 /* New children wait for us, so that we see their first request and their first error. */
+static json_t *children_of_type(const char *type)
+{
+    return json_pack("{sb sb sb s[{ss}]}", "autoAttach", true, "waitForDebuggerOnStart", true,
+                     "flatten", true, "filter", "type", type);
+}
+
 static void attach_children(const char *session, const char *type)
 {
-    devtools_send(session, "Target.setAutoAttach",
-                  json_pack("{sb sb sb s[{ss}]}", "autoAttach", true, "waitForDebuggerOnStart",
-                            true, "flatten", true, "filter", "type", type));
+    devtools_send(session, "Target.setAutoAttach", children_of_type(type));
+}
+
+/* By the time of the answer, add_target has run for its page. */
+static void attach_page(void *user)
+{
+    g_autoptr(Tab) tab = user;
+
+    json_decref(devtools_ask(tab->session, "Target.setAutoAttach", children_of_type("page"),
+                             clock_ms() + REFRESH_MS));
+    devtools_send(tab->session, "Runtime.runIfWaitingForDebugger", NULL);
 }
 
 /* Without the translation for a locale, Chromium would format dates and numbers as en-US. */
@@ -111,7 +125,7 @@ static void add_tab(const char *session, json_t *info)
     tab->failed_requests = json_array();
     describe_tab(tab, info);
     tabs = g_list_append(tabs, tab);
-    attach_children(session, "page");
+    task_start(attach_page, tab_hold(tab));
 }
 
 static void add_target(const char *session, json_t *info, Tab *tab, Target *parent)
@@ -150,7 +164,8 @@ static void on_attached(const char *parent_session, json_t *params)
         add_tab(session, info);
     else if (tab && (parent || !get_text(info, "subtype")))
         add_target(session, info, tab, parent);
-    devtools_send(session, "Runtime.runIfWaitingForDebugger", NULL);
+    if (tab)
+        devtools_send(session, "Runtime.runIfWaitingForDebugger", NULL);
     tabs_refresh_soon();
 }
 

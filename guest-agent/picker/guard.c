@@ -88,15 +88,16 @@ static void on_folder_changed(GObject *dialog, void *user)
 }
 
 /* The browser makes Cancel the default, so a typed path and Enter would choose nothing. */
-static void on_show(GObject *dialog, void *user)
+static gboolean on_event(GObject *dialog, void *event, void *user)
 {
     gtk_dialog_set_default_response(dialog, RESPONSE_ACCEPT);
+    return FALSE;
 }
 
 static void construct_guarded(GObject *dialog)
 {
     construct_dialog(dialog);
-    g_signal_connect(dialog, "show", G_CALLBACK(on_show), NULL);
+    g_signal_connect(dialog, "focus-in-event", G_CALLBACK(on_event), NULL);
     g_signal_connect(dialog, "response", G_CALLBACK(on_response), NULL);
     g_signal_connect(dialog, "current-folder-changed", G_CALLBACK(on_folder_changed), NULL);
 }

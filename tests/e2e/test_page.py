@@ -106,7 +106,7 @@ def test_a_ref_that_cannot_be_hit_is_an_error(browser):
 def test_the_active_tab_follows_tabs_and_windows(browser):
     second, third = browser.serve("second"), browser.serve(button("third"))
     first = browser.show(f"""<a href='{second}' target=_blank>tab</a>
-        <button onclick='open("{third}", "", "width=400,height=300")'>window</button>""")
+        <button onclick='window.open("{third}", "", "width=400,height=300")'>window</button>""")
     browser.press("tab", settle=True)
     assert [(tab["url"], tab["active"]) for tab in browser.page()["tabs"]] == [
         (first, False), (second, True)]

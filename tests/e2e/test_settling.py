@@ -80,7 +80,7 @@ def test_a_request_that_the_action_began_holds(browser):
     assert colour_after(browser, ON_BUTTON) == GREEN
 
 
-@pytest.mark.parametrize("script", ["location = '/next'", "open('/next')"])
+@pytest.mark.parametrize("script", ["location = '/next'", "window.open('/next')"])
 def test_a_navigation_that_the_action_began_holds(browser, script):
     browser.site.pages["/next"] = late("<body bgcolor=green>")
     browser.show(button(script))
