@@ -1,7 +1,9 @@
 #include "clients/cli/client.h"
 
+#include <gio/gunixinputstream.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "clients/cli/home.h"
 #include "common/fields.h"
@@ -209,7 +211,7 @@ int client_save(SoupMessage *message, GInputStream *body, const char *path, int6
     return r ?: draft_commit(&draft, failure);
 }
 
-static json_t *call(struct client *client, const char *method, const char *path, const json_t *body,
+json_t *client_call(struct client *client, const char *method, const char *path, const json_t *body,
                     struct failure *failure)
 {
     g_autoptr(SoupMessage) message = client_message(client, method, path);
@@ -221,6 +223,34 @@ static json_t *call(struct client *client, const char *method, const char *path,
     return reply ? client_read_json(reply, failure) : NULL;
 }
 
+static void on_sent(SoupMessage *message, guint size, void *progress)
+{
+    progress_add(progress, size);
+}
+
+json_t *client_upload(struct client *client, const char *method, const char *path, int fd,
+                      const char *name, struct failure *failure)
+{
+    struct stat status;
+    bool is_file = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
+    struct progress progress = { name, is_file ? status.st_size - lseek(fd, 0, SEEK_CUR) : 0 };
+    g_autoptr(GInputStream) source = g_unix_input_stream_new(fd, FALSE);
+    g_autoptr(SoupMessage) message = client_message(client, method, path);
+
+    /* A stream cannot be sent again, which a kept connection that has died would call for. */
+    soup_message_add_flags(message, SOUP_MESSAGE_NEW_CONNECTION);
+    soup_message_set_request_body(message, "application/octet-stream", source,
+                                  progress.total > 0 ? progress.total : -1);
+    /* So that a refused token is told why before the body is under way. */
+    soup_message_headers_set_expectations(soup_message_get_request_headers(message),
+                                          SOUP_EXPECTATION_CONTINUE);
+    g_signal_connect(message, "wrote-body-data", G_CALLBACK(on_sent), &progress);
+
+    g_autoptr(GInputStream) reply = client_send(client, message, failure);
+    progress_end(&progress);
+    return reply ? client_read_json(reply, failure) : NULL;
+}
+
 int client_choose_session(struct client *client, const char *prefix, struct failure *failure)
 {
     g_clear_pointer(&client->session, g_free);
@@ -229,7 +259,7 @@ int client_choose_session(struct client *client, const char *prefix, struct fail
         return 0;
     }
 
-    json_auto_t *reply = call(client, "GET", "/v1/sessions", NULL, failure);
+    json_auto_t *reply = client_call(client, "GET", "/v1/sessions", NULL, failure);
     if (!reply && failure->status == 403)
         return misuse(failure, "this token cannot list sessions: give the session's whole id, "
                                "or set MAYFLY_SESSION");
@@ -276,7 +306,7 @@ json_t *api_call(struct invocation *invocation, const char *method, const char *
 {
     if (client_attach(invocation, failure) < 0)
         return NULL;
-    return call(invocation->client, method, path, body, failure);
+    return client_call(invocation->client, method, path, body, failure);
 }
 
 int api_download(struct invocation *invocation, const char *route, const char *path,

@@ -47,7 +47,15 @@ int client_read_lines(GInputStream *body, client_line_handler *each, void *user,
 int client_save(SoupMessage *message, GInputStream *body, const char *path, int64_t *size,
                 struct failure *failure);
 
-/* These attach first. `body` is lent, and may be NULL. */
+/* `body` is lent, and may be NULL. */
+json_t *client_call(struct client *client, const char *method, const char *path, const json_t *body,
+                    struct failure *failure);
+
+/* Streams the rest of `fd` as the body. `name` is shown with the progress. */
+json_t *client_upload(struct client *client, const char *method, const char *path, int fd,
+                      const char *name, struct failure *failure);
+
+/* These attach first. */
 json_t *api_call(struct invocation *invocation, const char *method, const char *path,
                  const json_t *body, struct failure *failure);
 int api_download(struct invocation *invocation, const char *route, const char *path,

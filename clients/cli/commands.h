@@ -11,6 +11,11 @@ typedef int command_function(struct invocation *invocation, struct failure *fail
 /* sessions.c */
 command_function run_open, run_ls, run_status, run_allow, run_pause, run_resume, run_close,
     run_receipt;
+/* Prints the reply to an open or a fork. */
+void say_opened(json_t *opened);
+
+/* checkpoints.c */
+command_function run_checkpoint, run_fork, run_reset, run_save;
 /* drive.c */
 command_function run_shot, run_click, run_type, run_key, run_scroll, run_go, run_do;
 /* exec.c and files.c */

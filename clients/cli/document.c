@@ -7,11 +7,21 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
+int document_open(const char *path, struct failure *failure)
+{
+    int fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                    : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+
+    return fd >= 0
+               ? fd
+               : refuse(failure, 400, "unreadable", "cannot read %s: %s", path, strerror(errno));
+}
+
 GBytes *document_read_bytes(const char *path, struct failure *failure)
 {
+    AUTO_CLOSE int fd = document_open(path, failure);
     GBytes *bytes = NULL;
-    int r = strcmp(path, "-") == 0 ? io_read_all(STDIN_FILENO, DOCUMENT_MAX_SIZE, &bytes)
-                                   : io_read_file(AT_FDCWD, path, DOCUMENT_MAX_SIZE, &bytes);
+    int r = fd < 0 ? 0 : io_read_all(fd, DOCUMENT_MAX_SIZE, &bytes);
 
     if (r == -EFBIG)
         failure_set(failure, 413, "too_large", "%s is larger than %d MiB", path,

@@ -10,7 +10,10 @@ enum {
     DOCUMENT_MAX_SIZE = 16 << 20
 };
 
-/* The file's bytes; "-" is standard input. NULL on failure. */
+/* A descriptor to read, or a negative errno. Here and below, "-" is standard input. */
+int document_open(const char *path, struct failure *failure);
+
+/* NULL on failure. */
 GBytes *document_read_bytes(const char *path, struct failure *failure);
 
 /* The file as UTF-8 without a byte order mark. NULL on failure. */

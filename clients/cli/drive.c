@@ -20,17 +20,6 @@ static const char *format_for(const char *path)
     return g_str_has_suffix(lower, ".jpg") || g_str_has_suffix(lower, ".jpeg") ? "jpeg" : "png";
 }
 
-static char *unused_name(const char *session, const char *format)
-{
-    for (unsigned number = 1;; number++) {
-        g_autofree char *name = g_strdup_printf("mayfly-%.8s-%u.%s", session, number,
-                                                strcmp(format, "png") == 0 ? "png" : "jpg");
-
-        if (access(name, F_OK) < 0)
-            return g_steal_pointer(&name);
-    }
-}
-
 int run_shot(struct invocation *invocation, struct failure *failure)
 {
     const char *given = option_text(invocation, "output") ?: word(invocation, 0);
@@ -49,8 +38,9 @@ int run_shot(struct invocation *invocation, struct failure *failure)
     query_add(route, "region", option_text(invocation, "region"));
     query_add(route, "cursor", option_given(invocation, "cursor") ? "true" : NULL);
 
-    g_autofree char *path =
-        given ? g_strdup(given) : unused_name(invocation->client->session, format);
+    g_autofree char *path = given ? g_strdup(given)
+                                  : unused_name(invocation->client->session,
+                                                strcmp(format, "png") == 0 ? "png" : "jpg");
     r = api_download(invocation, route->str, path, failure);
     if (r < 0 || is_piped)
         return r;

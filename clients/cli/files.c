@@ -1,11 +1,9 @@
 /* put, get and diff. */
-#include <fcntl.h>
-#include <gio/gunixinputstream.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "clients/cli/client.h"
 #include "clients/cli/commands.h"
+#include "clients/cli/document.h"
 #include "common/fields.h"
 #include "common/text.h"
 
@@ -37,43 +35,6 @@ static char *route_for(const char *path, struct failure *failure)
     return g_string_free(g_steal_pointer(&route), FALSE);
 }
 
-static void on_sent(SoupMessage *message, guint size, void *progress)
-{
-    progress_add(progress, size);
-}
-
-static json_t *upload(struct client *client, const char *route, const char *file,
-                      struct failure *failure)
-{
-    bool is_piped = strcmp(file, "-") == 0;
-    AUTO_CLOSE int fd = is_piped ? dup(STDIN_FILENO) : open(file, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-    struct stat status;
-
-    if (fd < 0 || fstat(fd, &status) < 0) {
-        fail_errno(failure, -errno, "cannot read %s", file);
-        return NULL;
-    }
-    if (S_ISDIR(status.st_mode)) {
-        failure_set(failure, 400, "usage",
-                    "%s is a folder; pack it with tar, or open the session with --folder", file);
-        return NULL;
-    }
-
-    bool has_size = !is_piped && S_ISREG(status.st_mode) && status.st_size > 0;
-    struct progress progress = { file, has_size ? status.st_size : 0 };
-    g_autoptr(GInputStream) source = g_unix_input_stream_new(fd, FALSE);
-    g_autoptr(SoupMessage) message = client_message(client, "PUT", route);
-    /* A stream cannot be sent again, which a kept connection that has died would call for. */
-    soup_message_add_flags(message, SOUP_MESSAGE_NEW_CONNECTION);
-    soup_message_set_request_body(message, "application/octet-stream", source,
-                                  has_size ? status.st_size : -1);
-    g_signal_connect(message, "wrote-body-data", G_CALLBACK(on_sent), &progress);
-
-    g_autoptr(GInputStream) reply = client_send(client, message, failure);
-    progress_end(&progress);
-    return reply ? client_read_json(reply, failure) : NULL;
-}
-
 int run_put(struct invocation *invocation, struct failure *failure)
 {
     const char *file = word(invocation, 0);
@@ -87,10 +48,17 @@ int run_put(struct invocation *invocation, struct failure *failure)
     g_autofree char *name = g_path_get_basename(file);
     g_autofree char *path = g_build_filename(given, names_folder ? name : NULL, NULL);
     g_autofree char *route = route_for(path, failure);
-    if (!route || client_attach(invocation, failure) < 0)
+    if (!route)
+        return -EINVAL;
+    if (g_file_test(file, G_FILE_TEST_IS_DIR))
+        return misuse(failure,
+                      "%s is a folder; pack it with tar, or open the session with --folder", file);
+
+    AUTO_CLOSE int fd = document_open(file, failure);
+    if (fd < 0 || client_attach(invocation, failure) < 0)
         return -EIO;
 
-    json_auto_t *reply = upload(invocation->client, route, file, failure);
+    json_auto_t *reply = client_upload(invocation->client, "PUT", route, fd, file, failure);
     if (!reply)
         return -EIO;
 

@@ -237,8 +237,7 @@ char *home_identity_path(void)
     return g_build_filename(g_get_user_config_dir(), "mayfly", "identity.txt", NULL);
 }
 
-/* Its standard output. */
-static char *run_keygen(const char *option, const char *path, struct failure *failure)
+char *home_run_keygen(const char *option, const char *path, struct failure *failure)
 {
     g_autofree char *program = recipients_find_program("age-keygen", failure);
     g_autofree char *output = NULL;
@@ -251,7 +250,7 @@ static char *run_keygen(const char *option, const char *path, struct failure *fa
                      &errors, &status, NULL) &&
         status == 0)
         return g_steal_pointer(&output);
-    failure_set(failure, 500, "age_failed", "cannot use the identity %s: %.*s", path,
+    failure_set(failure, 500, "age_failed", "%s: %.*s", path ?: "age-keygen",
                 (int)strcspn(errors ?: "", "\n"), errors ?: "");
     return NULL;
 }
@@ -269,14 +268,14 @@ json_t *home_recipients(struct failure *failure)
         return NULL;
     }
     if (access(path, F_OK) < 0) {
-        g_autofree char *made = run_keygen("-o", path, failure);
+        g_autofree char *made = home_run_keygen("-o", path, failure);
 
         if (!made)
             return NULL;
         remark("Made the age identity %s. Back it up: nothing else opens your kept records.", path);
     }
 
-    g_autofree char *keys = run_keygen("-y", path, failure);
+    g_autofree char *keys = home_run_keygen("-y", path, failure);
     if (!keys)
         return NULL;
 

@@ -23,5 +23,8 @@ char *home_identity_path(void);
 /* The identity's public keys, as a JSON array. Makes the identity on first use. */
 json_t *home_recipients(struct failure *failure);
 
+/* The output of age-keygen, with an option and its file or with neither. NULL on failure. */
+char *home_run_keygen(const char *option, const char *path, struct failure *failure);
+
 /* Shows `url` in the user's browser, or says why it cannot. */
 void home_browse(const char *url);

@@ -140,6 +140,16 @@ char *format_value(const json_t *value)
     return g_string_free(text, FALSE);
 }
 
+char *unused_name(const char *session, const char *extension)
+{
+    for (unsigned number = 1;; number++) {
+        g_autofree char *name = g_strdup_printf("mayfly-%.8s-%u.%s", session, number, extension);
+
+        if (access(name, F_OK) < 0)
+            return g_steal_pointer(&name);
+    }
+}
+
 static void on_interrupt(int number)
 {
     if (unfinished_draft)

@@ -39,6 +39,9 @@ char *format_duration(int64_t seconds);
 /* A value on one line: a string as it is, an array as its items with spaces between. */
 char *format_value(const json_t *value);
 
+/* A name for a new file in the current folder. */
+char *unused_name(const char *session, const char *extension);
+
 /* A file that appears, whole, only at draft_commit. "-" is standard output. */
 struct draft {
     struct passage passage;

@@ -125,7 +125,23 @@ static void on_request(SoupServer *server, SoupServerMessage *message, const cha
                      query);
 }
 
-/* The session's status, as far as its first event and its receipt tell. */
+static json_t *last_page(const GString *events)
+{
+    json_t *page = NULL;
+
+    for (const char *line = events->str; *line; line += strcspn(line, "\n") + 1) {
+        json_auto_t *event = json_loadb(line, strcspn(line, "\n"), 0, NULL);
+
+        if (g_strcmp0(get_text(event, "type"), "page") == 0) {
+            json_decref(page);
+            page = json_pack("{s:s?, s:s?}", "url", get_text(event, "url"), "title",
+                             get_text(event, "title"));
+        }
+    }
+    return page ?: json_null();
+}
+
+/* The session's status, as far as its log and its receipt tell. */
 static json_t *build_status(const char *id, const struct unsealed *record, json_t *payload)
 {
     json_auto_t *first = json_loads(record->events->str, JSON_DISABLE_EOF_CHECK, NULL);
@@ -139,6 +155,7 @@ static json_t *build_status(const char *id, const struct unsealed *record, json_
              NAMES("screen", "labels", "network", "grants", "locale", "timezone");
          *name; name++)
         json_object_set(status, *name, json_object_get(spec, *name));
+    json_object_set_new(status, "page", last_page(record->events));
     return status;
 }
 

@@ -6,6 +6,7 @@
 #include "clients/cli/commands.h"
 #include "clients/cli/entries.h"
 #include "clients/cli/home.h"
+#include "clients/cli/saved.h"
 #include "clients/cli/spec.h"
 #include "common/fields.h"
 #include "common/text.h"
@@ -42,7 +43,7 @@ static void say_pairs(const char *name, json_t *object)
         say("%-9s %s", name, text);
 }
 
-static void say_opened(json_t *opened)
+void say_opened(json_t *opened)
 {
     say_field("Session", json_object_get(opened, "id"));
     say_field("Watch", json_object_get(opened, "viewer_url"));
@@ -58,8 +59,13 @@ int run_open(struct invocation *invocation, struct failure *failure)
 
     if (r < 0)
         return r;
+    if (option_given(invocation, "identity") && !option_given(invocation, "from"))
+        return misuse(failure, "--identity goes with --from");
     invocation->client = client_new(true, failure);
     if (!invocation->client)
+        return -EIO;
+    if (option_given(invocation, "from") &&
+        json_object_set_new(spec.json, "from", saved_upload(invocation, failure)) < 0)
         return -EIO;
 
     json_auto_t *opened = api_call(invocation, "POST", "/v1/sessions", spec.json, failure);

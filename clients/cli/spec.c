@@ -31,6 +31,8 @@ const struct option spec_options[] = {
     { "memory-mb", "N", "Limit the memory" },
     { "label", "KEY=VALUE", "Label the session" },
     { "spec", "FILE", "Start from this JSON spec; - is standard input" },
+    { "from", "FILE", "Start from a state that `mayfly save` wrote" },
+    { "identity", "FILE", "The age identity that opens it (default: your own)" },
     { "view", NULL, "Open the viewer in your browser" },
     { NULL },
 };
@@ -95,7 +97,7 @@ static int add_lists(const struct invocation *invocation, json_t *spec, struct f
     return r;
 }
 
-static int add_labels(const struct invocation *invocation, json_t *spec, struct failure *failure)
+int spec_add_labels(const struct invocation *invocation, json_t *spec, struct failure *failure)
 {
     json_t *label;
     size_t i;
@@ -193,7 +195,7 @@ int spec_build(struct spec *spec, const struct invocation *invocation, struct fa
         return r;
     spec->json = spec->json ?: json_object();
     json_object_update(spec->json, spec->replaced);
-    return add_labels(invocation, spec->json, failure)
+    return spec_add_labels(invocation, spec->json, failure)
                ?: add_lists(invocation, spec->json, failure);
 }
 

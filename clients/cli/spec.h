@@ -19,5 +19,8 @@ void spec_clear(struct spec *spec);
 /* Puts the file's line and column before a refusal of one of its fields. */
 void spec_locate(const struct spec *spec, struct failure *failure);
 
+/* Adds each --label to the "labels" of `spec`. */
+int spec_add_labels(const struct invocation *invocation, json_t *spec, struct failure *failure);
+
 /* Adds a scheme to an address that was typed without one. */
 char *spec_complete_url(const char *typed);

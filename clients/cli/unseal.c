@@ -111,7 +111,7 @@ GBytes *unseal_video(const struct unsealed *record, struct failure *failure)
     g_autofree char *end_ms = g_strdup_printf("%" G_GINT64_FORMAT, record->end_ms);
     AUTO_CLOSE int video = memfd_create("webm", MFD_CLOEXEC);
     int status = -1;
-    pid_t pid;
+    pid_t pid = 0;
     int r = video < 0 || lseek(record->raw_video, 0, SEEK_SET) < 0 ? -errno : 0;
 
     r = r

@@ -360,7 +360,7 @@ int record_video(struct record *record)
     AUTO_CLOSE int raw = add_reader(record, "read_video", NULL);
     AUTO_CLOSE int ours = -1;
     AUTO_CLOSE int theirs = -1;
-    pid_t pid;
+    pid_t pid = 0;
     int r = raw < 0 ? raw : io_socket_pair(&ours, &theirs);
 
     r = r

@@ -140,7 +140,8 @@ def test_exec_streams_exact_bytes_and_passes_the_exit_code(cli, session):
 
 
 def test_a_guests_escape_sequences_never_reach_a_terminal(cli, session):
-    cli.ok("exec", "sh", "-c", r"mkdir odd; printf '\033]0;x\007\302\233é\n' > odd/$(printf '\033c')")
+    script = r"mkdir odd; printf '\033]0;x\007\302\233é\n' > odd/$(printf '\033c')"
+    cli.ok("exec", "sh", "-c", script)
     until(lambda: "Form" in (session.status()["page"]["title"] or ""))
     for command in (["exec", "sh", "-c", "cat odd/*"], ["get", "odd"], ["get", "odd/\x1bc", "-"],
                     ["status"], ["log"], ["log", "--json"], ["status", "--json"]):
@@ -169,11 +170,12 @@ def test_put_and_get_stream_files_whole(cli):
     assert sorted(path.name for path in cli.folder.iterdir()) == ["copy", name]
 
 
-def test_a_file_past_the_quota_is_refused_with_the_reason(cli):
+def test_a_file_past_the_quota_is_refused_with_the_reason(cli, session):
     with open(cli.folder / "huge", "wb") as file:
         file.truncate(400 << 20)
     assert "disk_mb" in cli.fails("put", "huge")
     assert "huge" not in cli.ok("get", ".")
+    assert "token" in cli.but(MAYFLY_TOKEN="wrong").fails("put", session.id, "huge")
 
 
 def test_diff_lists_and_exports_changes(cli):

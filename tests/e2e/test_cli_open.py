@@ -46,7 +46,8 @@ def test_every_command_has_help_and_examples_that_parse(tmp_path):
     assert len(names) > 20 and all(f"`{name}" in manual for name in names)
     assert "--listen" in cli.ok("help", "serve")
     for name in set(names) - {"serve"}:
-        examples = re.findall(rf"mayfly ({name}\b[^|<>\n]*)", cli.ok(name, "-h").split("Examples")[1])
+        shown = cli.ok(name, "-h").split("Examples")[1]
+        examples = re.findall(rf"mayfly ({name}\b[^|<>\n]*)", shown)
         assert examples, name
         # Nothing listens at this address, so each gets as far as its parsing and stops.
         with socket.socket() as unused:
@@ -122,7 +123,8 @@ def test_spec_files_work_as_people_save_them(sent, encoding):
     ('{"labels": {"é": "widht"},\r\n  "screen": {"widht": 800}}'.encode("utf-16"),
      'spec.json:2:14: screen.widht: unknown field; did you mean "width"'),
     (b'{\n"grants": ["exec",\n  "fiels"]}', "spec.json:3:3: grants[1]: "),
-    (b'{"ttl_s": 60,\n "secrets": [{"name": "a", "value": "hunter2"}]}', "spec.json:2:14: secrets[0]"),
+    (b'{"ttl_s": 60,\n "secrets": [{"name": "a", "value": "hunter2"}]}',
+     "spec.json:2:14: secrets[0]"),
     (b'{"secrets": [{"env": "hunter2"}]}', "spec.json:1:15: secrets[0].env: no such variable"),
     (b'{"ttl_s": 60,\n}', "spec.json:2:1: not JSON"),
     (b'{"secrets": [{"value": hunter2}]}', "spec.json:1:"),
@@ -204,3 +206,39 @@ def test_a_private_certificate_is_trusted_only_when_named(tmp_path):
         cli = Cli(tmp_path, MAYFLY_URL=daemon.url, MAYFLY_TOKEN=daemon.token)
         assert "MAYFLY_CA" in cli.fails("ls")
         assert cli.but(MAYFLY_CA="cert.pem").json("ls") == {"sessions": []}
+
+
+def test_checkpoint_fork_reset_and_save_carry_the_disk(cli, daemon, site):
+    def note(session):
+        return cli.ok("get", session, "note", "-")
+
+    label = ("--label", "test=cli-checkpoints")
+    parent = cli.json("open", *XTERM, *label)["id"]
+    try:
+        cli.ok("put", parent, "-", "note", input="first")
+        checkpoint = cli.ok("checkpoint", parent, "--name", "at first").strip()
+        cli.ok("put", parent, "-", "note", input="second")
+        assert note(cli.json("fork", parent, "--checkpoint", checkpoint, *label)["id"]) == "first"
+        forks = cli.json("fork", parent, "--count", "2", *label)["sessions"]
+        assert [note(fork["id"]) for fork in forks] == ["second"] * 2
+        saved = cli.ok("save", parent).strip()
+        cli.fails("save", parent, "none.age", "--recipient", "age1typo")
+        assert not (cli.folder / "none.age").exists()
+        [listed] = cli.ok("checkpoint", parent, "--list").splitlines()
+        assert listed.startswith(checkpoint) and listed.endswith("at first")
+        cli.ok("reset", parent, "--checkpoint", checkpoint)
+        assert note(parent) == "first"
+        cli.ok("checkpoint", parent, "--delete", checkpoint)
+        cli.fails("reset", parent, "--checkpoint", checkpoint)
+        assert note(cli.json("open", *XTERM, *label, "--from", saved)["id"]) == "second"
+    finally:
+        for session in cli.json("ls", *label)["sessions"]:
+            cli.ok("close", session["id"])
+
+    subprocess.run(["age-keygen", "-o", cli.folder / "other"], check=True, capture_output=True)
+    assert "no identity matched" in cli.fails("open", "--from", saved, "--identity", "other")
+    site.pages.update({"/v1/saved": '{"id": "saved-1"}', "/v1/sessions": "{}"})
+    cli.but(MAYFLY_URL=site.url, MAYFLY_TOKEN="t").ok("open", "--from", saved)
+    own = (cli.folder / "home/.config/mayfly/identity.txt").read_text().split()[-1]
+    told = json.loads(site.wait_for("/v1/sessions").body)["from"]["identity"]
+    assert own.startswith("AGE-SECRET-KEY-") and "AGE-SECRET-KEY-" in told and own not in told

@@ -212,14 +212,16 @@ def test_replay_refuses_the_wrong_identity_and_an_altered_record(kept, tmp_path)
 
 def test_replay_shows_the_record_offline_behind_a_token(kept, tmp_path):
     def get(route, token, method="GET"):
-        request = urllib.request.Request(f"{origin}/v1/sessions/{kept.session.id}{route}",
-                                         headers={"Authorization": f"Bearer {token}"}, method=method)
+        request = urllib.request.Request(
+            origin + kept.session.path + route, None, {"Authorization": f"Bearer {token}"},
+            method=method)
         try:
             return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request).read()
         except urllib.error.HTTPError as error:
             return error.code
 
-    with Cli(tmp_path).running("replay", kept.path, "-i", kept.identity, "--key", kept.key) as replay:
+    keys = ("--identity", kept.identity, "--key", kept.key)
+    with Cli(tmp_path).running("replay", kept.path, *keys) as replay:
         link = replay.stdout.readline().strip()
         origin, token = link.split("/view/")[0], link.split("=")[1]
         assert [get(route, "wrong") for route in ("", "/events", "/recording")] == [401] * 3
