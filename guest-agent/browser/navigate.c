@@ -14,7 +14,7 @@ enum {
 
 static const char *remedy_for(const char *error)
 {
-    if (strstr(error, "TUNNEL") || strstr(error, "PROXY") || !g_str_has_prefix(error, "net::"))
+    if (strstr(error, "TUNNEL") || strstr(error, "PROXY"))
         return "Check that the session's network rules allow the host, and that its server runs";
     if (strstr(error, "CERT") || strstr(error, "SSL"))
         return "The site's certificate or TLS settings are not trusted; a company's CA goes in "
@@ -26,6 +26,9 @@ static const char *remedy_for(const char *error)
 
 static int refuse_load(const char *where, const char *error, struct failure *failure)
 {
+    /* What egress says is whole sentences, with the remedy. */
+    if (g_str_has_suffix(error, "."))
+        return refuse(failure, 502, "navigation_failed", "cannot load %.300s: %s", where, error);
     return refuse(failure, 502, "navigation_failed", "cannot load %.300s: %.300s. %s", where, error,
                   remedy_for(error));
 }

@@ -167,24 +167,26 @@ int state_restore(json_t *state, const char *home, char **page_error)
                                ? json_incref(DIG(state, "tabs"))
                                : json_pack("[{ss*}]", "url", home);
     size_t active = find_active(entries);
-    g_autoptr(Target) front = NULL;
+    g_autoptr(GPtrArray) pages = g_ptr_array_new_with_free_func((GDestroyNotify)target_release);
 
-    write_cookies(DIG(state, "cookies"), clock_ms() + STEP_MS);
-    storage_write_local(DIG(state, "local"), clock_ms() + STEP_MS);
     for (size_t i = 0; i < MIN(json_array_size(entries), MAX_TABS); i++) {
-        struct background work = { open_blank(), json_array_get(entries, i) };
-
-        if (!work.page)
+        g_ptr_array_add(pages, open_blank());
+        if (!pages->pdata[i])
             return -EPIPE;
-        if (i == active) {
-            front = work.page;
+    }
+    write_cookies(DIG(state, "cookies"), clock_ms() + STEP_MS);
+    /* Only now: the browser makes no hidden page while it has no tab. */
+    storage_write_local(DIG(state, "local"), clock_ms() + STEP_MS);
+    for (size_t i = 0; i < pages->len; i++) {
+        if (i == active)
             continue;
-        }
-        json_incref(work.entry);
+
+        struct background work = { target_hold(pages->pdata[i]),
+                                   json_incref(json_array_get(entries, i)) };
         task_start(load_in_background, g_memdup2(&work, sizeof(work)));
     }
-    if (!front)
-        return -EPIPE;
+
+    Target *front = pages->pdata[active];
     if (json_array_size(entries) > 1)
         navigate_focus(front->tab);
     load(front, json_array_get(entries, active), page_error);

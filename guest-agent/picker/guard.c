@@ -17,12 +17,14 @@ GSList *gtk_file_chooser_get_filenames(GObject *chooser);
 char *gtk_file_chooser_get_current_folder(GObject *chooser);
 gboolean gtk_file_chooser_set_current_folder(GObject *chooser, const char *path);
 void gtk_file_chooser_set_extra_widget(GObject *chooser, GObject *widget);
+int gtk_file_chooser_get_action(GObject *chooser);
 void gtk_dialog_set_default_response(GObject *dialog, int response);
 GObject *gtk_label_new(const char *text);
 G_MODULE_EXPORT void gtk_module_init(int *argc, char ***argv);
 
 enum {
-    RESPONSE_ACCEPT = -3,
+    ACTION_OPEN = 0,
+    RESPONSE_OPEN = 0, /* the browser's own, which GTK does not take for an acceptance */
     RESPONSE_DELETE_EVENT = -4,
     RESPONSE_CANCEL = -6,
 };
@@ -63,11 +65,16 @@ static void on_response(GObject *dialog, int response, void *user)
 
     for (GSList *link = paths; link; link = link->next)
         allowed = allowed && is_shared(link->data);
+    if (!allowed) {
+        explain(dialog);
+    } else if (paths && gtk_file_chooser_get_action(dialog) == ACTION_OPEN &&
+               g_file_test(paths->data, G_FILE_TEST_IS_DIR)) {
+        gtk_file_chooser_set_current_folder(dialog, paths->data);
+        allowed = false;
+    }
     g_slist_free_full(paths, g_free);
-    if (allowed)
-        return;
-    g_signal_stop_emission_by_name(dialog, "response");
-    explain(dialog);
+    if (!allowed)
+        g_signal_stop_emission_by_name(dialog, "response");
 }
 
 static gboolean return_home(void *dialog)
@@ -87,17 +94,16 @@ static void on_folder_changed(GObject *dialog, void *user)
     g_idle_add_full(G_PRIORITY_HIGH, return_home, g_object_ref(dialog), g_object_unref);
 }
 
-/* The browser makes Cancel the default, so a typed path and Enter would choose nothing. */
-static gboolean on_event(GObject *dialog, void *event, void *user)
+/* The browser leaves Cancel as the default, so a typed path and Enter would choose nothing. */
+static void on_show(GObject *dialog, void *user)
 {
-    gtk_dialog_set_default_response(dialog, RESPONSE_ACCEPT);
-    return FALSE;
+    gtk_dialog_set_default_response(dialog, RESPONSE_OPEN);
 }
 
 static void construct_guarded(GObject *dialog)
 {
     construct_dialog(dialog);
-    g_signal_connect(dialog, "focus-in-event", G_CALLBACK(on_event), NULL);
+    g_signal_connect_after(dialog, "map", G_CALLBACK(on_show), NULL);
     g_signal_connect(dialog, "response", G_CALLBACK(on_response), NULL);
     g_signal_connect(dialog, "current-folder-changed", G_CALLBACK(on_folder_changed), NULL);
 }
