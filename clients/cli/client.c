@@ -1,6 +1,7 @@
 #include "clients/cli/client.h"
 
 #include <gio/gunixinputstream.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -143,6 +144,9 @@ GInputStream *client_send(struct client *client, SoupMessage *message, struct fa
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(GInputStream) body = soup_session_send(client->http, message, NULL, &error);
+
+    /* GIO's first socket has it ignored, and `mayfly log -f | head` would then never end. */
+    (void)signal(SIGPIPE, SIG_DFL);
 
     if (!body) {
         failure_set(failure, 503, "unreachable", "no answer from the daemon at %s: %s%s",

@@ -106,6 +106,8 @@ static const char *hint_for(const char *text, const char *at)
         before--;
     if (*skip_space(text) == '\0')
         return " (it is empty)";
+    if (*at == '`')
+        return " (remove the Markdown fence)";
     if (*at == '/' || *at == '#')
         return " (JSON has no comments)";
     if (*at == '\'' || g_str_has_prefix(at, "“") || g_str_has_prefix(at, "”"))
@@ -132,7 +134,9 @@ json_t *document_parse(const char *text, const char *name, struct failure *failu
     char *quotation = strstr(error.text, " near ");
     if (quotation)
         *quotation = '\0';
-    failure_set(failure, 400, "invalid_json", "%s: not JSON: %s%s", where, error.text,
+    failure_set(failure, 400, "invalid_json", "%s: not JSON: %s%s", where,
+                json_error_code(&error) == json_error_null_character ? "text holds U+0000"
+                                                                     : error.text,
                 hint_for(text, at));
     return NULL;
 }

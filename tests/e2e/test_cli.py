@@ -15,6 +15,7 @@ from harness import until
 from harness.cli import Cli
 from harness.daemon import Daemon, Session
 from harness.site import Site
+from harness.video import Video
 
 PAGE = """<title>Form \x1b[31m\u202ered</title>
 <body style="margin:0;height:5000px;background:#0a64c8">
@@ -137,6 +138,18 @@ def test_exec_streams_exact_bytes_and_passes_the_exit_code(cli, session):
         assert process.stdout.readline() == "early\n"
         cli.ok("put", "-", "go", input="")
         assert (process.stdout.read(), process.wait()) == ("late\n", 0)
+
+
+def test_a_closed_pipe_ends_the_command_quietly(cli):
+    with cli.running("exec", "yes", stderr=subprocess.PIPE) as process:
+        assert process.stdout.readline() == "y\n"
+        process.stdout.close()
+        assert (process.wait(30), process.stderr.read()) == (-signal.SIGPIPE, "")
+
+
+def test_video_saves_the_recording_so_far(cli):
+    cli.ok("video", "so-far.webm")
+    assert Video((cli.folder / "so-far.webm").read_bytes()).frame(-1).size == (1280, 800)
 
 
 def test_a_guests_escape_sequences_never_reach_a_terminal(cli, session):

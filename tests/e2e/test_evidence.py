@@ -6,6 +6,7 @@ import io
 import json
 import os
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -21,7 +22,7 @@ from PIL import Image
 from harness import ROOT, host, until
 from harness.chromium import Chromium
 from harness.cli import Cli
-from harness.daemon import Session
+from harness.daemon import Daemon, Session
 from harness.rootless import RootlessDaemon
 from harness.site import Site
 from harness.video import Video
@@ -30,6 +31,8 @@ CANARY = "Canary-51-plum"
 PAGE = f"""<title>{CANARY} &lt;img src=x onerror=alert(1)&gt;</title>
 <body style="height:100vh;background:#00f" onclick="this.style.background='#f00'">"""
 MOVE = {"type": "move", "x": 5, "y": 5}
+NOISE = ["xterm", "-maximized", "-geometry", "210x60", "-e", "sh", "-c",
+         "read go; while :; do head -c 9000 /dev/urandom | base64 -w 0; sleep 0.02; done"]
 
 
 def members(path):
@@ -257,14 +260,31 @@ def test_a_crash_leaves_a_record_that_verifies_and_plays(daemon, tmp_path, victi
 
 
 def test_a_full_record_pauses_the_session_and_the_receipt_says_so(daemon):
-    noise = "read go; while :; do head -c 9000 /dev/urandom | base64 -w 0; sleep 0.02; done"
-    app = ["xterm", "-maximized", "-geometry", "210x60", "-e", "sh", "-c", noise]
-    with daemon.open(app=app, record_mb=2) as session:
+    with daemon.open(app=NOISE, record_mb=2) as session:
         session.act({"type": "key", "keys": "Enter"})
         until(lambda: session.status()["state"] == "paused", 90)
         assert "record_mb" in session.request("POST", "/resume", role="owner").message
         assert session.events()[-1]["type"] in ("pause", "changes")
         assert payload_of(session.close().json)["record"]["failure"] == "record_full"
+
+
+def test_a_full_disk_ends_the_session_and_what_was_sealed_still_opens(tmp_path):
+    """The daemon's `records` is a small file system in a mount namespace of its own."""
+    records = tmp_path / "state/records"
+    records.mkdir(parents=True)
+    mount = 'mount -t tmpfs -o size=200k records "$0" && exec "$@"'
+    with Daemon(wrapper=["unshare", "--mount", "sh", "-c", mount, records],
+                state=records.parent) as daemon:
+        cli = Cli(tmp_path, MAYFLY_STATE_DIR=daemon.state)
+        session = Session(daemon, cli.json("open", "--keep", "--app", shlex.join(NOISE)))
+        path = f"/proc/{daemon.process.pid}/root{records}/{session.id}.tar"
+        until(lambda: sealed_log(cli, path))
+        session.act({"type": "key", "keys": "Enter"})
+        until(lambda: session.request("GET", "/receipt", role="owner").status == 200)
+        receipt = cli.json("verify", path)["receipt"]
+        assert (receipt["reason"], receipt["record"]["failure"]) == ("failed", "record_failed")
+        assert '"open"' in sealed_log(cli, path)
+        assert "No space left" in daemon.log.read_text()
 
 
 def test_an_ordinary_user_keeps_a_record_with_confined_helpers(tmp_path):

@@ -15,6 +15,7 @@ class Cli:
     def __init__(self, folder, **env):
         self.folder = folder
         self.env = {"PATH": os.environ["PATH"], "HOME": str(folder / "home"), "TZ": "UTC",
+                    "G_DEBUG": "fatal-warnings",
                     **{name: value for name, value in os.environ.items() if "SAN_OPT" in name},
                     **{name: str(value) for name, value in env.items()}}
 
