@@ -161,6 +161,31 @@ static size_t find_active(json_t *entries)
     return 0;
 }
 
+static void show(Target *front, json_t *entry, char **page_error)
+{
+    load(front, entry, page_error);
+    if (get_text(entry, "url"))
+        navigate_focus(front->tab);
+    /* The picture comes from the compositor, so by then it has drawn this page. */
+    json_decref(target_ask(
+        front, "Page.captureScreenshot",
+        json_pack("{ss si sb}", "format", "jpeg", "quality", 0, "optimizeForSpeed", true),
+        clock_ms() + PAINT_MS));
+}
+
+int state_visit(const char *url, char **page_error, struct failure *failure)
+{
+    json_auto_t *entry = json_pack("{ss}", "url", url);
+    g_autoptr(Tab) tab = tabs_require_active(failure);
+    g_autoptr(Target) page = tab ? target_hold(tab->page) : NULL;
+
+    if (!page)
+        return -EINVAL;
+    show(page, entry, page_error);
+    tab_release(tabs_refresh(clock_ms() + PAINT_MS));
+    return 0;
+}
+
 int state_restore(json_t *state, const char *home, char **page_error)
 {
     json_auto_t *entries = json_array_size(DIG(state, "tabs")) > 0
@@ -189,13 +214,6 @@ int state_restore(json_t *state, const char *home, char **page_error)
     Target *front = pages->pdata[active];
     if (json_array_size(entries) > 1)
         navigate_focus(front->tab);
-    load(front, json_array_get(entries, active), page_error);
-    if (get_text(json_array_get(entries, active), "url"))
-        navigate_focus(front->tab);
-    /* The picture comes from the compositor, so by then it has drawn this page. */
-    json_decref(target_ask(
-        front, "Page.captureScreenshot",
-        json_pack("{ss si sb}", "format", "jpeg", "quality", 0, "optimizeForSpeed", true),
-        clock_ms() + PAINT_MS));
+    show(front, json_array_get(entries, active), page_error);
     return 0;
 }

@@ -20,3 +20,6 @@ json_t *state_list_tabs(const Tab *active);
 /* Gives `state` (or NULL) to a browser that has no tab, and waits until the tab in front is
  * painted. If it lists no tabs, opens `home` (or NULL). Fails only if the browser does. */
 int state_restore(json_t *state, const char *home, char **page_error);
+
+/* Loads `url` in the blank tab that state_restore opened, just as if it had been `home`. */
+int state_visit(const char *url, char **page_error, struct failure *failure);

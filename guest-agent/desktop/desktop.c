@@ -5,6 +5,7 @@
 #include "guest-agent/browser/browser.h"
 #include "guest-agent/browser/navigate.h"
 #include "guest-agent/browser/refs.h"
+#include "guest-agent/browser/state.h"
 #include "guest-agent/browser/tabs.h"
 #include "guest-agent/desktop/child.h"
 #include "guest-agent/desktop/display.h"
@@ -167,9 +168,23 @@ static void serve_start(struct call *call, struct message *request)
         call_reply(call, MESSAGE(json_pack("{ss*}", "page_error", page_error)));
 }
 
+static void serve_visit(struct call *call, struct message *request)
+{
+    g_autofree char *page_error = NULL;
+    struct failure failure;
+
+    if (state_visit(get_text(request->body, "url"), &page_error, &failure) < 0) {
+        call_fail(call, &failure);
+        return;
+    }
+    settle_screen(PAGE_QUIET_MS, clock_ms() + PAGE_PAINT_MS);
+    call_reply(call, MESSAGE(json_pack("{ss*}", "page_error", page_error)));
+}
+
 void desktop_serve(struct channel *channel)
 {
     keeper = channel;
     task_serve(channel, "start", serve_start);
+    task_serve(channel, "visit", serve_visit);
     browser_serve(channel);
 }

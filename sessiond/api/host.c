@@ -86,6 +86,9 @@ static int check_settings(const char *cert, const char *key, const char *ca,
         return refuse(failure, 400, "invalid_flag", "--tls-cert and --tls-key go together");
     if (host.max_sessions < 1 || host.max_connections < 1 || host.max_rate < 1)
         return refuse(failure, 400, "invalid_flag", "the --max-… limits must be at least 1");
+    if (host.pool < 0 || host.pool > host.max_sessions)
+        return refuse(failure, 400, "invalid_flag", "--pool must be from 0 to --max-sessions (%d)",
+                      host.max_sessions);
     for (char **origin = host.allowed_origins; origin && *origin && r == 0; origin++)
         r = reduce_to_origin("--allow-origin", origin, failure);
     if (r == 0 && host.public_url)
@@ -137,6 +140,7 @@ int host_configure(int argc, char **argv, struct failure *failure)
         { "identity", 0, 0, text, &identity, "The age identity that opens saved states", "FILE" },
         { "base", 0, 0, text, &host.base_dir, "What each guest's home starts with", "DIR" },
         { "max-sessions", 0, 0, G_OPTION_ARG_INT, &host.max_sessions, "Default 100", "N" },
+        { "pool", 0, 0, G_OPTION_ARG_INT, &host.pool, "Desktops to keep ready; default 0", "N" },
         { "max-connections", 0, 0, G_OPTION_ARG_INT, &host.max_connections, "Default 2048", "N" },
         { "max-rate", 0, 0, G_OPTION_ARG_INT, &host.max_rate,
           "Requests a second for each token; default 2000", "N" },

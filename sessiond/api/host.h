@@ -21,6 +21,7 @@ struct host {
     char *identity; /* opens the owner's saved states */
     bool plain_http;
     int max_sessions;
+    int pool; /* desktops to keep ready */
     int max_connections;
     int max_rate; /* requests a second for each token */
 

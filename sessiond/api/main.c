@@ -10,6 +10,7 @@
 #include "keys/evidence/receipt.h"
 #include "sessiond/api/host.h"
 #include "sessiond/api/launchers.h"
+#include "sessiond/api/pool.h"
 #include "sessiond/api/registry.h"
 #include "sessiond/api/server.h"
 #include "sessiond/sandbox/guest.h"
@@ -55,7 +56,8 @@ static int start(struct failure *failure)
         return r;
     guest_prepare_host();
     registry_adopt();
-    r = server_start(take_fd(&listener), failure);
+    r = pool_start(failure);
+    r = r ?: server_start(take_fd(&listener), failure);
     return r ?: publish_endpoint(failure);
 }
 

@@ -5,16 +5,16 @@
 
 #include "common/channel.h"
 #include "common/clock.h"
-#include "common/io.h"
-#include "common/process.h"
 #include "common/text.h"
 #include "keys/evidence/receipt.h"
 #include "sessiond/api/forward.h"
 #include "sessiond/api/host.h"
 #include "sessiond/api/link.h"
+#include "sessiond/api/pool.h"
 #include "sessiond/api/registry.h"
 #include "sessiond/api/saved.h"
 #include "sessiond/api/sessions.h"
+#include "sessiond/api/spawn.h"
 #include "sessiond/spec/ceiling.h"
 #include "sessiond/spec/spec.h"
 
@@ -24,6 +24,8 @@ struct opening {
     json_t *spec;
     json_t *entry;
     json_t *extras; /* for the reply */
+    bool warm;      /* it has `spare`, from the pool */
+    struct spare spare;
 
     /* What the new vault starts with, if anything. It is fetched once there is room. */
     int (*fetch_source)(struct opening *opening, struct failure *failure);
@@ -53,40 +55,17 @@ static int read_spec(struct opening *opening, json_t *given, struct failure *fai
     return r == 0 && ceiling ? ceiling_apply(ceiling, given, opening->spec, failure) : r;
 }
 
-static json_t *make_entry(const struct request *request, const json_t *spec)
+static json_t *make_entry(const struct opening *opening)
 {
+    const struct request *request = opening->request;
     g_autofree char *id = text_random_hex(SESSION_ID_SIZE / 2);
-    json_auto_t *redacted = spec_redact(spec);
+    json_auto_t *redacted = spec_redact(opening->spec);
     g_autofree char *policy = receipt_policy_hash(redacted);
 
-    return json_pack("{s:s, s:o, s:s, s:s*, s:o*}", "id", id, "opened_at",
+    return json_pack("{s:s, s:b, s:o, s:s, s:s*, s:o*}", "id",
+                     opening->warm ? opening->spare.id : id, "warm", opening->warm, "opened_at",
                      clock_json(clock_wall_ms()), "policy_sha256", policy, "launcher",
                      get_text(request->caller.launcher, "id"), "retry", forward_retry_key(request));
-}
-
-/* Returns our end of its channel. */
-static int spawn_keeper(const char *id, pid_t *pid)
-{
-    g_autofree char *path = process_installed_path("libexec/mayfly/mayfly-keeper");
-    g_auto(GStrv) environment = g_new0(char *, 1);
-    AUTO_CLOSE int ours = -1;
-    AUTO_CLOSE int theirs = -1;
-
-    for (const char *const *name = NAMES("PATH", "MAYFLY_BROWSER", "MAYFLY_LOG", "MAYFLY_GUEST_LOG",
-                                         "ASAN_OPTIONS", "UBSAN_OPTIONS");
-         *name; name++)
-        if (g_getenv(*name))
-            environment = g_environ_setenv(environment, *name, g_getenv(*name), TRUE);
-
-    int r = io_socket_pair(&ours, &theirs);
-    r = r
-            ?: process_spawn(&(struct spawn){ .argv = NAMES(path, id),
-                                              .envp = (const char *const *)environment,
-                                              .fds = { -1, -1, STDERR_FILENO, theirs },
-                                              .fd_count = CHANNEL_FD + 1,
-                                              .outlive = true },
-                             pid);
-    return r ?: take_fd(&ours);
 }
 
 static json_t *start_frame(const struct opening *opening)
@@ -95,14 +74,11 @@ static json_t *start_frame(const struct opening *opening)
     const char *id = get_text(opening->entry, "id");
     g_autofree char *review = token_mint(id, ROLE_REVIEW, 0);
     g_autofree char *review_url = caller_may_review(caller) ? token_link(id, review) : NULL;
-    json_t *settings = json_pack("{s:s, s:s*, s:i, s:s*, s:s*, s:s*}", "state_dir", host.state_dir,
-                                 "base_dir", host.base_dir, "daemon_port", host.port, "proxy",
-                                 host.proxy, "no_proxy", host.no_proxy, "ca", host.ca_pem);
 
     return json_pack("{s:i, s:s, s:{s:O, s:O, s:s, s:s*, s:s*, s:o}}", "id", 1, "op", "start",
                      "args", "entry", opening->entry, "spec", opening->spec, "by",
                      get_text(caller->launcher, "name") ?: "owner", "review_url", review_url,
-                     "identity", opening->identity, "host", settings);
+                     "identity", opening->identity, "host", spawn_settings());
 }
 
 /* Fills a reserved place, or frees it. */
@@ -113,14 +89,14 @@ static int start_session(struct opening *opening, struct failure *failure)
     int client = json_object_get(opening->entry, "retry") ? -1 : request_socket(opening->request);
     AUTO_MESSAGE struct message answer = { 0 };
     AUTO_CLOSE int source = opening->fetch_source ? opening->fetch_source(opening, failure) : -1;
-    pid_t pid = 0;
+    pid_t pid = opening->spare.pid;
 
     if (opening->fetch_source && source < 0) {
         registry_release(id);
         return source;
     }
 
-    AUTO_CLOSE int link = spawn_keeper(id, &pid);
+    AUTO_CLOSE int link = opening->warm ? opening->spare.link : spawn_keeper(id, &pid);
     if (link < 0) {
         registry_release(id);
         return fail_errno(failure, link, "cannot start mayfly-keeper");
@@ -138,15 +114,30 @@ static int start_session(struct opening *opening, struct failure *failure)
     return r;
 }
 
-static int open_session(struct opening *opening, json_t *given, struct failure *failure)
+/* The pool's desktops give way to a session that needs their memory or their place. */
+static int reserve(struct opening *opening, json_t **earlier, struct failure *failure)
+{
+    int r;
+
+    do
+        r = registry_reserve(opening->entry, opening->request->caller.launcher, earlier, failure);
+    while (r < 0 && !opening->warm && failure->status == 503 && pool_yield_one());
+    if (opening->warm && (r < 0 || *earlier)) {
+        pool_put_back(&opening->spare);
+        opening->warm = false;
+    }
+    pool_yield_places();
+    return r;
+}
+
+static int place_session(struct opening *opening, struct failure *failure)
 {
     json_auto_t *earlier = NULL;
-    int r = read_spec(opening, given, failure);
 
-    if (r < 0)
-        return r;
-    opening->entry = make_entry(opening->request, opening->spec);
-    r = registry_reserve(opening->entry, opening->request->caller.launcher, &earlier, failure);
+    json_decref(opening->entry);
+    opening->entry = make_entry(opening);
+
+    int r = reserve(opening, &earlier, failure);
     if (r < 0)
         return r;
     if (earlier) {
@@ -156,9 +147,29 @@ static int open_session(struct opening *opening, json_t *given, struct failure *
                           "this Idempotency-Key came with another request before");
         return json_object_update(opening->entry, earlier);
     }
+    if (opening->warm)
+        return start_session(opening, failure);
     TEMP_FAILURE_RETRY(sem_wait(start_turns()));
     r = start_session(opening, failure);
     sem_post(start_turns());
+    return r;
+}
+
+static int open_session(struct opening *opening, json_t *given, struct failure *failure)
+{
+    int r = read_spec(opening, given, failure);
+
+    if (r < 0)
+        return r;
+    pool_note_opening();
+    opening->warm = !opening->fetch_source && pool_take(opening->spec, &opening->spare);
+    r = place_session(opening, failure);
+    /* It has loaded nothing yet, so a cold start repeats no request. */
+    if (r < 0 && opening->warm && strcmp(failure->code, "spare_failed") == 0) {
+        opening->warm = false;
+        r = place_session(opening, failure);
+    }
+    pool_note_opened();
     return r;
 }
 
@@ -187,6 +198,7 @@ static void open_and_respond(struct opening *opening, json_t *given)
     } else {
         json_object_set_new(status, "tokens",
                             mint_tokens(&request->caller, get_text(status, "id")));
+        json_object_set_new(status, "warm", json_boolean(get_bool(opening->entry, "warm")));
         json_object_update(status, opening->extras);
         respond_json(request, 201, status);
     }

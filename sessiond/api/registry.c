@@ -62,7 +62,7 @@ static void bury(const json_t *entry)
     guest_sweep(id);
 
     json_auto_t *earlier = ending_read(host.state_fd, id);
-    if (!earlier) {
+    if (!earlier && !get_bool(entry, "unclaimed")) {
         json_auto_t *record = kept_recover(host.state_fd, id);
         json_auto_t *risks = host_risks();
 
@@ -155,16 +155,37 @@ static int64_t available_mb(void)
     return line ? g_ascii_strtoll(strchr(line, ':') + 1, NULL, 10) / 1024 : INT64_MAX;
 }
 
-static int check_room(const json_t *launcher, struct failure *failure)
+static bool has_memory(int more_desktops)
+{
+    int64_t needed_mb = (int64_t)more_desktops * DESKTOP_MB + SPARE_MB;
+
+    for (GList *link = places.head; link; link = link->next)
+        needed_mb += ((const struct place *)link->data)->open ? 0 : DESKTOP_MB;
+    return available_mb() >= needed_mb;
+}
+
+bool registry_has_spare_memory(void)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+
+    return has_memory(2);
+}
+
+int registry_free_places(void)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+
+    return host.max_sessions - (int)places.length;
+}
+
+static int check_room(const json_t *entry, const json_t *launcher, struct failure *failure)
 {
     int64_t own = 0;
-    int64_t needed_mb = DESKTOP_MB + SPARE_MB;
 
     for (GList *link = places.head; link; link = link->next) {
         const struct place *place = link->data;
 
         own += g_strcmp0(get_text(place->entry, "launcher"), get_text(launcher, "id")) == 0;
-        needed_mb += place->open ? 0 : DESKTOP_MB;
     }
     if (launcher && own >= get_int(launcher, "max_sessions"))
         return refuse(failure, 429, "quota_reached",
@@ -173,7 +194,7 @@ static int check_room(const json_t *launcher, struct failure *failure)
     if (places.length >= (guint)host.max_sessions)
         return refuse(failure, 503, "no_room",
                       "this host has all %d of its sessions (--max-sessions)", host.max_sessions);
-    if (available_mb() < needed_mb)
+    if (!get_bool(entry, "warm") && !has_memory(1))
         return refuse(failure, 503, "no_room",
                       "this host has too little free memory for a desktop");
     return 0;
@@ -205,7 +226,7 @@ int registry_reserve(json_t *entry, const json_t *launcher, json_t **earlier,
         return 0;
     }
 
-    int r = check_room(launcher, failure);
+    int r = check_room(entry, launcher, failure);
     if (r == 0)
         add(entry);
     return r;

@@ -1,6 +1,7 @@
 /* The sessions whose keepers run, by their entries (see state.h). Safe from any thread. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 #include "common/failure.h"
@@ -12,6 +13,11 @@ void registry_adopt(void);
  * open with the same retry key came before, waits for it and gives its entry in `*earlier`. */
 int registry_reserve(json_t *entry, const json_t *launcher, json_t **earlier,
                      struct failure *failure);
+
+/* For the pool: the places that no session has, and whether one more desktop would still leave the
+ * memory for an open. */
+int registry_free_places(void);
+bool registry_has_spare_memory(void);
 
 /* From now on the place is freed when this process, our child, ends. */
 void registry_watch(const char *id, pid_t keeper);

@@ -35,6 +35,14 @@ static void prepare_process(void)
     res_init();
 }
 
+/* What needs no policy. A desktop in the pool has it done long before `start`. */
+static int make_authority(struct gateway *gateway, const json_t *order, struct failure *failure)
+{
+    if (gateway->tls)
+        return 0;
+    return tls_new(get_text(order, "ca"), &gateway->tls, failure) ?: confine(&confinement, failure);
+}
+
 /* The spec was checked before. Doing it again costs little, and lets the rest rely on it. */
 static int configure(struct gateway *gateway, json_t *spec, struct failure *failure)
 {
@@ -49,7 +57,7 @@ static int configure(struct gateway *gateway, json_t *spec, struct failure *fail
     int r = policy_normalize(spec, network->daemon_port, failure);
     if (r == 0 && proxy && *proxy)
         r = parent_new(proxy, get_text(spec, "no_proxy"), &gateway->parent, failure);
-    r = r ?: tls_new(get_text(spec, "ca"), &gateway->tls, failure);
+    r = r ?: make_authority(gateway, spec, failure);
     if (r < 0)
         return r;
     network->has_url = host_parse_url(get_text(spec, "url") ?: "", &host, &tls, &rest);
@@ -107,6 +115,17 @@ static void on_traffic(struct call *call, struct message *request, void *user)
                                        traffic_since(get_int(request->body, "since_ms")))));
 }
 
+static void on_authority(struct call *call, struct message *request, void *user)
+{
+    struct gateway *gateway = user;
+    struct failure failure;
+
+    if (make_authority(gateway, request->body, &failure) < 0)
+        call_fail(call, &failure);
+    else
+        call_reply(call, MESSAGE(json_pack("{s:s}", "ca_pem", tls_trusted_pem(gateway->tls))));
+}
+
 static void on_second_start(struct call *call, struct message *request, void *user)
 {
     call_refuse(call, 409, "started", "egress takes one start");
@@ -123,7 +142,7 @@ static void on_start(struct call *call, struct message *request, void *user)
     struct failure failure;
 
     channel_serve_op(gateway->keeper, "start", on_second_start, NULL);
-    if (configure(gateway, request->body, &failure) < 0 || confine(&confinement, &failure) < 0) {
+    if (configure(gateway, request->body, &failure) < 0) {
         call_fail(call, &failure);
         return;
     }
@@ -148,6 +167,7 @@ int main(void)
     gateway.connections = g_hash_table_new(NULL, NULL);
     gateway.keeper = channel_new(CHANNEL_FD, on_keeper_gone, NULL);
     channel_serve_op(gateway.keeper, "start", on_start, &gateway);
+    channel_serve_op(gateway.keeper, "authority", on_authority, &gateway);
     for (;;)
         g_main_context_iteration(NULL, TRUE);
 }

@@ -84,12 +84,19 @@ void desktop_show(int feed, GBytes *browser_state, guest_outcome *done, void *us
 {
     json_t *order = json_pack("{s:s*}", "ca_pem", network_authorities());
 
-    for (const char *const *name = NAMES("screen", "locale", "timezone", "url", "app", "grants");
-         *name; name++)
+    for (const char *const *name = NAMES("screen", "locale", "timezone", "url", "app"); *name;
+         name++)
         json_object_set(order, *name, json_object_get(session.spec, *name));
     starting.done = done;
     starting.user = user;
     guest_call("start", MESSAGE(order, browser_state, { feed }, 1), on_shown, NULL);
+}
+
+void desktop_visit(const char *url, guest_outcome *done, void *user)
+{
+    starting.done = done;
+    starting.user = user;
+    guest_call("visit", MESSAGE(json_pack("{s:s}", "url", url)), on_shown, NULL);
 }
 
 static void on_all_gone(const struct failure *failure, void *user)

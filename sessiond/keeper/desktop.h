@@ -14,6 +14,9 @@ void desktop_boot(guest_outcome *done, void *user);
  * and `browser_state`, a checkpoint's or NULL. */
 void desktop_show(int feed, GBytes *browser_state, guest_outcome *done, void *user);
 
+/* Loads a first page in a browser that was shown without one. */
+void desktop_visit(const char *url, guest_outcome *done, void *user);
+
 /* `key_destroyed` is false if the vault ended without saying that it wiped its key. */
 typedef void desktop_gone(bool key_destroyed, void *user);
 

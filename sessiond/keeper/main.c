@@ -5,6 +5,7 @@
 #include "sessiond/keeper/close.h"
 #include "sessiond/keeper/session.h"
 #include "sessiond/keeper/start.h"
+#include "sessiond/keeper/warm.h"
 
 static gboolean on_stop_signal(void *user)
 {
@@ -21,6 +22,8 @@ static void on_daemon_left(void *user)
 {
     if (!session.id)
         _exit(1);
+    if (warm_is_unclaimed())
+        close_session("terminated", NULL);
 }
 
 int main(void)
@@ -33,6 +36,7 @@ int main(void)
     g_unix_signal_add(SIGTERM, on_stop_signal, NULL);
     g_unix_signal_add(SIGINT, on_stop_signal, NULL);
     channel_serve_op(daemon, "start", start_session, NULL);
+    channel_serve_op(daemon, "warm", warm_start, NULL);
     close_await();
     channel_drain(daemon, 1000);
     channel_free(daemon);

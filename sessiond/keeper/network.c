@@ -84,6 +84,7 @@ static void note_ports(const json_t *reply)
 static void on_started(struct message *reply, const struct failure *failure, void *user)
 {
     if (!failure) {
+        g_free(authorities);
         authorities = g_strdup(get_text(reply->body, "ca_pem"));
         session.placeholders = json_incref(json_object_get(reply->body, "placeholders"));
         note_ports(reply->body);
@@ -97,6 +98,13 @@ static void on_dial(struct call *call, struct message *request, void *user)
         guest_call("dial", message_take(request), call_relay, call);
     else
         call_refuse(call, 502, "gone", "the guest has ended");
+}
+
+void network_make_authority(network_done *done, void *user)
+{
+    channel_call(session.egress->channel, "authority",
+                 MESSAGE(json_pack("{s:s*}", "ca", get_text(session.host, "ca"))), on_started,
+                 change_new(done, user));
 }
 
 void network_start(network_done *done, void *user)

@@ -6,6 +6,9 @@
 /* `failure` is NULL on success. */
 typedef void network_done(const struct failure *failure, void *user);
 
+/* Has egress make the session's authority ahead of network_start, for a desktop in the pool. */
+void network_make_authority(network_done *done, void *user);
+
 /* Starts egress with the spec's policy. */
 void network_start(network_done *done, void *user);
 

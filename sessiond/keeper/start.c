@@ -13,6 +13,7 @@
 #include "sessiond/keeper/pause.h"
 #include "sessiond/keeper/saved.h"
 #include "sessiond/keeper/session.h"
+#include "sessiond/keeper/warm.h"
 #include "sessiond/keeper/watchers.h"
 #include "sessiond/spec/spec.h"
 #include "sessiond/state/state.h"
@@ -24,9 +25,11 @@ enum {
 static struct call *start_call;
 static guint start_timer;
 static int guest_feed = -1;
+static int viewer_feed = -1;
+static bool warm;
 static GBytes *browser_state;
 static bool url_comes_last;    /* after a saved state's own tabs */
-static int parts_starting = 3; /* the guest, egress and the viewer, side by side */
+static int parts_starting = 3; /* egress, the viewer, and the guest or, if warm, the record */
 
 /* Whether to go on. */
 static bool went_well(const struct failure *failure)
@@ -52,7 +55,7 @@ static void hand_over(const struct failure *failure, void *user)
     }
     session.opened = true;
     g_clear_handle_id(&start_timer, g_source_remove);
-    log_info("session %s is open", session.id);
+    log_info("session %s is open%s", session.id, warm ? ", from the pool" : "");
     call_reply(g_steal_pointer(&start_call), MESSAGE(NULL));
 }
 
@@ -76,7 +79,11 @@ static void on_desktop_shown(const struct failure *failure, void *user)
 
 static void on_network_attached(const struct failure *failure, void *user)
 {
-    if (went_well(failure))
+    if (!went_well(failure))
+        return;
+    if (warm)
+        warm_show(hand_over);
+    else
         desktop_show(take_fd(&guest_feed), g_steal_pointer(&browser_state), on_desktop_shown, NULL);
 }
 
@@ -86,7 +93,7 @@ static void on_part_started(const struct failure *failure, void *user)
         network_attach_guest(on_network_attached, NULL);
 }
 
-static void on_viewer_started(struct message *reply, const struct failure *failure, void *user)
+static void on_helper_started(struct message *reply, const struct failure *failure, void *user)
 {
     on_part_started(failure, NULL);
 }
@@ -102,20 +109,19 @@ static void on_imported(struct message *reply, const struct failure *failure, vo
 static int start_viewer(struct failure *failure)
 {
     AUTO_CLOSE int video = record_video_fd(session.record);
-    AUTO_CLOSE int feed = -1;
-    int r = video < 0 ? video : io_socket_pair(&feed, &guest_feed);
+    int r = video < 0 || warm ? MIN(video, 0) : io_socket_pair(&viewer_feed, &guest_feed);
 
     if (r < 0)
         return fail_errno(failure, r, "cannot connect the viewer");
-    session.viewer = helper_start("mayfly-viewer", failure);
+    session.viewer = session.viewer ?: helper_start("mayfly-viewer", failure);
     if (!session.viewer)
         return -ECHILD;
     watchers_serve(session.viewer->channel);
     channel_call(session.viewer->channel, "start",
                  MESSAGE(json_pack("{s:O, s:I}", "screen", json_object_get(session.spec, "screen"),
                                    "origin_ms", (json_int_t)record_origin_ms(session.record)),
-                         NULL, { take_fd(&feed), take_fd(&video) }, 2),
-                 on_viewer_started, NULL);
+                         NULL, { take_fd(&viewer_feed), take_fd(&video) }, 2),
+                 on_helper_started, NULL);
     return 0;
 }
 
@@ -144,7 +150,8 @@ static int enter_state_directory(struct failure *failure)
 {
     const char *path = get_text(session.host, "state_dir");
 
-    session.state_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (session.state_fd < 0)
+        session.state_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
     int r = session.state_fd < 0 ? -errno : entry_write(session.state_fd, session.entry);
     r = r ?: clients_listen();
@@ -169,6 +176,24 @@ static void on_abandoned(void *user)
     close_after_failure(&(struct failure){ 400, "client_gone", "whoever opened it went away" });
 }
 
+/* Gives the desktop that waited in the pool all that belongs to its owner. */
+static void claim_desktop(const char *by)
+{
+    struct failure failure;
+
+    warm = true;
+    viewer_feed = warm_claim(&failure);
+    if (viewer_feed < 0)
+        start_report_failure(&failure); /* this one, even if a close is under way for another */
+    if (viewer_feed < 0 || start_record(by, &failure) < 0 || enter_state_directory(&failure) < 0 ||
+        start_viewer(&failure) < 0) {
+        close_after_failure(&failure);
+        return;
+    }
+    record_await_start(session.record, on_helper_started);
+    network_start(on_part_started, NULL);
+}
+
 void start_session(struct call *call, struct message *request, void *user)
 {
     json_t *order = g_steal_pointer(&request->body);
@@ -183,6 +208,10 @@ void start_session(struct call *call, struct message *request, void *user)
     call_on_cancel(call, on_abandoned, NULL);
     start_timer = g_timeout_add_seconds(START_LIMIT_S, on_too_slow, NULL);
 
+    if (warm_is_unclaimed()) {
+        claim_desktop(get_text(order, "by"));
+        return;
+    }
     if (enter_state_directory(&failure) < 0 || start_record(get_text(order, "by"), &failure) < 0 ||
         start_viewer(&failure) < 0 || !(session.egress = helper_start("mayfly-egress", &failure)) ||
         !(session.vault = desktop_new_vault(&failure))) {

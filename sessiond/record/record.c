@@ -49,6 +49,7 @@ struct record {
     struct failure failure; /* the first */
     guint failure_idle;
     record_failed *on_failure;
+    channel_reply *on_start;
     void *user;
 
     bool is_kept;
@@ -142,8 +143,12 @@ static void on_sealed(struct message *reply, const struct failure *failure, void
 
 static void on_started(struct message *reply, const struct failure *failure, void *user)
 {
+    struct record *record = user;
+
     if (failure)
-        fail(user, failure->code, failure->message);
+        fail(record, failure->code, failure->message);
+    if (record->on_start)
+        record->on_start(reply, failure, record->user);
 }
 
 static void on_failed(struct call *call, struct message *notice, void *user)
@@ -251,6 +256,11 @@ struct record *record_start(const struct record_plan *plan, record_failed *on_fa
     if (start(record, plan, failure) < 0)
         g_clear_pointer(&record, record_free);
     return record;
+}
+
+void record_await_start(struct record *record, channel_reply *on_start)
+{
+    record->on_start = on_start;
 }
 
 int64_t record_origin_ms(const struct record *record)

@@ -29,6 +29,9 @@ typedef void record_done(json_t *summary, bool key_destroyed, void *user);
 struct record *record_start(const struct record_plan *plan, record_failed *on_failure, void *user,
                             struct failure *failure);
 
+/* `on_start` runs once the record has its key, or has failed. Only right after record_start. */
+void record_await_start(struct record *record, channel_reply *on_start);
+
 /* clock_ms() at t_ms 0. */
 int64_t record_origin_ms(const struct record *record);
 

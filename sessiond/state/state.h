@@ -1,6 +1,7 @@
 /* What sessiond and the keepers leave in the state directory. None of it is a session's content.
  *
- *     run/ID.json        a running session's entry: {id, opened_at, policy_sha256, launcher, retry}
+ *     run/ID.json        a running session's entry: {id, warm, opened_at, policy_sha256, launcher,
+ *                        retry}; or {id, unclaimed} for a desktop in the pool
  *     run/ID.sock        its keeper
  *     receipts/ID.json   its ending: {reason, launcher, receipt}
  */
