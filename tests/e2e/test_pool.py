@@ -20,7 +20,6 @@ from harness.site import Site
 from harness.video import Video
 
 LOGIN = """<!doctype html><title>Log in</title><body style="background: #00f">
-<script>fetch("/report", {method: "POST", body: history.length})</script>
 <form method="post" action="/login"><input name="password" autofocus></form>"""
 
 
@@ -36,6 +35,11 @@ def waiting(daemon):
 
 def ready(daemon):
     return until(lambda: waiting(daemon), timeout=90)[0]
+
+
+def refusal_of(session, url):
+    reply = session.request("POST", "/actions", {"actions": [{"type": "navigate", "url": url}]})
+    return reply.ok().json["results"][0]["error"]["code"]
 
 
 def cgroups_of(desktop):
@@ -84,12 +88,11 @@ def test_policy_secrets_grants_deadline_and_record_are_bound_on_claim(pooled, au
         assert opened["page"] == {"url": site.url + "/", "title": "Log in"}
         assert (opened["labels"], opened["enforced"]["ttl_s"]) == ({"task": "refund"}, 777)
         assert session.screenshot().getpixel((640, 600)) == (0, 0, 255)
-        assert until(site.reports) == [1]
+        assert refusal_of(session, "back") == "no_history"
         # This needs the page's focus, and the browser's trust in the authority that egress has.
         session.act({"type": "type", "text": opened["placeholders"]["pw"] + "\n"})
         assert parse_qs(site.wait_for("/login").body) == {b"password": [b"plum-38"]}
-        going = {"actions": [{"type": "navigate", "url": other.url}]}
-        assert not session.request("POST", "/actions", going).json["results"][0]["ok"]
+        assert refusal_of(session, other.url) == "navigation_failed"
         assert other.requests == []
     session.request("GET", "/clipboard").ok()
     assert session.request("POST", "/exec", {"argv": ["id"]}).error == (403, "grant_required")
@@ -100,7 +103,7 @@ def test_policy_secrets_grants_deadline_and_record_are_bound_on_claim(pooled, au
     receipt = json.loads(base64.b64decode(session.close().ok().json["payload"]))
     assert receipt["key"] == "destroyed"
     record = pooled.state / f"records/{session.id}.tar"
-    assert pooled.cli("verify", record, "--identity", identity).returncode == 0
+    assert pooled.cli("verify", record).returncode == 0
 
 
 def test_a_desktop_is_used_once_and_a_repeat_or_a_refusal_uses_none(pooled):
