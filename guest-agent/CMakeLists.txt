@@ -12,3 +12,8 @@ add_dependencies(guest-agent mayfly-picker data_guest)
 
 mayfly_program(guest-runner SOURCES runner/*.c)
 mayfly_program(guest-diff SOURCES diff/*.c PACKAGES libarchive)
+
+mayfly_unit_test(motion)
+if(MAYFLY_TESTS)
+  target_sources(test_motion PRIVATE desktop/motion.c)
+endif()

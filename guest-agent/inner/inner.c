@@ -52,6 +52,12 @@ static void add_storage(GString *options, unsigned flags)
         ADD(options, "--bind", GUEST_INERT "/var-tmp", "/var/tmp");
         ADD(options, "--bind", GUEST_PROFILE, GUEST_PROFILE);
         ADD(options, "--bind", GUEST_BROWSER_TMP, GUEST_BROWSER_TMP);
+        /* Its file picker finds none of the host's programs to open a folder with. */
+        for (const char *const *path =
+                 NAMES("/usr/share/applications", "/usr/local/share/applications");
+             *path; path++)
+            if (g_file_test(*path, G_FILE_TEST_IS_DIR))
+                ADD(options, "--tmpfs", *path, "--remount-ro", *path);
     } else {
         ADD(options, "--bind", GUEST_SHARED "/home", GUEST_HOME);
         ADD(options, "--bind", GUEST_SHARED "/tmp", "/tmp");

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import socket
 import threading
 
 import pytest
@@ -137,6 +138,31 @@ def test_a_pdf_is_shown(browser):
         file.getvalue(), headers={"Content-Type": "application/pdf"})
     browser.session.act(navigate(browser.site.url + "/a.pdf"), settle=True)
     until(lambda: browser.session.screenshot().convert("RGB").getpixel((800, 500)) == (200,) * 3)
+
+
+def test_large_canvases_have_room(browser):
+    browser.show("""<body><script>for (let i = 0; i < 6; i++) {
+        const canvas = document.body.appendChild(document.createElement('canvas'));
+        canvas.width = canvas.height = 3000;
+        canvas.style = 'position: fixed; inset: 0';
+        Object.assign(canvas.getContext('2d'), {fillStyle: 'green'}).fillRect(0, 0, 3000, 3000);
+    }</script>""")
+    until(lambda: colours(browser) == {GREEN})
+
+
+def test_webrtc_sends_nothing_round_the_proxy(browser):
+    with socket.socket(type=socket.SOCK_DGRAM) as listener:
+        listener.bind(("127.0.0.1", 0))
+        listener.setblocking(False)
+        browser.show(f"""<script>const found = [], peer = new RTCPeerConnection(
+                {{iceServers: [{{urls: 'stun:127.0.0.1:{listener.getsockname()[1]}'}}]}});
+            peer.onicecandidate = ({{candidate}}) =>
+                candidate ? found.push(candidate.protocol) : report(found);
+            peer.createDataChannel(''); peer.setLocalDescription();
+            setTimeout(report, 300, found)</script>""")
+        assert "udp" not in browser.reported()[-1]
+        with pytest.raises(BlockingIOError):
+            listener.recv(1)
 
 
 def test_the_browser_sends_no_request_of_its_own(browser):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness import until
 from harness.browsing import REPORT, Browser, DevTools, key, navigate, text
-from harness.daemon import Daemon
+from harness.daemon import Daemon, Session
 
 GREEN = (0, 128, 0)
 READY = REPORT + "<body bgcolor=green><input autofocus oninput='report(value)'>"
@@ -74,6 +74,41 @@ def test_the_browser_comes_back_with_its_tabs_and_cookies(daemon, site):
         until(lambda: states(session)[3:] == ["closed", "running"])
         session.act(text("k"))
         assert browser.reported() == ["k"]
+
+
+def test_a_page_that_closes_itself_is_not_opened_for_ever(daemon, site):
+    site.pages["/"] = "<body onkeydown='window.close()'>"
+    with daemon.open(url=site.url) as session:
+        site.pages["/"] = "<script>setInterval(() => window.close(), 50)</script>"
+        session.act(key("x"))
+        until(lambda: session.status()["page"]["url"] == "about:blank", 90)
+        assert "crashed" not in states(session)
+
+
+def test_a_browser_that_keeps_crashing_stays_closed(tmp_path):
+    stub = tmp_path / "browser"
+    stub.write_text('#!/bin/sh\n[ -e ~/broken ] && exit 9\nexec /usr/lib/chromium/chromium "$@"\n')
+    stub.chmod(0o755)
+    with Daemon(env={**os.environ, "MAYFLY_BROWSER": str(stub)}) as daemon:
+        session = daemon.open(grants=["cdp", "files"])
+        session.request("PUT", "/files/broken", b"").ok()
+        with DevTools(session) as client:
+            client.send("Browser.crash")
+            until(lambda: session.status()["browser"] == "failed", 60)
+        assert session.request("GET", "/page").error == (409, "browser_failed")
+        assert session.act({"type": "wait", "ms": 1}, screenshot=True)["settled"]
+
+
+def test_a_fork_has_the_storage_of_a_page_that_was_just_left(daemon, site):
+    site.pages["/"] = REPORT + r"""<script>report(localStorage.v == '\0\ud800é');
+        localStorage.v = '\0\ud800é'</script>"""
+    with daemon.open(url=site.url) as parent:
+        parent.act(key("ctrl+t"), key("ctrl+1"), key("ctrl+w"), settle=True)
+        forked = parent.request("POST", "/fork", {}, role="owner").ok().json
+    with Session(daemon, forked) as child:
+        assert len(site.received("/")) == 1
+        child.act(navigate(site.url))
+        assert Browser(child, site).reported(2) == [False, True]
 
 
 def test_a_browser_without_its_sandbox_is_refused_with_the_remedy(tmp_path):

@@ -4,6 +4,7 @@ import pytest
 
 from harness import until
 from harness.browsing import REPORT, Browser, DevTools, centre, click, key, navigate, text
+from harness.node import run_node
 from harness.site import Site
 
 
@@ -184,6 +185,49 @@ def test_devtools_clients_share_the_browser_but_not_their_sessions(browser):
         other.socket.send("not json")
         assert "error" in other.socket.recv()
     until(lambda: browser.page()["title"] == "after")
+
+
+CLIENTS = {}
+CLIENTS["playwright"] = """
+import { chromium } from "playwright-core";
+const browser = await chromium.connectOverCDP(endpoint, { headers });
+const context = browser.contexts()[0];
+const page = context.pages()[0];
+await page.getByLabel("Name").fill("Ada");
+await (await context.newPage()).close();
+await (await (await browser.newContext()).newPage()).context().close();
+await Promise.all([page.waitForEvent("download"), page.getByText("save").click()]);
+console.log(await page.title(), (await page.screenshot()).subarray(1, 4).toString());
+await browser.close();
+"""
+CLIENTS["puppeteer"] = """
+import puppeteer from "puppeteer-core";
+const browser = await puppeteer.connect({
+    browserWSEndpoint: endpoint, headers, defaultViewport: null });
+const [page] = await browser.pages();
+await page.type("input", "Ada");
+await (await browser.newPage()).close();
+await page.click("a");
+console.log(await page.title(), Buffer.from(await page.screenshot()).subarray(1, 4).toString());
+await browser.disconnect();
+"""
+
+
+@pytest.mark.parametrize("name", CLIENTS)
+def test_automation_libraries_drive_the_same_browser(browser, name):
+    session = browser.session
+    browser.show(f"<title>Shared</title><input aria-label=Name>"
+                 f"<a download={name}.txt href='data:,saved'>save</a>")
+    printed = run_node(
+        "const endpoint = process.argv[1], headers = { Authorization: process.argv[2] };"
+        + CLIENTS[name],
+        session.daemon.url.replace("http", "ws") + session.path + "/cdp",
+        f"Bearer {session.tokens['agent']}")
+    assert printed == "Shared PNG\n"
+    assert browser.find("Name")["value"] == "Ada"
+    until(lambda: session.request("GET", f"/files/Downloads/{name}.txt", role="owner").body
+          == b"saved")
+    until(lambda: f"{name}.txt" in session.request("GET", "/downloads", role="owner").body.decode())
 
 
 def test_a_crashed_page_says_so_and_reloads(browser):
