@@ -57,9 +57,10 @@ static void redirect_downloads(struct client *client, json_t *command)
 {
     json_t *params = DIG(command, "params");
 
-    if (!is(get_text(params, "behavior"), "deny"))
+    if (!DIG(params, "browserContextId") && !is(get_text(params, "behavior"), "deny"))
+        downloads_direct(params);
+    else if (!is(get_text(params, "behavior"), "deny"))
         json_object_set_new(params, "behavior", json_string("default"));
-    json_object_del(params, "downloadPath");
     if (!get_text(command, "sessionId"))
         json_object_set_new(command, "sessionId", json_string(client->root));
 
@@ -84,7 +85,9 @@ static void on_command(char *text, size_t size, void *user)
     } else if (is(method, "Target.exposeDevToolsProtocol")) {
         answer_error(client, command, INVALID_REQUEST,
                      "A page may not be given DevTools: it would outlast this connection");
-    } else if (g_str_has_suffix(method, ".setDownloadBehavior")) {
+    } else if (is(method, "Page.setDownloadBehavior")) {
+        answer_error(client, command, INVALID_REQUEST, "Use Browser.setDownloadBehavior");
+    } else if (is(method, "Browser.setDownloadBehavior")) {
         redirect_downloads(client, command);
     } else if (session) {
         devtools_forward(text, size, "");

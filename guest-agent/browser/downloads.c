@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -15,6 +16,8 @@
 enum {
     MAX_DOWNLOADS = 1000,
     MAX_TEXT_BYTES = 2048,
+    MAX_STEM_BYTES = 200,
+    MAX_ENDING_BYTES = 16,
     CHUNK_SIZE = 1 << 20,
     HASH_WAIT_MS = 20 * 1000,
 };
@@ -32,6 +35,14 @@ static void announce(json_t *download, const char *state)
                                      "state", state)));
 }
 
+static void set_path(json_t *download, const char *path)
+{
+    if (!g_str_has_prefix(path, GUEST_HOME "/"))
+        return;
+    json_object_set_new(download, "name", json_string(strrchr(path, '/') + 1));
+    json_object_set_new(download, "path", json_string(path + strlen(GUEST_HOME "/")));
+}
+
 /* The guest can put anything at that path, so it must stay in home and follow no link. */
 static int open_in_home(const char *path, struct stat *status)
 {
@@ -43,6 +54,39 @@ static int open_in_home(const char *path, struct stat *status)
     if (fd < 0 || fstat(fd, status) < 0)
         return -errno;
     return S_ISREG(status->st_mode) ? take_fd(&fd) : -EINVAL;
+}
+
+/* "a.txt", "a (1).txt" and so on, short enough for a file's name. */
+static char *number_name(const char *name, int number)
+{
+    const char *dot = strrchr(name, '.');
+    const char *ending = dot && dot > name && strlen(dot) <= MAX_ENDING_BYTES ? dot : "";
+    g_autofree char *whole = g_strndup(name, strlen(name) - strlen(ending));
+    g_autofree char *stem = text_cut(*whole ? whole : "download", MAX_STEM_BYTES);
+
+    return g_strdelimit(number ? g_strdup_printf("%s (%d)%s", stem, number, ending)
+                               : g_strconcat(stem, ending, NULL),
+                        "/", '_');
+}
+
+/* The browser has saved it under its id. */
+static void give_name(json_t *download, const char *id)
+{
+    struct open_how how = { .flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
+                            .resolve = RESOLVE_NO_SYMLINKS };
+    AUTO_CLOSE int folder =
+        (int)syscall(SYS_openat2, AT_FDCWD, DOWNLOADS_FOLDER, &how, sizeof(how));
+
+    for (int number = 0; number < MAX_DOWNLOADS; number++) {
+        g_autofree char *name = number_name(get_text(download, "name"), number);
+        int r = renameat2(folder, id, folder, name, RENAME_NOREPLACE);
+
+        if (r < 0 && errno == EEXIST)
+            continue;
+        g_autofree char *path = g_build_filename(DOWNLOADS_FOLDER, r < 0 ? id : name, NULL);
+        set_path(download, path);
+        return;
+    }
 }
 
 static int measure(json_t *download)
@@ -95,10 +139,10 @@ static void on_progress(const char *id, json_t *params)
     if (is(state, "inProgress"))
         return;
     if (is(state, "completed")) {
-        if (g_str_has_prefix(path, GUEST_HOME "/")) {
-            json_object_set_new(download, "name", json_string(strrchr(path, '/') + 1));
-            json_object_set_new(download, "path", json_string(path + strlen(GUEST_HOME "/")));
-        }
+        if (g_uuid_string_is_valid(id) && g_str_has_suffix(path, id))
+            give_name(download, id);
+        else
+            set_path(download, path);
         hashing++;
         task_start(finish, json_incref(download));
     } else {
@@ -124,10 +168,20 @@ void downloads_on_event(const char *method, json_t *params)
     }
 }
 
+/* Left to itself the browser holds some downloads, such as any over plain HTTP, behind a prompt.
+ * With "allow" it would overwrite a file of the same name. */
+void downloads_direct(json_t *params)
+{
+    json_object_set_new(params, "behavior", json_string("allowAndName"));
+    json_object_set_new(params, "downloadPath", json_string(DOWNLOADS_FOLDER));
+}
+
 void downloads_attach(void)
 {
-    devtools_send(NULL, "Browser.setDownloadBehavior",
-                  json_pack("{sssb}", "behavior", "default", "eventsEnabled", true));
+    json_t *params = json_pack("{sb}", "eventsEnabled", true);
+
+    downloads_direct(params);
+    devtools_send(NULL, "Browser.setDownloadBehavior", params);
 }
 
 void downloads_abandon(void)

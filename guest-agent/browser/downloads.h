@@ -13,6 +13,9 @@ void downloads_serve(struct channel *channel);
 
 /* Asks a browser for its download events. A DevTools client that leaves turns them off. */
 void downloads_attach(void);
+
+/* Makes these parameters of Browser.setDownloadBehavior save files as we do. */
+void downloads_direct(json_t *params);
 void downloads_on_event(const char *method, json_t *params);
 
 /* The browser has gone, and with it what was unfinished. */

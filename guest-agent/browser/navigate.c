@@ -19,6 +19,10 @@ static const char *remedy_for(const char *error)
     if (strstr(error, "CERT") || strstr(error, "SSL"))
         return "The site's certificate or TLS settings are not trusted; a company's CA goes in "
                "`mayfly serve --ca`";
+    if (strstr(error, "INVALID_AUTH"))
+        return "The site asks for a name and password: type them into its dialog";
+    if (strstr(error, "ABORTED"))
+        return "The answer held no page, or another navigation took its place";
     if (strstr(error, "UNSAFE_PORT"))
         return "Browsers refuse this port: serve the page on another";
     return "Check the URL, and that its server runs";

@@ -7,6 +7,7 @@
 #include "guest-agent/browser/browser.h"
 #include "guest-agent/browser/navigate.h"
 #include "guest-agent/browser/storage.h"
+#include "guest-agent/desktop/settle.h"
 #include "guest-agent/desktop/task.h"
 
 enum {
@@ -14,6 +15,8 @@ enum {
     MAX_TABS = 50,
     STEP_MS = 30 * 1000,
     PAINT_MS = 5000,
+    DIALOG_QUIET_MS = 300,
+    DIALOG_MS = 1500,
 };
 
 json_t *state_read_cookies(int64_t deadline)
@@ -167,10 +170,13 @@ static void show(Target *front, json_t *entry, char **page_error)
     if (get_text(entry, "url"))
         navigate_focus(front->tab);
     /* The picture comes from the compositor, so by then it has drawn this page. */
-    json_decref(target_ask(
+    json_auto_t *picture = target_ask(
         front, "Page.captureScreenshot",
         json_pack("{ss si sb}", "format", "jpeg", "quality", 0, "optimizeForSpeed", true),
-        clock_ms() + PAINT_MS));
+        clock_ms() + PAINT_MS);
+    /* Nothing tells when the browser has drawn a page's dialog. */
+    if (!picture && front->tab->dialog)
+        settle_screen(DIALOG_QUIET_MS, clock_ms() + DIALOG_MS);
 }
 
 int state_visit(const char *url, char **page_error, struct failure *failure)

@@ -127,6 +127,8 @@ def test_only_finished_downloads_are_listed(browser):
     assert browser.session.request("GET", f"/files/{big['path']}").ok().body == 2 * half
     assert [event["state"] for event in browser.session.events("download")
             if event["name"] == "big.zip"] == ["started", "completed"]
+    browser.session.act(navigate(browser.site.url + "/notes"))
+    assert until(lambda: downloads(browser)["downloads"][2:])[0]["name"] == "notes (1).part"
     browser.show("<body bgcolor=green>")
     until(lambda: colours(browser) == {GREEN})
 
