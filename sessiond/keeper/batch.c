@@ -198,6 +198,13 @@ static void on_client_left(struct client *client)
     /* With a retry key the client may come back for the result, unless its token was cut off. */
     if (!batch->retry || (client->call && !call_is_cancelled(client->call)))
         interrupt(client->work, &(struct failure){ 409, "client_gone", "the client went away" });
+    else
+        retry_note_leaving(batch->retry);
+}
+
+static void stop(void *batch, const struct failure *reason)
+{
+    interrupt(batch, reason);
 }
 
 static int admit(const struct plan *plan, struct failure *failure)
@@ -229,7 +236,8 @@ void batch_submit(struct client *client)
     }
 
     struct batch *batch = g_new(struct batch, 1);
-    *batch = (struct batch){ client_hold(client), retry_begin(client), plan, json_array() };
+    *batch = (struct batch){ client_hold(client), retry_begin(client, plan.linger_ms, stop, batch),
+                             plan, json_array() };
     batch->reply =
         json_pack("{s:O, s:b, s:b}", "results", batch->results, "settled", false, "changed", true);
     client->work = batch;

@@ -13,6 +13,7 @@
 #include "sessiond/keeper/named_tokens.h"
 #include "sessiond/keeper/pause.h"
 #include "sessiond/keeper/reset.h"
+#include "sessiond/keeper/retries.h"
 #include "sessiond/keeper/saved.h"
 #include "sessiond/keeper/session.h"
 #include "sessiond/keeper/status.h"
@@ -66,6 +67,7 @@ static const struct operation operations[] = {
     { "fork", fork_stream, REACH_MANAGE },
     { "reset", reset_on_request, REACH_TOUCH, .alone = true },
     { "actions", batch_submit, REACH_TOUCH },
+    { "cancel", retry_cancel },
     { "screenshot", grants_relay, REACH_LOOK },
     { "page", grants_relay, REACH_LOOK },
     { "console", grants_relay, REACH_LOOK },

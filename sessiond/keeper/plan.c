@@ -11,7 +11,8 @@ enum {
     MAX_ACTIONS = 1000,
     QUIET_MS = 80,
     MAX_MS = 3000,
-    LONGEST_SETTLE_MS = 120000
+    LONGEST_SETTLE_MS = 120000,
+    LONGEST_LINGER_MS = 3600000
 };
 
 static int read_space(json_t *given, struct action_space *space, struct failure *failure)
@@ -72,12 +73,13 @@ static int read_settle(json_t *given, struct plan *plan, struct failure *failure
 
 int plan_read(json_t *body, struct plan *plan, struct failure *failure)
 {
-    struct fields f =
-        fields_open(body, "", NAMES("actions", "screenshot", "settle", "space"), failure);
+    struct fields f = fields_open(
+        body, "", NAMES("actions", "screenshot", "settle", "space", "linger_ms"), failure);
     struct action_space space;
 
     fields_require(&f, "actions");
     *plan = (struct plan){ json_array() };
+    plan->linger_ms = fields_int(&f, "linger_ms", 0, LONGEST_LINGER_MS, -1);
 
     json_t *actions = fields_array(&f, "actions", MAX_ACTIONS);
     int r = f.error ?: read_space(fields_get(&f, "space"), &space, failure);

@@ -10,7 +10,8 @@ struct plan {
     json_t *actions;    /* normalised, in screen pixels */
     json_t *screenshot; /* its options, or NULL for none */
     int64_t quiet_ms;
-    int64_t max_ms; /* 0: do not wait for the screen to settle */
+    int64_t max_ms;    /* 0: do not wait for the screen to settle */
+    int64_t linger_ms; /* how long a batch with a key outlasts its client; -1: to its end */
 };
 
 int plan_read(json_t *body, struct plan *plan, struct failure *failure);

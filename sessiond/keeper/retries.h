@@ -8,8 +8,19 @@ struct retry;
 /* True if the client's key was seen before; it then is answered, now or when that batch ends. */
 bool retry_answer(struct client *client);
 
-/* NULL if the client sent no key. */
-struct retry *retry_begin(const struct client *client);
+/* Interrupts the batch, which may finish its retry at once. */
+typedef void retry_stop(void *batch, const struct failure *reason);
+
+/* NULL if the client sent no key. The batch is stopped once nobody has waited for it for
+ * `linger_ms`; if that is negative, never. */
+struct retry *retry_begin(const struct client *client, int64_t linger_ms, retry_stop *stop,
+                          void *batch);
+
+/* The client that began it has gone. */
+void retry_note_leaving(struct retry *retry);
+
+/* Stops the batch that has the client's key, or refuses it if it is still on its way. */
+void retry_cancel(struct client *client);
 
 /* `reply` is lent. Without one nothing was sent, so the key is free again. Takes a NULL retry. */
 void retry_finish(struct retry *retry, const struct message *reply, const struct failure *failure);
