@@ -5,5 +5,6 @@
 
 void on_asset(struct request *request);
 void on_health(struct request *request);
+void on_openapi(struct request *request);
 void on_signing_key(struct request *request);
 void on_preflight(struct request *request);

@@ -28,6 +28,7 @@ static const struct route routes[] = {
     { "GET",     "/view/*",              ANYONE,     on_asset },
     { "GET",     "/assets/**",           ANYONE,     on_asset },
     { "GET",     "/healthz",             ANYONE,     on_health },
+    { "GET",     "/openapi.json",        ANYONE,     on_openapi },
     { "GET",     "/v1/signing-key",      ANYONE,     on_signing_key },
     { "POST",    "/v1/tokens",           ROLE_OWNER, on_launcher_add },
     { "GET",     "/v1/tokens",           ROLE_OWNER, on_launcher_list },
@@ -54,6 +55,7 @@ static const struct route routes[] = {
     { "POST",    "/reset",               MANAGERS,                  on_forward,   "reset",         SESSION },
 
     { "POST",    "/actions",             DRIVERS,                   on_actions,   "actions",       SESSION },
+    { "DELETE",  "/actions",             DRIVERS,                   on_actions,   "cancel",        SESSION },
     { "GET",     "/screenshot",          WATCHERS | ROLE_AGENT,     on_forward,   "screenshot",    SESSION },
     { "GET",     "/page",                DRIVERS,                   on_forward,   "page",          SESSION },
     { "GET",     "/console",             DRIVERS,                   on_forward,   "console",       SESSION },
