@@ -1,0 +1,876 @@
+"""Written by clients/generate.py from sessiond/api/openapi/openapi.json."""
+
+from typing import Any, Dict, Literal, Mapping, Sequence, TypedDict, Union
+
+
+class Failure(TypedDict):
+    code: str
+    #: The cause and the remedy.
+    message: str
+
+
+class Refusal(TypedDict):
+    error: Failure
+
+
+class Health(TypedDict):
+    status: str
+    version: str
+
+
+class Size(TypedDict):
+    width: int
+    height: int
+
+
+class Box(TypedDict):
+    x: int
+    y: int
+    width: int
+    height: int
+
+
+Grant = Literal["exec", "display", "files", "clipboard", "cdp"]
+
+
+SessionRole = Literal["agent", "watch", "review", "live", "approve"]
+
+
+class Network(TypedDict, total=False):
+    """Rules such as example.com, *.example.com, localhost:3000 and public. `deny` wins."""
+
+    allow: Sequence[str]
+    deny: Sequence[str]
+    #: Read all HTTPS.
+    inspect: bool
+
+
+class Screen(TypedDict, total=False):
+    width: int
+    height: int
+
+
+class _Folder(TypedDict):
+    host: str
+
+
+class Folder(_Folder, total=False):
+    #: A path below home.
+    guest: str
+    mode: Literal["read", "copy", "write"]
+
+
+class _Secret(TypedDict):
+    name: str
+    value: str
+    host: str
+
+
+class Secret(_Secret, total=False):
+    """The agent types a placeholder, and the value goes into this one field or header."""
+
+    method: str
+    path: str
+    field: str
+    header: str
+    require: Mapping[str, str]
+    totp: bool
+    placeholder: str
+
+
+class ApprovalRule(TypedDict, total=False):
+    """What waits for a person: requests to a host, all writes, or one kind of action."""
+
+    host: str
+    method: str
+    path: str
+    writes: bool
+    websocket: Literal["allow"]
+    action: str
+    timeout_s: int
+
+
+class _Notify(TypedDict):
+    url: str
+
+
+class Notify(_Notify, total=False):
+    """A webhook for each new approval."""
+
+    secret: str
+
+
+class Keep(TypedDict):
+    """Seals the record to these age keys."""
+
+    recipients: Sequence[str]
+
+
+class _SavedState(TypedDict):
+    #: An upload's id, a path on the daemon's host, or the file in base64.
+    saved: str
+
+
+class SavedState(_SavedState, total=False):
+    identity: str
+
+
+class Spec(TypedDict, total=False):
+    """What a session starts with, and what it may do."""
+
+    #: The first page. Its host and port are allowed.
+    url: str
+    #: An X program. Without `url` it replaces the browser.
+    app: Sequence[str]
+    screen: Screen
+    locale: str
+    timezone: str
+    labels: Mapping[str, str]
+    ttl_s: int
+    idle_s: int
+    max_actions: int
+    disk_mb: int
+    record_mb: int
+    memory_mb: int
+    max_processes: int
+    cpus: float
+    network: Network
+    grants: Sequence[Grant]
+    folders: Sequence[Folder]
+    secrets: Sequence[Secret]
+    approve: Sequence[ApprovalRule]
+    notify: Notify
+    #: What becomes of a model vendor's safety check.
+    safety: Literal["ask", "allow", "deny"]
+    keep: Keep
+    log_text: bool
+    from_: SavedState
+
+
+class Update(TypedDict, total=False):
+    #: From now.
+    ttl_s: int
+    network: Network
+
+
+class ForkSpec(TypedDict, total=False):
+    #: An id or a name. Default: this moment.
+    checkpoint: str
+    labels: Mapping[str, str]
+    ttl_s: int
+
+
+class Caller(TypedDict):
+    role: str
+    name: str
+
+
+class Outline(TypedDict):
+    id: str
+    state: Literal["starting", "running", "paused"]
+    screen: Size
+    caller: Caller
+
+
+class Enforced(TypedDict, total=False):
+    """The limits in force."""
+
+    ttl_s: int
+    idle_s: int
+    max_actions: int
+    disk_mb: int
+    record_mb: int
+    memory_mb: int
+    max_processes: int
+    cpus: float
+    pause: Literal["freezer", "signals"]
+    own_uid: bool
+
+
+class Takeover(TypedDict):
+    by: str
+    since: str
+    yours: bool
+
+
+class _PageName(TypedDict):
+    url: str
+
+
+class PageName(_PageName, total=False):
+    title: str
+
+
+class _Status(Outline):
+    labels: Mapping[str, str]
+    grants: Sequence[Grant]
+    network: Network
+    locale: str
+    timezone: str
+    created_at: str
+    expires_at: str
+    #: Null while the session is in use.
+    idle_expires_at: Union[str, None]
+    now: str
+    enforced: Enforced
+    takeover: Union[Takeover, None]
+    pending_approvals: Sequence[str]
+    watchers: int
+    actions: int
+    kept: bool
+
+
+class Status(_Status, total=False):
+    page: Union[PageName, None]
+    browser: Union[str, None]
+    #: The last 100 hosts refused.
+    blocked: Sequence[str]
+    #: Why the first page did not load.
+    page_error: str
+    paused_because: str
+    #: What to type for each secret.
+    placeholders: Mapping[str, str]
+    #: A link that only watches.
+    viewer_url: str
+    #: A link that can approve, take over and close.
+    review_url: str
+
+
+class Unresponsive(TypedDict):
+    id: str
+    state: Literal["unresponsive"]
+    labels: Mapping[str, str]
+
+
+Listed = Union[Status, Unresponsive]
+
+
+class _OutsideWrite(TypedDict):
+    time: str
+    method: str
+    host: str
+    port: int
+
+
+class OutsideWrite(_OutsideWrite, total=False):
+    path: str
+    error: str
+
+
+class Outside(TypedDict):
+    """What was sent out since the checkpoint, and is not undone."""
+
+    writes: Sequence[OutsideWrite]
+    hosts: Sequence[str]
+    complete: bool
+
+
+class _Tokens(TypedDict):
+    agent: str
+    watch: str
+
+
+class Tokens(_Tokens, total=False):
+    review: str
+
+
+class _Opened(Status):
+    tokens: Tokens
+
+
+class Opened(_Opened, total=False):
+    #: Of a fork.
+    parent: str
+    checkpoint: Union[str, None]
+    outside: Outside
+
+
+class Reset(Status):
+    outside: Outside
+
+
+class Checkpoint(TypedDict):
+    id: str
+    name: Union[str, None]
+    time: str
+    bytes: int
+    inodes: int
+
+
+class Receipt(TypedDict):
+    """Both in base64: JSON, and Ed25519 over its bytes."""
+
+    payload: str
+    signature: str
+
+
+class _TokenSpec(TypedDict):
+    role: SessionRole
+
+
+class TokenSpec(_TokenSpec, total=False):
+    name: str
+    ttl_s: int
+
+
+class Token(TypedDict):
+    id: str
+    name: str
+    role: SessionRole
+    expires_at: Union[str, None]
+
+
+class _NewToken(Token):
+    token: str
+
+
+class NewToken(_NewToken, total=False):
+    viewer_url: str
+
+
+class Ceiling(TypedDict, total=False):
+    """The most that a tenant may ask for. What it does not name, it denies."""
+
+    network: Network
+    grants: Sequence[Grant]
+    app: bool
+    folders: Sequence[Folder]
+    notify: Sequence[str]
+    review: bool
+    ttl_s: int
+    idle_s: int
+    max_actions: int
+    disk_mb: int
+    record_mb: int
+    memory_mb: int
+    max_processes: int
+    cpus: float
+
+
+class _LauncherSpec(TypedDict):
+    name: str
+
+
+class LauncherSpec(_LauncherSpec, total=False):
+    max_sessions: int
+    ceiling: Ceiling
+
+
+class Launcher(TypedDict):
+    id: str
+    name: str
+    max_sessions: int
+    ceiling: Ceiling
+
+
+class NewLauncher(Launcher):
+    token: str
+
+
+#: One chord: "ctrl+l" or ["ctrl", "l"].
+Keys = Union[str, Sequence[str]]
+
+
+Button = Literal["left", "right", "middle", "wheel", "back", "forward"]
+
+
+class _HeldPattern(TypedDict):
+    host: str
+
+
+class HeldPattern(_HeldPattern, total=False):
+    method: str
+    path: str
+
+
+class _Click(TypedDict):
+    type: Literal["click"]
+
+
+class Click(_Click, total=False):
+    x: int
+    y: int
+    #: From the page's tree.
+    ref: str
+    count: int
+    button: Button
+    modifiers: Keys
+
+
+class _Move(TypedDict):
+    type: Literal["move"]
+
+
+class Move(_Move, total=False):
+    x: int
+    y: int
+    #: From the page's tree.
+    ref: str
+    modifiers: Keys
+
+
+class _MouseDown(TypedDict):
+    type: Literal["mouse_down"]
+
+
+class MouseDown(_MouseDown, total=False):
+    x: int
+    y: int
+    button: Button
+    modifiers: Keys
+
+
+class _MouseUp(TypedDict):
+    type: Literal["mouse_up"]
+
+
+class MouseUp(_MouseUp, total=False):
+    x: int
+    y: int
+    button: Button
+    modifiers: Keys
+
+
+class _Drag(TypedDict):
+    type: Literal["drag"]
+    path: Sequence[Sequence[int]]
+
+
+class Drag(_Drag, total=False):
+    button: Button
+    modifiers: Keys
+
+
+class _Scroll(TypedDict):
+    type: Literal["scroll"]
+
+
+class Scroll(_Scroll, total=False):
+    x: int
+    y: int
+    dx: int
+    dy: int
+    unit: Literal["notch", "pixel"]
+    modifiers: Keys
+
+
+class TypeText(TypedDict):
+    type: Literal["type"]
+    text: str
+
+
+class _Key(TypedDict):
+    type: Literal["key"]
+    keys: Keys
+
+
+class Key(_Key, total=False):
+    repeat: int
+
+
+class KeyDown(TypedDict):
+    type: Literal["key_down"]
+    keys: Keys
+
+
+class KeyUp(TypedDict):
+    type: Literal["key_up"]
+    keys: Keys
+
+
+class HoldKey(TypedDict):
+    type: Literal["hold_key"]
+    keys: Keys
+    ms: int
+
+
+class CursorPosition(TypedDict):
+    type: Literal["cursor_position"]
+
+
+class Wait(TypedDict):
+    type: Literal["wait"]
+    ms: int
+
+
+class Navigate(TypedDict):
+    type: Literal["navigate"]
+    #: An http or https address, or back, forward or reload.
+    url: str
+
+
+class NewTab(TypedDict):
+    type: Literal["new_tab"]
+
+
+class SwitchTab(TypedDict):
+    type: Literal["switch_tab"]
+    tab: str
+
+
+class CloseTab(TypedDict):
+    type: Literal["close_tab"]
+    tab: str
+
+
+class ScrollTo(TypedDict):
+    type: Literal["scroll_to"]
+    #: From the page's tree.
+    ref: str
+
+
+class SetValue(TypedDict):
+    type: Literal["set_value"]
+    #: From the page's tree.
+    ref: str
+    text: str
+
+
+class Upload(TypedDict):
+    type: Literal["upload"]
+    #: From the page's tree.
+    ref: str
+    paths: Sequence[str]
+
+
+class Evaluate(TypedDict):
+    type: Literal["evaluate"]
+    text: str
+
+
+class _AskHuman(TypedDict):
+    type: Literal["ask_human"]
+    message: str
+
+
+class AskHuman(_AskHuman, total=False):
+    timeout_s: int
+    request: HeldPattern
+
+
+Action = Union[
+    Click, Move, MouseDown, MouseUp, Drag, Scroll, TypeText, Key, KeyDown, KeyUp, HoldKey,
+    CursorPosition, Wait, Navigate, NewTab, SwitchTab, CloseTab, ScrollTo, SetValue, Upload,
+    Evaluate, AskHuman
+]
+
+
+class ScreenshotOptions(TypedDict, total=False):
+    format: Literal["png", "jpeg"]
+    quality: int
+    #: x, y, width and height.
+    region: Sequence[int]
+    width: int
+    height: int
+    cursor: bool
+
+
+class Settle(TypedDict, total=False):
+    quiet_ms: int
+    max_ms: int
+
+
+class BatchOptions(TypedDict, total=False):
+    screenshot: Union[bool, ScreenshotOptions]
+    #: Waits for a still screen. On if there is a screenshot.
+    settle: Union[bool, Settle]
+    #: The picture or grid that coordinates refer to.
+    space: Size
+    #: With an Idempotency-Key: how long the batch runs on while nobody waits for it.
+    linger_ms: int
+
+
+class Batch(BatchOptions):
+    actions: Sequence[Action]
+
+
+class _ActionResult(TypedDict):
+    ok: bool
+
+
+class ActionResult(_ActionResult, total=False):
+    error: Failure
+    x: int
+    y: int
+    #: Of evaluate.
+    value: str
+    #: This and the rest are of ask_human.
+    approval: str
+    state: Literal["pending", "allowed", "denied", "expired", "cancelled"]
+    decision: Union[Literal["allow", "deny"], None]
+    answer: Union[str, None]
+    handed_back: bool
+
+
+class Screenshot(TypedDict):
+    format: Literal["png", "jpeg"]
+    width: int
+    height: int
+    screen: Size
+    data: str
+
+
+class _BatchReply(TypedDict):
+    #: Ends with the first failure.
+    results: Sequence[ActionResult]
+    settled: bool
+    changed: bool
+    pending_approvals: Sequence[str]
+    #: Hosts refused since the last batch.
+    blocked: Sequence[str]
+
+
+class BatchReply(_BatchReply, total=False):
+    screenshot: Screenshot
+    interrupted: Failure
+
+
+class PageOptions(TypedDict, total=False):
+    format: Literal["tree", "outline", "text", "none"]
+    filter: Literal["all", "interactive"]
+    visible: bool
+    ref: str
+    offset: int
+    limit: int
+
+
+class _Tab(TypedDict):
+    url: str
+    title: str
+    active: bool
+
+
+class Tab(_Tab, total=False):
+    id: str
+
+
+class _PageNode(TypedDict):
+    role: str
+    depth: int
+
+
+class PageNode(_PageNode, total=False):
+    ref: str
+    name: str
+    box: Box
+    interactive: bool
+    offscreen: bool
+    value: Union[str, float]
+    url: str
+    level: int
+    checked: Union[bool, Literal["mixed"]]
+    pressed: Union[bool, Literal["mixed"]]
+    expanded: bool
+    selected: bool
+    disabled: bool
+    focused: bool
+    required: bool
+    readonly: bool
+    invalid: bool
+    modal: bool
+
+
+class Dialog(TypedDict):
+    type: str
+    message: str
+
+
+class _Page(TypedDict):
+    url: str
+    title: str
+    loading: bool
+    tabs: Sequence[Tab]
+
+
+class Page(_Page, total=False):
+    dialog: Dialog
+    viewport: Box
+    total: int
+    truncated: bool
+    tree: Sequence[PageNode]
+    outline: str
+    text: str
+
+
+class _ConsoleEntry(TypedDict):
+    time: str
+    level: str
+    text: str
+
+
+class ConsoleEntry(_ConsoleEntry, total=False):
+    source: str
+    url: str
+    line: int
+
+
+class _FailedRequest(TypedDict):
+    time: str
+    method: str
+    url: str
+
+
+class FailedRequest(_FailedRequest, total=False):
+    status: int
+    error: str
+
+
+class _Console(TypedDict):
+    url: str
+    errors: Sequence[ConsoleEntry]
+    failed_requests: Sequence[FailedRequest]
+
+
+class Console(_Console, total=False):
+    logs: Sequence[ConsoleEntry]
+
+
+class _DownloadedFile(TypedDict):
+    name: str
+    path: str
+    size: int
+    url: str
+
+
+class DownloadedFile(_DownloadedFile, total=False):
+    sha256: str
+
+
+class Downloads(TypedDict):
+    downloads: Sequence[DownloadedFile]
+    in_progress: int
+
+
+class ExecOptions(TypedDict, total=False):
+    stdin: str
+    cwd: str
+    env: Mapping[str, str]
+    timeout_ms: int
+    #: Of stdin and both outputs.
+    encoding: Literal["text", "base64"]
+    max_output: int
+    stop_others: bool
+    display: bool
+
+
+class _Exec(ExecOptions):
+    argv: Sequence[str]
+
+
+class Exec(_Exec, total=False):
+    stream: bool
+
+
+class ExecResult(TypedDict):
+    exit_code: int
+    stdout: str
+    stderr: str
+    timed_out: bool
+    truncated: bool
+
+
+class ExecPart(TypedDict, total=False):
+    """Some output; or, last, how the command ended."""
+
+    stdout: str
+    stderr: str
+    exit_code: int
+    timed_out: bool
+    error: Failure
+
+
+class Entry(TypedDict):
+    name: str
+    type: Literal["file", "directory", "link", "other"]
+    size: int
+    modified: str
+
+
+class Listing(TypedDict):
+    entries: Sequence[Entry]
+    truncated: bool
+
+
+class StoredFile(TypedDict):
+    size: int
+    sha256: str
+
+
+class _Change(TypedDict):
+    path: str
+    change: Literal["added", "modified", "deleted"]
+
+
+class Change(_Change, total=False):
+    type: str
+    size: int
+
+
+class Diff(TypedDict):
+    folder: str
+    changes: Sequence[Change]
+
+
+class Clipboard(TypedDict):
+    text: str
+
+
+#: A line of the audit log. Its other fields depend on its type.
+Event = Dict[str, Any]
+
+
+class _Approval(TypedDict):
+    id: str
+    kind: Literal["request", "action", "ask_human", "safety"]
+    state: Literal["pending", "allowed", "denied", "expired", "cancelled"]
+    summary: str
+    created_at: str
+    expires_at: str
+
+
+class Approval(_Approval, total=False):
+    #: The path of a JPEG.
+    picture: Union[str, None]
+    request: Dict[str, Any]
+    action: Dict[str, Any]
+    message: str
+    by: str
+    answer: str
+    decided_at: str
+
+
+class _Decision(TypedDict):
+    decision: Literal["allow", "deny"]
+
+
+class Decision(_Decision, total=False):
+    answer: str
+
+
+Vendor = Literal["anthropic", "openai", "gemini"]
+
+
+class Tools(TypedDict):
+    vendor: Vendor
+    version: str
+    versions: Sequence[str]
+    #: In the vendor's own form.
+    tools: Sequence[Dict[str, Any]]
+    betas: Sequence[str]
+    #: The size of the screenshots that the model gets.
+    picture: Size
+
+
+class Calls(TypedDict):
+    #: As the model wrote them. Its whole output will do.
+    calls: Sequence[Dict[str, Any]]
+
+
+class CallsReply(TypedDict):
+    """Send the model the results and then the messages."""
+
+    results: Sequence[Dict[str, Any]]
+    messages: Sequence[Dict[str, Any]]
+    halted: Union[Failure, None]
+    pending_approvals: Sequence[str]
+    blocked: Sequence[str]

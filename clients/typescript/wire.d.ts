@@ -1,0 +1,758 @@
+// Written by clients/generate.py from sessiond/api/openapi/openapi.json.
+
+export interface Failure {
+  code: string;
+  /** The cause and the remedy. */
+  message: string;
+}
+
+export interface Refusal {
+  error: Failure;
+}
+
+export interface Health {
+  status: string;
+  version: string;
+}
+
+export interface Size {
+  width: number;
+  height: number;
+}
+
+export interface Box {
+  x: number;
+  y: number;
+  width: number;
+  height: number;
+}
+
+export type Grant = "exec" | "display" | "files" | "clipboard" | "cdp";
+
+export type SessionRole = "agent" | "watch" | "review" | "live" | "approve";
+
+/** Rules such as example.com, *.example.com, localhost:3000 and public. `deny` wins. */
+export interface Network {
+  allow?: string[];
+  deny?: string[];
+  /** Read all HTTPS. */
+  inspect?: boolean;
+}
+
+export interface Screen {
+  width?: number;
+  height?: number;
+}
+
+export interface Folder {
+  host: string;
+  /** A path below home. */
+  guest?: string;
+  mode?: "read" | "copy" | "write";
+}
+
+/** The agent types a placeholder, and the value goes into this one field or header. */
+export interface Secret {
+  name: string;
+  value: string;
+  host: string;
+  method?: string;
+  path?: string;
+  field?: string;
+  header?: string;
+  require?: Record<string, string>;
+  totp?: boolean;
+  placeholder?: string;
+}
+
+/** What waits for a person: requests to a host, all writes, or one kind of action. */
+export interface ApprovalRule {
+  host?: string;
+  method?: string;
+  path?: string;
+  writes?: boolean;
+  websocket?: "allow";
+  action?: string;
+  timeout_s?: number;
+}
+
+/** A webhook for each new approval. */
+export interface Notify {
+  url: string;
+  secret?: string;
+}
+
+/** Seals the record to these age keys. */
+export interface Keep {
+  recipients: string[];
+}
+
+export interface SavedState {
+  /** An upload's id, a path on the daemon's host, or the file in base64. */
+  saved: string;
+  identity?: string;
+}
+
+/** What a session starts with, and what it may do. */
+export interface Spec {
+  /** The first page. Its host and port are allowed. */
+  url?: string;
+  /** An X program. Without `url` it replaces the browser. */
+  app?: string[];
+  screen?: Screen;
+  locale?: string;
+  timezone?: string;
+  labels?: Record<string, string>;
+  ttl_s?: number;
+  idle_s?: number;
+  max_actions?: number;
+  disk_mb?: number;
+  record_mb?: number;
+  memory_mb?: number;
+  max_processes?: number;
+  cpus?: number;
+  network?: Network;
+  grants?: Grant[];
+  folders?: Folder[];
+  secrets?: Secret[];
+  approve?: ApprovalRule[];
+  notify?: Notify;
+  /** What becomes of a model vendor's safety check. */
+  safety?: "ask" | "allow" | "deny";
+  keep?: Keep;
+  log_text?: boolean;
+  from?: SavedState;
+}
+
+export interface Update {
+  /** From now. */
+  ttl_s?: number;
+  network?: Network;
+}
+
+export interface ForkSpec {
+  /** An id or a name. Default: this moment. */
+  checkpoint?: string;
+  labels?: Record<string, string>;
+  ttl_s?: number;
+}
+
+export interface Caller {
+  role: string;
+  name: string;
+}
+
+export interface Outline {
+  id: string;
+  state: "starting" | "running" | "paused";
+  screen: Size;
+  caller: Caller;
+}
+
+/** The limits in force. */
+export interface Enforced {
+  ttl_s?: number;
+  idle_s?: number;
+  max_actions?: number;
+  disk_mb?: number;
+  record_mb?: number;
+  memory_mb?: number;
+  max_processes?: number;
+  cpus?: number;
+  pause?: "freezer" | "signals";
+  own_uid?: boolean;
+}
+
+export interface Takeover {
+  by: string;
+  since: string;
+  yours: boolean;
+}
+
+export interface PageName {
+  url: string;
+  title?: string;
+}
+
+export interface Status extends Outline {
+  labels: Record<string, string>;
+  grants: Grant[];
+  network: Network;
+  locale: string;
+  timezone: string;
+  created_at: string;
+  expires_at: string;
+  /** Null while the session is in use. */
+  idle_expires_at: string | null;
+  now: string;
+  enforced: Enforced;
+  takeover: Takeover | null;
+  pending_approvals: string[];
+  watchers: number;
+  actions: number;
+  kept: boolean;
+  page?: PageName | null;
+  browser?: string | null;
+  /** The last 100 hosts refused. */
+  blocked?: string[];
+  /** Why the first page did not load. */
+  page_error?: string;
+  paused_because?: string;
+  /** What to type for each secret. */
+  placeholders?: Record<string, string>;
+  /** A link that only watches. */
+  viewer_url?: string;
+  /** A link that can approve, take over and close. */
+  review_url?: string;
+}
+
+export interface Unresponsive {
+  id: string;
+  state: "unresponsive";
+  labels: Record<string, string>;
+}
+
+export type Listed = Status | Unresponsive;
+
+export interface OutsideWrite {
+  time: string;
+  method: string;
+  host: string;
+  port: number;
+  path?: string;
+  error?: string;
+}
+
+/** What was sent out since the checkpoint, and is not undone. */
+export interface Outside {
+  writes: OutsideWrite[];
+  hosts: string[];
+  complete: boolean;
+}
+
+export interface Tokens {
+  agent: string;
+  watch: string;
+  review?: string;
+}
+
+export interface Opened extends Status {
+  tokens: Tokens;
+  /** Of a fork. */
+  parent?: string;
+  checkpoint?: string | null;
+  outside?: Outside;
+}
+
+export interface Reset extends Status {
+  outside: Outside;
+}
+
+export interface Checkpoint {
+  id: string;
+  name: string | null;
+  time: string;
+  bytes: number;
+  inodes: number;
+}
+
+/** Both in base64: JSON, and Ed25519 over its bytes. */
+export interface Receipt {
+  payload: string;
+  signature: string;
+}
+
+export interface TokenSpec {
+  role: SessionRole;
+  name?: string;
+  ttl_s?: number;
+}
+
+export interface Token {
+  id: string;
+  name: string;
+  role: SessionRole;
+  expires_at: string | null;
+}
+
+export interface NewToken extends Token {
+  token: string;
+  viewer_url?: string;
+}
+
+/** The most that a tenant may ask for. What it does not name, it denies. */
+export interface Ceiling {
+  network?: Network;
+  grants?: Grant[];
+  app?: boolean;
+  folders?: Folder[];
+  notify?: string[];
+  review?: boolean;
+  ttl_s?: number;
+  idle_s?: number;
+  max_actions?: number;
+  disk_mb?: number;
+  record_mb?: number;
+  memory_mb?: number;
+  max_processes?: number;
+  cpus?: number;
+}
+
+export interface LauncherSpec {
+  name: string;
+  max_sessions?: number;
+  ceiling?: Ceiling;
+}
+
+export interface Launcher {
+  id: string;
+  name: string;
+  max_sessions: number;
+  ceiling: Ceiling;
+}
+
+export interface NewLauncher extends Launcher {
+  token: string;
+}
+
+/** One chord: "ctrl+l" or ["ctrl", "l"]. */
+export type Keys = string | string[];
+
+export type Button = "left" | "right" | "middle" | "wheel" | "back" | "forward";
+
+export interface HeldPattern {
+  host: string;
+  method?: string;
+  path?: string;
+}
+
+export interface Click {
+  type: "click";
+  x?: number;
+  y?: number;
+  /** From the page's tree. */
+  ref?: string;
+  count?: number;
+  button?: Button;
+  modifiers?: Keys;
+}
+
+export interface Move {
+  type: "move";
+  x?: number;
+  y?: number;
+  /** From the page's tree. */
+  ref?: string;
+  modifiers?: Keys;
+}
+
+export interface MouseDown {
+  type: "mouse_down";
+  x?: number;
+  y?: number;
+  button?: Button;
+  modifiers?: Keys;
+}
+
+export interface MouseUp {
+  type: "mouse_up";
+  x?: number;
+  y?: number;
+  button?: Button;
+  modifiers?: Keys;
+}
+
+export interface Drag {
+  type: "drag";
+  path: number[][];
+  button?: Button;
+  modifiers?: Keys;
+}
+
+export interface Scroll {
+  type: "scroll";
+  x?: number;
+  y?: number;
+  dx?: number;
+  dy?: number;
+  unit?: "notch" | "pixel";
+  modifiers?: Keys;
+}
+
+export interface TypeText {
+  type: "type";
+  text: string;
+}
+
+export interface Key {
+  type: "key";
+  keys: Keys;
+  repeat?: number;
+}
+
+export interface KeyDown {
+  type: "key_down";
+  keys: Keys;
+}
+
+export interface KeyUp {
+  type: "key_up";
+  keys: Keys;
+}
+
+export interface HoldKey {
+  type: "hold_key";
+  keys: Keys;
+  ms: number;
+}
+
+export interface CursorPosition {
+  type: "cursor_position";
+}
+
+export interface Wait {
+  type: "wait";
+  ms: number;
+}
+
+export interface Navigate {
+  type: "navigate";
+  /** An http or https address, or back, forward or reload. */
+  url: string;
+}
+
+export interface NewTab {
+  type: "new_tab";
+}
+
+export interface SwitchTab {
+  type: "switch_tab";
+  tab: string;
+}
+
+export interface CloseTab {
+  type: "close_tab";
+  tab: string;
+}
+
+export interface ScrollTo {
+  type: "scroll_to";
+  /** From the page's tree. */
+  ref: string;
+}
+
+export interface SetValue {
+  type: "set_value";
+  /** From the page's tree. */
+  ref: string;
+  text: string;
+}
+
+export interface Upload {
+  type: "upload";
+  /** From the page's tree. */
+  ref: string;
+  paths: string[];
+}
+
+export interface Evaluate {
+  type: "evaluate";
+  text: string;
+}
+
+export interface AskHuman {
+  type: "ask_human";
+  message: string;
+  timeout_s?: number;
+  request?: HeldPattern;
+}
+
+export type Action = Click | Move | MouseDown | MouseUp | Drag | Scroll | TypeText | Key | KeyDown |
+    KeyUp | HoldKey | CursorPosition | Wait | Navigate | NewTab | SwitchTab | CloseTab | ScrollTo |
+    SetValue | Upload | Evaluate | AskHuman;
+
+export interface ScreenshotOptions {
+  format?: "png" | "jpeg";
+  quality?: number;
+  /** x, y, width and height. */
+  region?: number[];
+  width?: number;
+  height?: number;
+  cursor?: boolean;
+}
+
+export interface Settle {
+  quiet_ms?: number;
+  max_ms?: number;
+}
+
+export interface BatchOptions {
+  screenshot?: boolean | ScreenshotOptions;
+  /** Waits for a still screen. On if there is a screenshot. */
+  settle?: boolean | Settle;
+  /** The picture or grid that coordinates refer to. */
+  space?: Size;
+  /** With an Idempotency-Key: how long the batch runs on while nobody waits for it. */
+  linger_ms?: number;
+}
+
+export interface Batch extends BatchOptions {
+  actions: Action[];
+}
+
+export interface ActionResult {
+  ok: boolean;
+  error?: Failure;
+  x?: number;
+  y?: number;
+  /** Of evaluate. */
+  value?: string;
+  /** This and the rest are of ask_human. */
+  approval?: string;
+  state?: "pending" | "allowed" | "denied" | "expired" | "cancelled";
+  decision?: "allow" | "deny" | null;
+  answer?: string | null;
+  handed_back?: boolean;
+}
+
+export interface Screenshot {
+  format: "png" | "jpeg";
+  width: number;
+  height: number;
+  screen: Size;
+  data: string;
+}
+
+export interface BatchReply {
+  /** Ends with the first failure. */
+  results: ActionResult[];
+  settled: boolean;
+  changed: boolean;
+  pending_approvals: string[];
+  /** Hosts refused since the last batch. */
+  blocked: string[];
+  screenshot?: Screenshot;
+  interrupted?: Failure;
+}
+
+export interface PageOptions {
+  format?: "tree" | "outline" | "text" | "none";
+  filter?: "all" | "interactive";
+  visible?: boolean;
+  ref?: string;
+  offset?: number;
+  limit?: number;
+}
+
+export interface Tab {
+  id?: string;
+  url: string;
+  title: string;
+  active: boolean;
+}
+
+export interface PageNode {
+  role: string;
+  depth: number;
+  ref?: string;
+  name?: string;
+  box?: Box;
+  interactive?: boolean;
+  offscreen?: boolean;
+  value?: string | number;
+  url?: string;
+  level?: number;
+  checked?: boolean | "mixed";
+  pressed?: boolean | "mixed";
+  expanded?: boolean;
+  selected?: boolean;
+  disabled?: boolean;
+  focused?: boolean;
+  required?: boolean;
+  readonly?: boolean;
+  invalid?: boolean;
+  modal?: boolean;
+}
+
+export interface Dialog {
+  type: string;
+  message: string;
+}
+
+export interface Page {
+  url: string;
+  title: string;
+  loading: boolean;
+  tabs: Tab[];
+  dialog?: Dialog;
+  viewport?: Box;
+  total?: number;
+  truncated?: boolean;
+  tree?: PageNode[];
+  outline?: string;
+  text?: string;
+}
+
+export interface ConsoleEntry {
+  time: string;
+  level: string;
+  text: string;
+  source?: string;
+  url?: string;
+  line?: number;
+}
+
+export interface FailedRequest {
+  time: string;
+  method: string;
+  url: string;
+  status?: number;
+  error?: string;
+}
+
+export interface Console {
+  url: string;
+  errors: ConsoleEntry[];
+  failed_requests: FailedRequest[];
+  logs?: ConsoleEntry[];
+}
+
+export interface DownloadedFile {
+  name: string;
+  path: string;
+  size: number;
+  url: string;
+  sha256?: string;
+}
+
+export interface Downloads {
+  downloads: DownloadedFile[];
+  in_progress: number;
+}
+
+export interface ExecOptions {
+  stdin?: string;
+  cwd?: string;
+  env?: Record<string, string>;
+  timeout_ms?: number;
+  /** Of stdin and both outputs. */
+  encoding?: "text" | "base64";
+  max_output?: number;
+  stop_others?: boolean;
+  display?: boolean;
+}
+
+export interface Exec extends ExecOptions {
+  argv: string[];
+  stream?: boolean;
+}
+
+export interface ExecResult {
+  exit_code: number;
+  stdout: string;
+  stderr: string;
+  timed_out: boolean;
+  truncated: boolean;
+}
+
+/** Some output; or, last, how the command ended. */
+export interface ExecPart {
+  stdout?: string;
+  stderr?: string;
+  exit_code?: number;
+  timed_out?: boolean;
+  error?: Failure;
+}
+
+export interface Entry {
+  name: string;
+  type: "file" | "directory" | "link" | "other";
+  size: number;
+  modified: string;
+}
+
+export interface Listing {
+  entries: Entry[];
+  truncated: boolean;
+}
+
+export interface StoredFile {
+  size: number;
+  sha256: string;
+}
+
+export interface Change {
+  path: string;
+  change: "added" | "modified" | "deleted";
+  type?: string;
+  size?: number;
+}
+
+export interface Diff {
+  folder: string;
+  changes: Change[];
+}
+
+export interface Clipboard {
+  text: string;
+}
+
+/** A line of the audit log. Its other fields depend on its type. */
+export interface Event {
+  seq: number;
+  time: string;
+  t_ms: number;
+  type: string;
+  /** SHA-256 of the line before. */
+  prev: string;
+  [field: string]: any;
+}
+
+export interface Approval {
+  id: string;
+  kind: "request" | "action" | "ask_human" | "safety";
+  state: "pending" | "allowed" | "denied" | "expired" | "cancelled";
+  summary: string;
+  created_at: string;
+  expires_at: string;
+  /** The path of a JPEG. */
+  picture?: string | null;
+  request?: Record<string, any>;
+  action?: Record<string, any>;
+  message?: string;
+  by?: string;
+  answer?: string;
+  decided_at?: string;
+}
+
+export interface Decision {
+  decision: "allow" | "deny";
+  answer?: string;
+}
+
+export type Vendor = "anthropic" | "openai" | "gemini";
+
+export interface Tools {
+  vendor: Vendor;
+  version: string;
+  versions: string[];
+  /** In the vendor's own form. */
+  tools: Record<string, any>[];
+  betas: string[];
+  /** The size of the screenshots that the model gets. */
+  picture: Size;
+}
+
+export interface Calls {
+  /** As the model wrote them. Its whole output will do. */
+  calls: Record<string, any>[];
+}
+
+/** Send the model the results and then the messages. */
+export interface CallsReply {
+  results: Record<string, any>[];
+  messages: Record<string, any>[];
+  halted: Failure | null;
+  pending_approvals: string[];
+  blocked: string[];
+}
