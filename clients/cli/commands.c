@@ -21,7 +21,7 @@ static int run_doctor(struct invocation *invocation, struct failure *failure)
 }
 
 /* clang-format off */
-#define SHOT_OPTION { "shot", "FILE", "Then wait for the screen to settle, and save it" }
+#define SHOT_OPTION { "shot", "FILE", "Then save the settled screen" }
 #define KEY_OPTION { "key", "FILE", "The host's public key (default: your daemon's)" }
 
 const struct command commands[] = {

@@ -130,7 +130,8 @@ static int run_batch(struct invocation *invocation, json_t *batch, struct failur
 
 static int run_action(struct invocation *invocation, json_t *action, struct failure *failure)
 {
-    json_auto_t *batch = json_pack("{s:[O]}", "actions", action);
+    /* Settled, so that a `mayfly shot` on the next line shows what it did. */
+    json_auto_t *batch = json_pack("{s:[O], s:b}", "actions", action, "settle", true);
     int r = run_batch(invocation, batch, failure);
 
     /* The user wrote no list. */

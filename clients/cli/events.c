@@ -34,7 +34,8 @@ static void add_others(GString *text, json_t *object, const char *const *said)
         g_autofree char *shown = format_value(value);
 
         if (*shown && !g_strv_contains(said, name) &&
-            !g_strv_contains(NAMES("seq", "time", "t_ms", "type", "prev", "by", "version"), name))
+            !g_strv_contains(
+                NAMES("seq", "time", "t_ms", "type", "prev", "by", "version", "picture"), name))
             g_string_append_printf(text, "%s%s=%s", text->len ? " " : "", name, shown);
     }
 }
