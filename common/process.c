@@ -3,13 +3,23 @@
 #include <fcntl.h>
 #include <glib.h>
 #include <grp.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "common/io.h"
+#include "common/log.h"
 #include "common/scope.h"
+
+/* A pause by signals stops us just before our children, and we must not undo it in between. */
+enum {
+    STOP_GRACE_MS = 250
+};
+
+static bool minding;
+static sem_t spawned;
 
 static int arrange_fds(const struct spawn *spawn)
 {
@@ -99,6 +109,8 @@ int process_spawn(const struct spawn *spawn, pid_t *pid)
         _exit(127);
     }
     close_fd(&child_end);
+    if (minding)
+        sem_post(&spawned);
     if (TEMP_FAILURE_RETRY(read(report, &error, sizeof(error))) == sizeof(error)) {
         waitpid(child, NULL, 0);
         return error < 0 ? error : -EIO;
@@ -127,6 +139,33 @@ int process_spawn_helper(const char *name, const char *argument, uid_t uid, pid_
         return r;
     *channel_fd = take_fd(&ours);
     return 0;
+}
+
+/* Asks for stops alone, so whoever started a child still reaps it. */
+static void *mind_children(void *user)
+{
+    for (;;) {
+        siginfo_t stop;
+
+        if (waitid(P_ALL, 0, &stop, WSTOPPED | WNOWAIT) < 0) {
+            if (errno == ECHILD)
+                sem_wait(&spawned);
+            continue;
+        }
+        g_usleep(STOP_GRACE_MS * G_TIME_SPAN_MILLISECOND);
+        while (waitid(P_ALL, 0, &stop, WSTOPPED | WNOHANG) == 0 && stop.si_pid > 0) {
+            kill(stop.si_pid, SIGCONT);
+            log_warning("process %d was stopped, and is continued", stop.si_pid);
+        }
+    }
+    return NULL;
+}
+
+void process_mind_children(void)
+{
+    sem_init(&spawned, 0, 0);
+    minding = true;
+    g_thread_unref(g_thread_new("minder", mind_children, NULL));
 }
 
 char *process_installed_path(const char *relative)

@@ -26,5 +26,8 @@ int process_spawn(const struct spawn *spawn, pid_t *pid);
 int process_spawn_helper(const char *name, const char *argument, uid_t uid, pid_t *pid,
                          int *channel_fd);
 
+/* From now on, a thread of ours continues each child that is stopped. Call it once. */
+void process_mind_children(void);
+
 /* The absolute path of `relative` in our installation, such as "libexec/mayfly/sessiond". */
 char *process_installed_path(const char *relative);

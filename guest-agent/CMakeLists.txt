@@ -8,7 +8,7 @@ mayfly_program(guest-agent
   SOURCES main.c desktop/*.c browser/*.c input/*.c inner/*.c grants/*.c
   LIBS mayfly_action mayfly_screen xdo m
   PACKAGES x11 xtst xfixes xkbcommon libcrypto)
-add_dependencies(guest-agent mayfly-picker data_guest)
+add_dependencies(guest-agent mayfly-minder mayfly-picker data_guest)
 
 mayfly_program(guest-runner SOURCES runner/*.c)
 mayfly_program(guest-diff SOURCES diff/*.c PACKAGES libarchive)

@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "common/channel.h"
+#include "common/process.h"
 #include "guest-agent/desktop/desktop.h"
 #include "guest-agent/grants/grants.h"
 
@@ -16,6 +17,8 @@ int main(void)
     g_autoptr(GMainLoop) loop = g_main_loop_new(NULL, FALSE);
 
     (void)signal(SIGPIPE, SIG_IGN);
+    process_mind_children();
+
     struct channel *channel = channel_new(CHANNEL_FD, on_close, loop);
 
     grants_serve(channel);

@@ -239,10 +239,13 @@ static void read_request(struct reading *r, json_t *request)
 
     if (!*host)
         fields_refuse(&f, "host", "invalid_field", "must name a host");
-    if (!*method || method[strspn(method, G_CSET_A_2_Z)])
+    if (!*method || method[strspn(method, G_CSET_A_2_Z G_CSET_a_2_z)])
         fields_refuse(&f, "method", "invalid_field", "must be an HTTP method such as POST");
     if (*path != '/')
         fields_refuse(&f, "path", "invalid_field", "must start with /");
+
+    g_autofree char *capitals = g_ascii_strup(method, -1);
+    json_object_set_new(normal, "method", json_string(capitals));
     json_object_set_new(r->normal, "request", normal);
     r->fields.error = f.error;
 }

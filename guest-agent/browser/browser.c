@@ -94,11 +94,12 @@ static int launch(struct failure *failure)
 
     int r = io_socket_pair(&ours, &theirs);
     if (r >= 0)
-        r = child_start_inner(&chromium, (struct inner){ .argv = (const char *const *)argv,
-                                                         .env = env,
-                                                         .fds = { -1, -1, -1, theirs, theirs },
-                                                         .fd_count = 5,
-                                                         .flags = INNER_DISPLAY | INNER_PROFILE });
+        r = child_start_inner(
+            &chromium, (struct inner){ .argv = (const char *const *)argv,
+                                       .env = env,
+                                       .fds = { -1, -1, -1, theirs, theirs },
+                                       .fd_count = 5,
+                                       .flags = INNER_DISPLAY | INNER_PROFILE | INNER_MINDED });
     if (r < 0)
         return fail_errno(failure, r, "cannot start the browser");
     devtools_connect(take_fd(&ours), &listener);

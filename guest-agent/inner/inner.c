@@ -105,8 +105,10 @@ static GString *make_options(const struct inner *inner, size_t filter_fd)
 
     ADD(options, "--unshare-user", "--unshare-pid", "--die-with-parent", "--new-session");
     ADD(options, "--cap-drop", "ALL", "--seccomp", filter);
+    if (inner->flags & (INNER_EXEC | INNER_MINDED))
+        ADD(options, "--as-pid-1");
     if (inner->flags & INNER_EXEC)
-        ADD(options, "--as-pid-1", "--unshare-cgroup");
+        ADD(options, "--unshare-cgroup");
     add_system(options);
     add_storage(options, inner->flags);
     add_environment(options, inner);
@@ -155,6 +157,8 @@ int inner_spawn(const struct inner *inner, pid_t *pid)
     if (r < 0)
         return r;
     g_strv_builder_add_many(builder, GUEST_BWRAP, "--args", options_number, "--", NULL);
+    if (inner->flags & INNER_MINDED)
+        g_strv_builder_add(builder, GUEST_MINDER);
     g_strv_builder_addv(builder, (const char **)inner->argv);
 
     g_auto(GStrv) argv = g_strv_builder_end(builder);

@@ -9,6 +9,7 @@
 /* Our installation, as far as the guest needs it: process_installed_path works. */
 #define GUEST_PREFIX "/opt/mayfly"
 #define GUEST_BWRAP GUEST_PREFIX "/bwrap"
+#define GUEST_MINDER GUEST_PREFIX "/libexec/mayfly/mayfly-minder"
 
 /* In the vault, at the same paths for guest-agent and the browser, and hidden from all else. */
 #define GUEST_PROFILE "/run/browser/profile"

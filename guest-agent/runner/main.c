@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -169,6 +170,10 @@ int main(void)
     /* Keeps the commands away from our channel and from each other's status sockets. */
     if (prctl(PR_SET_DUMPABLE, 0) < 0)
         return 1;
+    /* No parent hears if we are stopped, so each request continues us. */
+    fcntl(CHANNEL_FD, F_SETOWN, getpid());
+    fcntl(CHANNEL_FD, F_SETSIG, SIGCONT);
+    fcntl(CHANNEL_FD, F_SETFL, O_ASYNC);
     /* The kernel then reaps every orphan for us. */
     (void)signal(SIGCHLD, SIG_IGN);
     for (;;) {

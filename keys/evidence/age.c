@@ -43,7 +43,8 @@ static GBytes *run(const char *const *argv, GBytes *input, GBytes *extra, struct
     int r = MIN(MIN(in, out), MIN(errors, third));
 
     r = r < 0 ? r : process_spawn(&spawn, &pid);
-    if (r == 0 && TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
+    /* The sealer may send no signal, so a stop counts as a failure. */
+    if (r == 0 && TEMP_FAILURE_RETRY(waitpid(pid, &status, WUNTRACED)) < 0)
         r = -errno;
     r = r ?: read_back(status == 0 ? out : errors, &output);
     if (r < 0) {

@@ -125,9 +125,7 @@ static int check_token(struct request *request, struct failure *failure)
                       "send a valid token as \"Authorization: Bearer TOKEN\"");
     }
 
-    g_autofree char *who =
-        g_strdup_printf("%s %s %u", role_name(caller->role),
-                        get_text(caller->launcher, "id") ?: caller->session, caller->serial);
+    g_autofree char *who = caller_key(caller);
     if (!within_rate(who, host.max_rate))
         return refuse(failure, 429, "rate_limited", "a token may send %d requests a second",
                       host.max_rate);

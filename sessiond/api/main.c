@@ -6,6 +6,7 @@
 
 #include "common/fields.h"
 #include "common/log.h"
+#include "common/process.h"
 #include "common/text.h"
 #include "keys/evidence/receipt.h"
 #include "sessiond/api/host.h"
@@ -73,6 +74,7 @@ int main(int argc, char **argv)
     struct failure failure;
 
     set_limits();
+    process_mind_children();
     g_unix_signal_add(SIGINT, on_stop_signal, loop);
     g_unix_signal_add(SIGTERM, on_stop_signal, loop);
     if (host_configure(argc, argv, &failure) < 0 || start(&failure) < 0) {

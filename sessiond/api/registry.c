@@ -57,8 +57,10 @@ static void bury(const json_t *entry)
     const char *id = get_text(entry, "id");
     g_autofree char *name = g_strdup_printf("run/%s.json", id);
 
-    if (faccessat(host.state_fd, name, F_OK, 0) < 0)
+    if (faccessat(host.state_fd, name, F_OK, 0) < 0) {
+        entry_remove(host.state_fd, id); /* it may have died before it wrote one */
         return;
+    }
     guest_sweep(id);
 
     json_auto_t *earlier = ending_read(host.state_fd, id);
@@ -85,15 +87,21 @@ void registry_release(const char *id)
     g_cond_broadcast(&changed);
 }
 
-static gboolean on_keeper_end(int pidfd, GIOCondition condition, void *user)
+static gboolean on_keeper_gone(void *user)
 {
     json_auto_t *entry = user;
-    siginfo_t status;
 
-    waitid(P_PIDFD, (id_t)pidfd, &status, WEXITED); /* fails for an adopted one */
     bury(entry);
     registry_release(get_text(entry, "id"));
     return G_SOURCE_REMOVE;
+}
+
+static gboolean on_keeper_end(int pidfd, GIOCondition condition, void *entry)
+{
+    siginfo_t status;
+
+    waitid(P_PIDFD, (id_t)pidfd, &status, WEXITED); /* fails for an adopted one */
+    return on_keeper_gone(entry);
 }
 
 void registry_watch(const char *id, pid_t keeper)
@@ -102,10 +110,15 @@ void registry_watch(const char *id, pid_t keeper)
     struct place *place = find(id);
 
     place->keeper = (int)syscall(SYS_pidfd_open, keeper, 0);
-    if (place->keeper < 0)
-        log_errno(-errno, "session %s: cannot watch its keeper", id);
-    else
+    if (place->keeper >= 0) {
         g_unix_fd_add(place->keeper, G_IO_IN, on_keeper_end, json_deep_copy(place->entry));
+        return;
+    }
+    /* An adopted one may just have ended. */
+    if (errno == ESRCH)
+        g_idle_add(on_keeper_gone, json_deep_copy(place->entry));
+    else
+        log_errno(-errno, "session %s: cannot watch its keeper", id);
 }
 
 void registry_opened(const char *id)

@@ -5,6 +5,7 @@
 
 #include "common/fields.h"
 #include "sessiond/api/admit.h"
+#include "sessiond/api/connections.h"
 #include "sessiond/api/host.h"
 #include "sessiond/api/routes.h"
 
@@ -70,7 +71,8 @@ static void on_headers(struct request *request)
 {
     struct failure failure;
 
-    if (admit(request, &failure) < 0) {
+    if (admit(request, &failure) < 0 ||
+        (request->caller.role && connections_claim(request, &failure) < 0)) {
         respond_failure(request, &failure);
         return;
     }
@@ -183,6 +185,9 @@ static void on_request_end(void *user, struct MHD_Connection *connection, void *
 
     if (!request)
         return;
+    /* A WebSocket outlasts its request, and stays busy until it closes. */
+    if (request->status != MHD_HTTP_SWITCHING_PROTOCOLS)
+        connections_release(connection);
     if (request->attached)
         request->release_attached(request->attached);
     if (request->response)
@@ -209,7 +214,8 @@ int server_start(int listener, struct failure *failure)
                      MHD_ALLOW_UPGRADE | MHD_USE_ITC | (host.tls_cert_pem ? MHD_USE_TLS : 0);
     struct MHD_OptionItem options[] = {
         { MHD_OPTION_LISTEN_SOCKET, listener, NULL },
-        { MHD_OPTION_CONNECTION_LIMIT, host.max_connections, NULL },
+        { MHD_OPTION_CONNECTION_LIMIT, connections_capacity(), NULL },
+        { MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)connections_notify, NULL },
         { MHD_OPTION_CONNECTION_TIMEOUT, QUIET_CONNECTION_S, NULL },
         { MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY, NULL },
         { MHD_OPTION_THREAD_STACK_SIZE, 1 << 20, NULL },

@@ -4,6 +4,7 @@
 #include <openssl/crypto.h>
 #include <string.h>
 
+#include "common/fields.h"
 #include "common/io.h"
 #include "common/text.h"
 #include "sessiond/api/host.h"
@@ -122,4 +123,10 @@ bool token_identify(const char *token, struct caller *caller)
     else if (!identify_session_token(token, caller) && (caller->launcher = launchers_find(token)))
         caller->role = ROLE_LAUNCHER;
     return caller->role != 0;
+}
+
+char *caller_key(const struct caller *caller)
+{
+    return g_strdup_printf("%s %s %u", role_name(caller->role),
+                           get_text(caller->launcher, "id") ?: caller->session, caller->serial);
 }

@@ -29,3 +29,6 @@ bool token_identify(const char *token, struct caller *caller);
 
 /* SHA-256 in hexadecimal, for keeping and comparing secrets. */
 char *token_digest(const char *token);
+
+/* A new string that is the same for each use of a token, and differs between tokens. */
+char *caller_key(const struct caller *caller);

@@ -12,6 +12,8 @@ enum {
     MAX_BINARY_MESSAGE = 2 << 20,
     MAX_TEXT_MESSAGE = 128 << 20,
     GOODBYE_MS = 1000,
+    READS_A_TURN = 64, /* so that a flood cannot put off the keeper's cut */
+    MAX_UNREAD_PONGS = 1000,
 };
 
 /* Each direction reads only when what it last read has been passed on. */
@@ -25,6 +27,8 @@ struct bridge {
     GByteArray *early; /* from the client, read along with its handshake */
     GByteArray *to_stream;
     GByteArray *unended; /* the start of a text message */
+    int reads_left;
+    int unread_pongs;
 };
 
 static ssize_t note_error(wslay_event_context_ptr socket, ssize_t result)
@@ -49,8 +53,9 @@ static ssize_t receive_bytes(wslay_event_context_ptr socket, uint8_t *buffer, si
         return (ssize_t)size;
     }
     errno = EAGAIN;
-    return note_error(
-        socket, bridge->to_stream->len > 0 ? -1 : recv(bridge->client, buffer, size, MSG_DONTWAIT));
+    if (bridge->to_stream->len > 0 || bridge->reads_left-- <= 0)
+        return note_error(socket, -1);
+    return note_error(socket, recv(bridge->client, buffer, size, MSG_DONTWAIT));
 }
 
 static ssize_t send_bytes(wslay_event_context_ptr socket, const uint8_t *data, size_t size,
@@ -68,6 +73,7 @@ static void on_message(wslay_event_context_ptr socket,
 {
     struct bridge *bridge = user;
 
+    bridge->unread_pongs += message->opcode == WSLAY_PING;
     if (wslay_is_ctrl_frame(message->opcode) || message->msg_length == 0)
         return;
     g_byte_array_append(bridge->to_stream, message->msg, (guint)message->msg_length);
@@ -129,7 +135,11 @@ static bool pump(struct bridge *bridge)
         (client_behind && (watched[2].revents & (POLLERR | POLLHUP))))
         return false;
 
-    bool alive = wslay_event_recv(bridge->socket) == 0;
+    bridge->reads_left = READS_A_TURN;
+    if (!client_behind)
+        bridge->unread_pongs = 0;
+
+    bool alive = bridge->unread_pongs <= MAX_UNREAD_PONGS && wslay_event_recv(bridge->socket) == 0;
     return (bridge->to_stream->len == 0 || write_stream(bridge)) && alive &&
            (client_behind || read_stream(bridge)) && wslay_event_send(bridge->socket) == 0 &&
            wslay_event_want_read(bridge->socket);

@@ -7,6 +7,7 @@
 #include "sessiond/keeper/deadline.h"
 #include "sessiond/keeper/history.h"
 #include "sessiond/keeper/observed.h"
+#include "sessiond/keeper/pause.h"
 #include "sessiond/keeper/plan.h"
 #include "sessiond/keeper/retries.h"
 #include "sessiond/keeper/session.h"
@@ -90,6 +91,7 @@ static void reply_and_move_on(struct batch *batch, GBytes *picture)
         json_object_set_new(batch->reply, "interrupted", failure_json(&batch->reason));
     end(batch,
         MESSAGE(acted || !batch->interrupted ? g_steal_pointer(&batch->reply) : NULL, picture));
+    pause_note_batch_ended();
     start_next();
 }
 

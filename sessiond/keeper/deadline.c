@@ -1,7 +1,9 @@
 #include "sessiond/keeper/deadline.h"
 
 #include <glib-unix.h>
+#include <signal.h>
 #include <sys/timerfd.h>
+#include <time.h>
 
 #include "common/clock.h"
 #include "sessiond/keeper/approvals.h"
@@ -11,6 +13,7 @@
 #include "sessiond/keeper/takeover.h"
 
 static int timer = -1;
+static timer_t alarm_clock; /* the kernel continues us at the deadline, even if nobody else can */
 static int64_t started_ms;
 static int64_t expires_ms;
 static int64_t expires_wall_ms;
@@ -29,11 +32,13 @@ static int64_t idle_deadline_ms(void)
 
 static void arm(void)
 {
-    int64_t next = MIN(expires_ms, idle_deadline_ms());
-    struct itimerspec when = { .it_value = { next / 1000, next % 1000 * 1000000 } };
+    int64_t left = MAX(MIN(expires_ms, idle_deadline_ms()) - clock_ms(), 1);
+    struct itimerspec when = { .it_value = { left / 1000, left % 1000 * 1000000 } };
 
-    if (timer >= 0)
-        timerfd_settime(timer, TFD_TIMER_ABSTIME, &when, NULL);
+    if (timer < 0)
+        return;
+    timerfd_settime(timer, 0, &when, NULL);
+    timer_settime(alarm_clock, 0, &when, NULL);
 }
 
 static gboolean on_timer(int fd, GIOCondition condition, void *user)
@@ -50,6 +55,10 @@ static gboolean on_timer(int fd, GIOCondition condition, void *user)
 
 int deadline_start(void)
 {
+    struct sigevent wake = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT };
+
+    if (timer_create(CLOCK_BOOTTIME, &wake, &alarm_clock) < 0)
+        return -errno;
     timer = timerfd_create(CLOCK_BOOTTIME, TFD_CLOEXEC | TFD_NONBLOCK);
     if (timer < 0)
         return -errno;

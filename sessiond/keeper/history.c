@@ -34,8 +34,11 @@ static void on_picture(struct message *reply, const struct failure *failure, voi
 
 void history_take_picture(const char *name, int width)
 {
-    char *key = g_strdup(name);
+    /* A close may have overtaken whatever is being pictured. */
+    if (!session.viewer)
+        return;
 
+    char *key = g_strdup(name);
     if (!pictures_on_the_way)
         pictures_on_the_way = g_hash_table_new(g_str_hash, g_str_equal);
     g_hash_table_insert(pictures_on_the_way, key, NULL);

@@ -2,6 +2,7 @@
  * outlives sessiond. Every other process of the session dies with it. */
 #include <glib-unix.h>
 
+#include "common/process.h"
 #include "sessiond/keeper/close.h"
 #include "sessiond/keeper/session.h"
 #include "sessiond/keeper/start.h"
@@ -33,6 +34,7 @@ int main(void)
     if (chdir("/") < 0)
         return 1;
     (void)signal(SIGPIPE, SIG_IGN);
+    process_mind_children();
     g_unix_signal_add(SIGTERM, on_stop_signal, NULL);
     g_unix_signal_add(SIGINT, on_stop_signal, NULL);
     channel_serve_op(daemon, "start", start_session, NULL);
@@ -40,5 +42,6 @@ int main(void)
     close_await();
     channel_drain(daemon, 1000);
     channel_free(daemon);
+    kill(getppid(), SIGCONT); /* a stopped minder would outlast us */
     return 0;
 }

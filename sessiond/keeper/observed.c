@@ -95,7 +95,11 @@ static void on_request(struct call *call, struct message *notice, void *user)
     const json_t *request = notice->body;
     const char *host = get_text(request, "host");
 
-    if (host && !get_bool(request, "allowed") && !json_object_get(request, "approval")) {
+    /* Other refusals are of one request, to a host that is allowed. */
+    if (host &&
+        g_strv_contains(NAMES("not_allowed", "denied", "private_address", "daemon_port"),
+                        get_text(request, "reason") ?: "") &&
+        !json_object_get(request, "approval")) {
         int64_t port = get_int(request, "port");
         /* Written as the rule that would allow it. */
         g_autofree char *name =

@@ -8,6 +8,14 @@
 #include "sessiond/keeper/status.h"
 #include "sessiond/keeper/watchers.h"
 
+enum {
+    BATCH_PATIENCE_MS = 2000
+};
+
+/* A pause that waits for its batch. */
+static guint patience;
+static struct client *asker;
+
 int pause_explain(struct failure *failure)
 {
     if (session.record_trouble)
@@ -27,12 +35,36 @@ static void on_switched(const struct failure *failure, void *user)
     client_release(client);
 }
 
+static gboolean apply(void *user)
+{
+    struct client *client = g_steal_pointer(&asker);
+    struct failure ended;
+
+    g_clear_handle_id(&patience, g_source_remove);
+    if (session.state == SESSION_RUNNING || session.state == SESSION_PAUSED) {
+        guest_freeze(session.guest, session.state == SESSION_PAUSED, client ? on_switched : NULL,
+                     client);
+    } else if (client) {
+        failure_set(&ended, 409, "overtaken", "a reset or close came before the pause");
+        on_switched(&ended, client);
+    }
+    return G_SOURCE_REMOVE;
+}
+
+void pause_note_batch_ended(void)
+{
+    if (patience)
+        apply(NULL);
+}
+
 /* `client` is NULL if nobody asked. */
 static void switch_to(enum session_state state, struct client *client)
 {
     bool paused = state == SESSION_PAUSED;
     struct failure failure;
 
+    if (patience)
+        apply(NULL);
     if (paused) {
         pause_explain(&failure);
         watchers_release_input();
@@ -43,8 +75,11 @@ static void switch_to(enum session_state state, struct client *client)
     record_log(session.record, paused ? "pause" : "resume",
                json_pack("{s:s*, s:s*}", "by", client ? client->by : NULL, "reason",
                          session.record_trouble));
-    guest_freeze(session.guest, paused, client ? on_switched : NULL,
-                 client ? client_hold(client) : NULL);
+    asker = client ? client_hold(client) : NULL;
+    if (paused && batch_is_running())
+        patience = g_timeout_add(BATCH_PATIENCE_MS, apply, NULL);
+    else
+        apply(NULL);
 }
 
 void pause_on_request(struct client *client)

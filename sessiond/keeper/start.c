@@ -153,9 +153,11 @@ static int enter_state_directory(struct failure *failure)
     if (session.state_fd < 0)
         session.state_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-    int r = session.state_fd < 0 ? -errno : entry_write(session.state_fd, session.entry);
-    r = r ?: clients_listen();
-    if (r == -ENOSPC)
+    int r = session.state_fd < 0 ? -errno : clients_listen();
+    /* The entry comes last: a daemon that finds one without a socket takes us for dead. */
+    r = r ?: ending_reserve(session.state_fd, session.id);
+    r = r ?: entry_write(session.state_fd, session.entry);
+    if (r == -ENOSPC || r == -EDQUOT)
         return refuse(failure, 503, "no_room", "the disk of the state directory is full");
     return r < 0 ? fail_errno(failure, r, "cannot write in the state directory") : 0;
 }

@@ -48,10 +48,10 @@ static gboolean deliver(void *user)
 static void finish(struct step *step, json_t *result, const json_t *pointer)
 {
     bool keep_text = get_bool(session.spec, "log_text");
-    /* An error's message can quote the text that was being typed. */
+    /* The message of a `type` says how much was sent. Another's may quote the text. */
+    bool may_quote = json_object_get(step->action, "text") && !is(step, "type");
     const char *error =
-        get_text(json_object_get(result, "error"),
-                 keep_text || !json_object_get(step->action, "text") ? "message" : "code");
+        get_text(json_object_get(result, "error"), keep_text || !may_quote ? "message" : "code");
     json_t *event = json_pack("{s:s, s:o, s:b, s:s*}", "by", step->by, "action",
                               keep_text ? json_copy(step->action) : action_redact(step->action),
                               "ok", get_bool(result, "ok"), "error", error);

@@ -1,19 +1,69 @@
+#include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "common/clock.h"
 #include "common/fields.h"
+#include "common/io.h"
 #include "common/log.h"
 #include "keys/evidence/kept.h"
 #include "keys/evidence/receipt.h"
 #include "sessiond/state/state.h"
 
 enum {
-    RECEIPT_VERSION = 1
+    RECEIPT_VERSION = 1,
+    ROOM = 64 << 10, /* the ending, its name, and the receipt again in a kept record */
 };
 
 static char *ending_name(const char *id)
 {
     return g_strdup_printf("receipts/%s.json", id);
+}
+
+static char *room_name(const char *id)
+{
+    return g_strdup_printf("run/%s.room", id);
+}
+
+int ending_reserve(int state_fd, const char *id)
+{
+    g_autofree char *name = room_name(id);
+    AUTO_CLOSE int fd = openat(state_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+    return fd < 0 ? -errno : -posix_fallocate(fd, 0, ROOM);
+}
+
+/* Writes into the blocks that are already ours, and gives back the rest. */
+static int fill_room(int state_fd, const char *room, const json_t *stored)
+{
+    g_autofree char *text = json_dumps(stored, JSON_COMPACT);
+    AUTO_CLOSE int fd = openat(state_fd, room, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    int r = fd < 0 ? -errno : io_write_all(fd, text, strlen(text));
+
+    return r ?: (ftruncate(fd, (off_t)strlen(text)) < 0 || fdatasync(fd) < 0 ? -errno : 0);
+}
+
+static void store(int state_fd, const json_t *entry, const char *reason, json_t *receipt)
+{
+    const char *id = get_text(entry, "id");
+    g_autofree char *room = room_name(id);
+    g_autofree char *name = ending_name(id);
+    json_auto_t *stored =
+        json_pack("{s:i, s:s, s:s*, s:O}", "version", STATE_VERSION, "reason", reason, "launcher",
+                  get_text(entry, "launcher"), "receipt", receipt);
+    int r = fill_room(state_fd, room, stored);
+    int appended = kept_append_receipt(state_fd, id, receipt);
+
+    if (appended < 0)
+        log_errno(appended, "session %s: cannot add the receipt to the kept record", id);
+    if (r == 0 && renameat(state_fd, room, state_fd, name) < 0)
+        r = -errno;
+    if (r < 0) {
+        /* A receipt holds none of the session's content, so the log may have it. */
+        g_autofree char *text = json_dumps(receipt, JSON_COMPACT);
+
+        log_errno(r, "session %s: cannot store the receipt %s", id, text);
+    }
 }
 
 json_t *ending_write(int state_fd, const json_t *entry, const struct ending *ending)
@@ -32,16 +82,7 @@ json_t *ending_write(int state_fd, const json_t *entry, const struct ending *end
         log_warning("session %s has no receipt: %s", id, failure.message);
         return NULL;
     }
-
-    json_auto_t *stored = json_pack("{s:s, s:s*, s:O}", "reason", ending->reason, "launcher",
-                                    get_text(entry, "launcher"), "receipt", receipt);
-    g_autofree char *name = ending_name(id);
-    int r = kept_append_receipt(state_fd, id, receipt);
-    if (r < 0)
-        log_errno(r, "session %s: cannot add the receipt to the kept record", id);
-    r = state_write(state_fd, name, stored);
-    if (r < 0)
-        log_errno(r, "session %s: cannot store the receipt", id);
+    store(state_fd, entry, ending->reason, receipt);
     return receipt;
 }
 

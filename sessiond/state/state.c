@@ -83,10 +83,15 @@ int state_open(const char *path, struct failure *failure)
     return r < 0 ? fail_errno(failure, r, "cannot prepare %s", path) : take_fd(&fd);
 }
 
+static DIR *open_entries(int state_fd)
+{
+    return fdopendir(openat(state_fd, "run", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+}
+
 json_t *entries_read(int state_fd)
 {
     json_t *entries = json_array();
-    DIR *folder = fdopendir(openat(state_fd, "run", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    DIR *folder = open_entries(state_fd);
     const struct dirent *file;
 
     while (folder && (file = readdir(folder))) {
@@ -113,11 +118,16 @@ int entry_write(int state_fd, json_t *entry)
 
 void entry_remove(int state_fd, const char *id)
 {
-    g_autofree char *socket = g_strdup_printf("run/%s.sock", id);
-    g_autofree char *entry = g_strdup_printf("run/%s.json", id);
+    g_autofree char *entry = g_strconcat(id, ".json", NULL);
+    DIR *folder = open_entries(state_fd);
 
-    unlinkat(state_fd, socket, 0);
-    unlinkat(state_fd, entry, 0);
+    if (!folder)
+        return;
+    for (const struct dirent *file; (file = readdir(folder));)
+        if (g_str_has_prefix(file->d_name, id) && strcmp(file->d_name, entry) != 0)
+            unlinkat(dirfd(folder), file->d_name, 0);
+    unlinkat(dirfd(folder), entry, 0);
+    closedir(folder);
 }
 
 static struct sockaddr_un socket_address(int state_fd, const char *id)

@@ -3,6 +3,7 @@
  *     run/ID.json        a running session's entry: {id, warm, opened_at, policy_sha256, launcher,
  *                        retry}; or {id, unclaimed} for a desktop in the pool
  *     run/ID.sock        its keeper
+ *     run/ID.room        the disk's room for its ending
  *     receipts/ID.json   its ending: {reason, launcher, receipt}
  */
 #pragma once
@@ -28,7 +29,7 @@ int state_write(int state_fd, const char *name, json_t *content);
 /* All running sessions' entries. */
 json_t *entries_read(int state_fd);
 int entry_write(int state_fd, json_t *entry);
-/* Removes the entry and the socket. */
+/* Removes all that the session has in run/, the entry last. */
 void entry_remove(int state_fd, const char *id);
 
 /* The socket's path may be of any length. Both return a descriptor or a negative errno. */
@@ -41,6 +42,9 @@ struct ending {
     json_t *record;     /* lent: the record's summary */
     json_t *risks;      /* lent */
 };
+
+/* Sets room aside, so that a disk that fills up later still takes the ending. */
+int ending_reserve(int state_fd, const char *id);
 
 /* Signs the receipt, ends the kept record with it and stores it. Returns it even if the disk
  * would not take it; NULL only if it cannot be signed. */

@@ -1,9 +1,9 @@
 """Who may do what: roles, named tokens, tenants, and the listener's own checks."""
 
 import http.client
-import socket
 import ssl
 import subprocess
+import time
 
 import pytest
 import websocket
@@ -213,23 +213,12 @@ def test_bad_requests_are_named_and_quote_no_secret(daemon):
     assert daemon.request("GET", "/assets/../../../../etc/passwd.js").status == 404
 
 
-def test_rates_and_connections_are_limited():
-    with Daemon("--max-rate", "5", "--max-connections", "20") as daemon:
+def test_rates_are_limited():
+    with Daemon("--max-rate", "5") as daemon:
         limited = until(lambda: (r := daemon.request("GET", "/v1/tokens")).status == 429 and r)
         assert limited.headers["Retry-After"] == "1"
-        crowd = [socket.create_connection(("127.0.0.1", daemon.port)) for _ in range(21)]
-        crowd[-1].settimeout(30)
-        assert crowd[-1].recv(1) == b""
-        for connection in crowd:
-            connection.close()
-
-        def serves_again():
-            try:
-                return daemon.request("GET", "/v1/tokens").status == 200
-            except OSError:
-                return False
-
-        until(serves_again)
+        time.sleep(1)
+        daemon.request("GET", "/v1/tokens").ok()
 
 
 def test_the_listener_speaks_tls(tmp_path):

@@ -73,3 +73,16 @@ def unlinked_files(tree, folder):
 def files_of(session):
     state = session.daemon.state
     return sorted(str(path.relative_to(state)) for path in state.rglob(f"*{session.id}*"))
+
+
+def below(pid):
+    """Every process below this one, parents first."""
+    everything = processes()
+    tree = [p for p in everything if p.parent == pid]
+    for known in tree:
+        tree += [p for p in everything if p.parent == known.pid]
+    return tree
+
+
+def cgroups_of(session_id):
+    return [path for path, _, _ in os.walk("/sys/fs/cgroup") if f"/mayfly-{session_id}" in path]

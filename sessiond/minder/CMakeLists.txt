@@ -1,0 +1,1 @@
+mayfly_program(mayfly-minder SOURCES *.c)
