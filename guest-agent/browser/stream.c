@@ -1,6 +1,7 @@
 #include "guest-agent/browser/stream.h"
 
 #include <glib-unix.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -15,7 +16,8 @@ struct stream {
     int fd;
     guint read_watch, write_watch;
     GByteArray *in, *out;
-    size_t sent; /* of `out` */
+    size_t sent;   /* of `out` */
+    bool skipping; /* the rest of a message that is too long */
     stream_reader *on_message;
     void (*on_close)(void *user);
     void *user;
@@ -33,7 +35,7 @@ static gboolean on_readable(int fd, GIOCondition condition, void *user)
     g_byte_array_set_size(in, had + (guint)MAX(got, 0));
     if (got < 0 && errno == EAGAIN)
         return G_SOURCE_CONTINUE;
-    if (got <= 0 || had > STREAM_MAX_MESSAGE) {
+    if (got <= 0) {
         stream->read_watch = 0;
         stream->on_close(stream->user);
         return G_SOURCE_REMOVE;
@@ -43,8 +45,14 @@ static gboolean on_readable(int fd, GIOCondition condition, void *user)
     uint8_t *end = in->data + in->len;
     for (uint8_t *nul = memchr(start + had, 0, (size_t)got); nul;
          nul = memchr(start, 0, (size_t)(end - start))) {
-        stream->on_message((char *)start, (size_t)(nul - start), stream->user);
+        if (!stream->skipping)
+            stream->on_message((char *)start, (size_t)(nul - start), stream->user);
+        stream->skipping = false;
         start = nul + 1;
+    }
+    if (stream->skipping || end - start > STREAM_MAX_MESSAGE) {
+        stream->skipping = true;
+        start = end;
     }
     if (start > in->data)
         g_byte_array_remove_range(in, 0, (guint)(start - in->data));

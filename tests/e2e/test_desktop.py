@@ -75,6 +75,11 @@ def test_the_browser_comes_back_with_its_tabs_and_cookies(daemon, site):
         session.act(text("k"))
         assert browser.reported() == ["k"]
 
+        with DevTools(session) as client:
+            client.send("Browser.close")
+            until(lambda: states(session)[5:] and states(session)[-1] == "running", 60)
+        until(lambda: browser.page(format="none")["url"] == site.url + "/")
+
 
 def test_a_page_that_closes_itself_is_not_opened_for_ever(daemon, site):
     site.pages["/"] = "<body onkeydown='window.close()'>"
