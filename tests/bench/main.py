@@ -1,0 +1,90 @@
+"""Measures Mayfly beside its baselines. docs/performance.md has the method."""
+
+import argparse
+import os
+import sys
+import time
+import traceback
+from collections.abc import Callable, Iterator
+
+import disk
+import driving
+import lifetime
+import overhead
+import report
+from figures import Figure
+from pages import Pages
+from product import Bench, serve
+
+Row = Callable[[Bench], Iterator[Figure]]
+USUAL: list[Row] = [
+    driving.png,
+    driving.unchanged,
+    driving.step,
+    driving.click,
+    driving.typing,
+    driving.viewer,
+    lifetime.cold,
+    lifetime.warm,
+    lifetime.fork,
+    disk.vault,
+    overhead.idle,
+    overhead.recording,
+    overhead.crowd,
+]
+ROWS = {row.__name__: row for row in [*USUAL, disk.scale]}
+
+
+def read_arguments() -> tuple[list[Row], bool]:
+    parser = argparse.ArgumentParser(
+        prog="tests/bench/run",
+        description=__doc__,
+        epilog="rows:\n" + "\n".join(f"  {name:10} {row.__doc__}" for name, row in ROWS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("rows", nargs="*", metavar="ROW", help="by default, all but scale")
+    parser.add_argument("--publish", action="store_true", help="rewrite docs/performance.md")
+    given = parser.parse_args()
+    if unknown := set(given.rows) - set(ROWS):
+        parser.error(f"no row is called {min(unknown)}; choose from {', '.join(ROWS)}")
+    if given.publish and given.rows:
+        parser.error("--publish takes no rows: the page's figures come from one whole run")
+    return [ROWS[name] for name in given.rows] or USUAL, given.publish
+
+
+def measure(row: Row, bench: Bench) -> list[Figure] | None:
+    """None if the row broke, which should not cost the other rows their figures."""
+    began, figures = time.monotonic(), []
+    try:
+        for figure in row(bench):
+            figures.append(figure)
+            print(report.line(figure), flush=True)
+    except Exception:
+        traceback.print_exc()
+        return None
+    print(f"== {row.__name__} took {time.monotonic() - began:.0f} s", flush=True)
+    return figures
+
+
+def main() -> int:
+    rows, publishing = read_arguments()
+    began, load = time.monotonic(), os.getloadavg()[0]
+    with serve() as daemon, Pages() as pages:
+        results = {row.__name__: measure(row, Bench(daemon, pages)) for row in rows}
+    figures = [figure for result in results.values() for figure in result or []]
+    conditions = (
+        f"Measured on {report.machine()}, in one run of {time.monotonic() - began:.0f} s.\n"
+        f"The load average was {load:.1f} before it, and {os.getloadavg()[1]:.1f} over its last "
+        "five minutes, with the run's own work."
+    )
+    print(conditions, report.score(figures))
+    if broken := [name for name, result in results.items() if result is None]:
+        print(f"These rows broke, so nothing is published: {', '.join(broken)}", file=sys.stderr)
+        return 1
+    if publishing:
+        report.publish(figures, conditions)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
