@@ -46,7 +46,8 @@ static void add_system(GString *options)
 static void add_storage(GString *options, unsigned flags)
 {
     if (flags & INNER_PROFILE) {
-        /* The browser loads no library that another program left in the folders they share. */
+        /* In the folders that it shares, the browser loads no library and follows no link, which
+         * could lead an upload to its profile. */
         ADD(options, "--bind", GUEST_INERT "/home", GUEST_HOME);
         ADD(options, "--bind", GUEST_INERT "/tmp", "/tmp");
         ADD(options, "--bind", GUEST_INERT "/var-tmp", "/var/tmp");

@@ -122,7 +122,8 @@ def test_chromium_keeps_its_own_sandbox_and_runs_nothing_from_shared_folders(bro
     until(lambda: status_of(renderer)["Seccomp_filters"] > status_of(browser)["Seccomp_filters"])
     mounts = {words[1]: words[3] for words in
               map(str.split, read(f"/proc/{browser}/mounts").splitlines())}
-    assert all("noexec" in mounts[path] for path in ("/home/guest", "/tmp", "/var/tmp"))
+    for path in "/home/guest", "/tmp", "/var/tmp":
+        assert "noexec" in mounts[path] and "nosymfollow" in mounts[path]
 
 
 def test_no_part_of_a_guest_runs_as_root_or_as_another_session(daemon, browsing):

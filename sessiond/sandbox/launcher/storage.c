@@ -156,7 +156,8 @@ static int share_vault(struct launcher *launcher)
         { STAGE_VAULT "/profile", 0700, STAGE_ROOT GUEST_PROFILE },
         { STAGE_VAULT "/browser-tmp", 0700, STAGE_ROOT GUEST_BROWSER_TMP },
         { STAGE_HOME, 0755, STAGE_ROOT GUEST_SHARED "/home" },
-        { STAGE_ROOT GUEST_SHARED, 0755, STAGE_ROOT GUEST_INERT, MOUNT_ATTR_NOEXEC },
+        { STAGE_ROOT GUEST_SHARED, 0755, STAGE_ROOT GUEST_INERT,
+          MOUNT_ATTR_NOEXEC | MOUNT_ATTR_NOSYMFOLLOW },
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(shares); i++) {
