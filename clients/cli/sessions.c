@@ -267,6 +267,9 @@ static int close_one(struct invocation *invocation, struct failure *failure)
     bool destroyed = g_strcmp0(get_text(payload, "key"), "destroyed") == 0;
     say("Closed %s; %s.", id,
         destroyed ? "its key is destroyed" : "the process that held its key is gone");
+    if (get_int(payload, "unfinished_downloads") > 0)
+        remark("Downloads that had not finished: %d.",
+               (int)get_int(payload, "unfinished_downloads"));
     if (!json_is_object(json_object_get(json_object_get(payload, "record"), "kept")))
         return 0;
 

@@ -9,6 +9,7 @@
 #include "sessiond/keeper/desktop.h"
 #include "sessiond/keeper/helper.h"
 #include "sessiond/keeper/notify.h"
+#include "sessiond/keeper/observed.h"
 #include "sessiond/keeper/reset.h"
 #include "sessiond/keeper/session.h"
 #include "sessiond/keeper/start.h"
@@ -40,9 +41,9 @@ int close_explain(struct failure *failure)
 static void issue_receipt(json_t *summary, bool keys_destroyed)
 {
     json_auto_t *risks = host_risks();
-    json_auto_t *receipt =
-        ending_write(session.state_fd, session.entry,
-                     &(struct ending){ closing.reason, keys_destroyed, summary, risks });
+    json_auto_t *receipt = ending_write(session.state_fd, session.entry,
+                                        &(struct ending){ closing.reason, keys_destroyed, summary,
+                                                          risks, observed_unfinished_downloads() });
     struct client *client;
 
     while ((client = g_queue_pop_head(&closing.asking))) {

@@ -19,6 +19,7 @@ static json_t *page;
 static json_t *browser;
 static json_t *blocked;
 static json_t *recently_blocked;
+static int64_t unfinished_downloads;
 
 static json_t *take_fields(const json_t *notice, const char *const *names)
 {
@@ -61,6 +62,7 @@ static void on_browser(struct call *call, struct message *notice, void *user)
 
 static void on_download(struct call *call, struct message *notice, void *user)
 {
+    unfinished_downloads += g_strcmp0(get_text(notice->body, "state"), "started") == 0 ? 1 : -1;
     record_log(session.record, "download",
                take_fields(notice->body, NAMES("name", "size", "sha256", "state")));
     history_expect_changes();
@@ -77,6 +79,7 @@ void observed_serve_guest(struct channel *guest)
         { NULL },
     };
 
+    unfinished_downloads = 0;
     channel_serve(guest, ops, NULL);
 }
 
@@ -126,6 +129,11 @@ json_t *observed_json(void)
 {
     return json_pack("{s:O?, s:s?, s:o}", "page", page, "browser", get_text(browser, "state"),
                      "blocked", json_copy(blocked) ?: json_array());
+}
+
+int64_t observed_unfinished_downloads(void)
+{
+    return unfinished_downloads;
 }
 
 json_t *observed_take_blocked(void)

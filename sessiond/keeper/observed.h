@@ -10,6 +10,8 @@ void observed_serve_egress(struct channel *egress);
 /* {"page", "browser", "blocked"}, for the status. */
 json_t *observed_json(void);
 
+int64_t observed_unfinished_downloads(void);
+
 /* The hosts refused since this was last called. */
 json_t *observed_take_blocked(void);
 

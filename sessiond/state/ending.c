@@ -76,6 +76,11 @@ json_t *ending_write(int state_fd, const json_t *entry, const struct ending *end
         "policy_sha256", get_text(entry, "policy_sha256"), "record", ending->record, "risks",
         ending->risks);
     struct failure failure;
+
+    if (ending->unfinished_downloads > 0)
+        json_object_set_new(payload, "unfinished_downloads",
+                            json_integer(ending->unfinished_downloads));
+
     json_t *receipt = receipt_sign(state_fd, payload, &failure);
 
     if (!receipt) {

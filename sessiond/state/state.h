@@ -41,6 +41,7 @@ struct ending {
     bool key_destroyed; /* seen, not inferred */
     json_t *record;     /* lent: the record's summary */
     json_t *risks;      /* lent */
+    int64_t unfinished_downloads;
 };
 
 /* Sets room aside, so that a disk that fills up later still takes the ending. */

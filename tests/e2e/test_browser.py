@@ -133,6 +133,23 @@ def test_only_finished_downloads_are_listed(browser):
     until(lambda: colours(browser) == {GREEN})
 
 
+def test_close_reports_an_unfinished_download(daemon, site):
+    over = threading.Event()
+
+    def endless(handler):
+        handler.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Type: application/zip\r\n"
+                            b"Content-Length: 99999\r\n\r\n" + b"x" * 9999)
+        over.wait(60)
+
+    site.pages.update({"/": "", "/big.zip": endless})
+    session = daemon.open(url=site.url)
+    session.act(navigate(site.url + "/big.zip"))
+    until(lambda: session.events("download"))
+    closed = daemon.cli("close", session.id)
+    over.set()
+    assert "Downloads that had not finished: 1." in closed.stderr
+
+
 def test_a_pdf_is_shown(browser):
     file = io.BytesIO()
     Image.new("P", (600, 800)).convert("RGB").point(lambda _: 200).save(file, "PDF")
