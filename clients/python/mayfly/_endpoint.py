@@ -1,0 +1,86 @@
+"""Finds the daemon, as the command line does."""
+
+import json
+import os
+import re
+import ssl
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Optional, Tuple, Union
+from urllib.parse import urlsplit
+
+from ._errors import ConnectionError, misuse
+
+StrPath = Union[str, "os.PathLike[str]"]
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    url: str
+    token: str = field(repr=False)
+    tls: Optional[ssl.SSLContext]
+
+
+def _is_served(folder: Path) -> bool:
+    """A daemon that crashed leaves its file, and its port may be another user's by now."""
+    import fcntl  # not on Windows, which can still use a remote daemon
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    finally:
+        os.close(descriptor)
+    return False
+
+
+def _read_endpoint(state_dir: Optional[StrPath]) -> Tuple[str, str]:
+    usual = Path(os.getenv("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"), "mayfly")
+    folder = Path(state_dir or os.getenv("MAYFLY_STATE_DIR") or usual)
+    try:
+        found = json.loads((folder / "endpoint.json").read_bytes())
+        if _is_served(folder):
+            return found["url"], found["token"]
+    except PermissionError:
+        raise misuse(f"the state folder {folder} is another user's") from None
+    except (OSError, ValueError, KeyError):
+        pass
+    remedy = "start one with `mayfly serve`, or set MAYFLY_URL and MAYFLY_TOKEN"
+    raise ConnectionError(0, "no_daemon", f"no daemon serves {folder}; {remedy}")
+
+
+def _is_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        plain = re.fullmatch(r"(?i)https?://[^\s/?#@]+(/[^\s?#]*)?", url)
+        return bool(plain and parts.hostname and parts.port != 0)
+    except ValueError:
+        return False
+
+
+def _trust(ca: Optional[StrPath]) -> ssl.SSLContext:
+    try:
+        return ssl.create_default_context(cafile=ca)
+    except OSError as error:
+        raise misuse(f"cannot read the CA file {ca}: {error}") from None
+
+
+def find_endpoint(
+    url: Optional[str], token: Optional[str], state_dir: Optional[StrPath], ca: Optional[StrPath]
+) -> Endpoint:
+    url = url or (None if state_dir else os.getenv("MAYFLY_URL"))
+    url, owner = (url, "") if url else _read_endpoint(state_dir)
+    token = (token if token is not None else os.getenv("MAYFLY_TOKEN") or owner).strip()
+
+    if not _is_address(url):
+        raise misuse("the daemon's URL must be an address such as https://HOST:7420")
+    if not token:
+        raise misuse("a token is needed: pass `token`, or set MAYFLY_TOKEN")
+    if not re.fullmatch("[!-~]+", token):
+        raise misuse("the token holds a character that no token has")
+
+    secure = urlsplit(url).scheme == "https"
+    return Endpoint(
+        url.rstrip("/"), token, _trust(ca or os.getenv("MAYFLY_CA")) if secure else None
+    )
