@@ -1,3 +1,16 @@
 mayfly_program(mayfly DESTINATION bin SOURCES *.c
   LIBS mayfly_assets mayfly_evidence mayfly_guest
   PACKAGES libsoup-3.0 gio-unix-2.0)
+
+mayfly_data(completion completion)
+add_dependencies(mayfly data_completion)
+install(FILES completion/mayfly.bash DESTINATION share/bash-completion/completions RENAME mayfly)
+install(FILES completion/mayfly.zsh DESTINATION share/zsh/site-functions RENAME _mayfly)
+install(FILES completion/mayfly.fish DESTINATION share/fish/vendor_completions.d)
+
+set(manual ${PROJECT_BINARY_DIR}/share/man/man1/mayfly.1)
+add_custom_command(OUTPUT ${manual} DEPENDS mayfly sessiond
+  COMMAND ${CMAKE_COMMAND} -E make_directory ${PROJECT_BINARY_DIR}/share/man/man1
+  COMMAND mayfly __manual > ${manual})
+add_custom_target(manual ALL DEPENDS ${manual})
+install(FILES ${manual} DESTINATION share/man/man1)

@@ -20,7 +20,7 @@ const struct option session_options[] = {
     { NULL },
 };
 
-static GPtrArray *options_of(const struct command *command)
+GPtrArray *command_options(const struct command *command)
 {
     const struct option *tables[] = { command->options, common_options,
                                       command->traits & IN_SESSION ? session_options : NULL };
@@ -36,7 +36,7 @@ static GPtrArray *options_of(const struct command *command)
 static const struct option *find_option(const struct command *command, const char *typed,
                                         struct failure *failure)
 {
-    g_autoptr(GPtrArray) options = options_of(command);
+    g_autoptr(GPtrArray) options = command_options(command);
     g_autofree const char **names = g_new0(const char *, options->len + 1);
 
     for (guint i = 0; i < options->len; i++) {

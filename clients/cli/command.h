@@ -57,6 +57,9 @@ struct invocation {
 extern const struct option common_options[];
 extern const struct option session_options[];
 
+/* Its own options and those, as `struct option *`. */
+GPtrArray *command_options(const struct command *command);
+
 /* `arguments` follow the command's name. Clear the invocation even if this fails. */
 int invocation_parse(struct invocation *invocation, char **arguments, struct failure *failure);
 void invocation_clear(struct invocation *invocation);

@@ -1,7 +1,9 @@
 #include "clients/cli/commands.h"
 
 #include "clients/cli/doctor.h"
+#include "clients/cli/help.h"
 #include "clients/cli/spec.h"
+#include "common/fields.h"
 #include "common/process.h"
 
 #define OPTIONS(...) ((const struct option[]){ __VA_ARGS__, { NULL } })
@@ -10,6 +12,10 @@ static int run_serve(struct invocation *invocation, struct failure *failure)
 {
     g_autofree char *program = process_installed_path("libexec/mayfly/sessiond");
 
+    if (g_strv_contains(NAMES("--help", "-h"), word(invocation, 0) ?: "")) {
+        help_print(invocation->command);
+        return 0;
+    }
     g_ptr_array_insert(invocation->words, 0, program);
     execv(program, (char **)invocation->words->pdata);
     return fail_errno(failure, -errno, "cannot run %s", program);
@@ -202,10 +208,16 @@ const struct command commands[] = {
       "mayfly replay refund.tar --identity key.txt --video refund.webm" },
 
     { "serve", "", "Run the daemon in the foreground",
-      run_serve, UNPARSED, 0, ANY_COUNT },
+      run_serve, UNPARSED, 0, ANY_COUNT, NULL,
+      "mayfly serve --pool 2\n"
+      "mayfly serve --listen 0.0.0.0:7420 --tls-cert host.pem --tls-key host.key" },
     { "doctor", "", "Check this host, and name the remedy for each failure",
       run_doctor, 0, 0, 0, NULL,
       "mayfly doctor" },
+    { "completion", "bash|zsh|fish", "Print a shell's completion script",
+      run_completion, 0, 1, 1, NULL,
+      "source <(mayfly completion bash)\n"
+      "mayfly completion fish > ~/.config/fish/completions/mayfly.fish" },
     { NULL },
 };
 /* clang-format on */

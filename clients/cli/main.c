@@ -4,52 +4,10 @@
 #include <string.h>
 
 #include "clients/cli/commands.h"
+#include "clients/cli/help.h"
 #include "clients/cli/output.h"
 #include "common/fields.h"
 #include "common/text.h"
-
-static void print_overview(void)
-{
-    say("Mayfly gives an agent an encrypted desktop that lives for one task.");
-    printf("\nUsage: mayfly COMMAND [ID] [ARGUMENT]... [--json]\n\n");
-    for (const struct command *command = commands; command->name; command++)
-        printf("  %-10s %s\n", command->name, command->summary);
-    printf("\nAn ID may be a prefix, or left out when one session is open.\n"
-           "MAYFLY_STATE_DIR, or MAYFLY_URL with MAYFLY_TOKEN, selects the daemon.\n"
-           "`mayfly help COMMAND` shows a command's options and examples.\n");
-}
-
-static char *usage_of(const struct command *command)
-{
-    return g_strchomp(g_strdup_printf("mayfly %s%s %s", command->name,
-                                      command->traits & IN_SESSION ? " [ID]" : "", command->usage));
-}
-
-static void print_options(const struct option *options)
-{
-    for (const struct option *option = options; option && option->name; option++) {
-        g_autofree char *form = g_strdup_printf("--%s %s", option->name, option->value ?: "");
-
-        if (option->letter)
-            printf("  -%c, %-28s %s\n", option->letter, form, option->help);
-        else
-            printf("      %-28s %s\n", form, option->help);
-    }
-}
-
-static void print_help(const struct command *command)
-{
-    g_autofree char *usage = usage_of(command);
-    g_auto(GStrv) examples = g_strsplit(command->examples, "\n", -1);
-
-    printf("%s.\n\nUsage: %s [OPTION]...\n\n", command->summary, usage);
-    print_options(command->options);
-    print_options(command->traits & IN_SESSION ? session_options : NULL);
-    print_options(common_options);
-    printf("\nExamples:\n");
-    for (char **example = examples; *example; example++)
-        printf("  %s\n", *example);
-}
 
 static const struct command *find_command(const char *name, struct failure *failure)
 {
@@ -77,7 +35,7 @@ static int report(const struct invocation *invocation, const struct failure *fai
 
     remark("mayfly: %s", failure->message);
     if (misused && invocation->command) {
-        g_autofree char *usage = usage_of(invocation->command);
+        g_autofree char *usage = help_usage(invocation->command);
 
         remark("Usage: %s (see --help)", usage);
     }
@@ -94,11 +52,20 @@ static int run(struct invocation *invocation, char **arguments, struct failure *
     bool wants_help = g_strv_contains(NAMES("help", "--help", "-h"), arguments[0]);
 
     if (wants_help && !arguments[1]) {
-        print_overview();
+        help_print_overview();
         return EXIT_SUCCESS;
     }
     if (g_strv_contains(NAMES("version", "--version"), arguments[0])) {
         say("mayfly " MAYFLY_VERSION);
+        return EXIT_SUCCESS;
+    }
+    /* For the build and for the shells. */
+    if (strcmp(arguments[0], "__manual") == 0) {
+        help_print_manual();
+        return EXIT_SUCCESS;
+    }
+    if (strcmp(arguments[0], "__complete") == 0) {
+        complete_print(arguments + 1);
         return EXIT_SUCCESS;
     }
     invocation->command = find_command(arguments[wants_help], failure);
@@ -111,7 +78,7 @@ static int run(struct invocation *invocation, char **arguments, struct failure *
         return r;
     if (!option_given(invocation, "help"))
         return invocation->command->run(invocation, failure);
-    print_help(invocation->command);
+    help_print(invocation->command);
     return EXIT_SUCCESS;
 }
 
@@ -122,7 +89,7 @@ int main(int argc, char **argv)
     struct failure failure = { 0 };
 
     if (argc < 2) {
-        print_overview();
+        help_print_overview();
         return EXIT_MISUSE;
     }
 

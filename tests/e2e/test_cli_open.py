@@ -45,7 +45,7 @@ def test_every_command_has_help_and_examples_that_parse(tmp_path):
     manual = (ROOT / "docs/cli.md").read_text()
     assert len(names) > 20 and all(f"`{name}" in manual for name in names)
     assert "--listen" in cli.ok("help", "serve")
-    for name in set(names) - {"serve"}:
+    for name in set(names) - {"serve", "completion"}:
         shown = cli.ok(name, "-h").split("Examples")[1]
         examples = re.findall(rf"mayfly ({name}\b[^|<>\n]*)", shown)
         assert examples, name

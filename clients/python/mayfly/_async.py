@@ -137,7 +137,7 @@ class Opening(Coroutine[Any, Any, "AsyncSession"]):
     def send(self, value: Any) -> Any:
         return self._coroutine.send(value)
 
-    def throw(self, *exception: Any) -> Any:  # type: ignore[override]
+    def throw(self, *exception: Any) -> Any:
         return self._coroutine.throw(*exception)
 
     def close(self) -> None:
