@@ -739,8 +739,8 @@ export interface Tools {
   /** In the vendor's own form. */
   tools: Record<string, any>[];
   betas: string[];
-  /** The size of the screenshots that the model gets. */
-  picture: Size;
+  /** The size of the model's screenshots; null if they follow the viewport. */
+  picture: Size | null;
 }
 
 export interface Calls {

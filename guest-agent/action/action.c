@@ -11,6 +11,8 @@ enum {
     MAX_URL_BYTES = 8192,
     MAX_MESSAGE_BYTES = 4096,
     MAX_REF_BYTES = 64,
+    MAX_UPLOADS = 100,
+    MAX_PATH_BYTES = 1024,
     MAX_ASK_S = 24 * 60 * 60,
     DEFAULT_ASK_S = 600,
 };
@@ -101,7 +103,7 @@ static void read_button(struct reading *r)
     copy_modifiers(r);
 }
 
-static void read_click(struct reading *r)
+static void copy_ref(struct reading *r)
 {
     struct fields *f = &r->fields;
     json_t *ref = fields_get(f, "ref");
@@ -112,13 +114,19 @@ static void read_click(struct reading *r)
         json_object_set_new(r->normal, "ref", json_sprintf("%" PRId64, get_int(f->object, "ref")));
     else if (ref)
         copy_required_text(f, "ref", MAX_REF_BYTES, r->normal);
+}
+
+static void read_click(struct reading *r)
+{
+    copy_ref(r);
     read_button(r);
     copy_int(r, "count", 1, 3, 1);
 }
 
 static void read_move(struct reading *r)
 {
-    copy_point(r, true);
+    copy_ref(r);
+    copy_point(r, !fields_get(&r->fields, "ref"));
     copy_modifiers(r);
 }
 
@@ -226,6 +234,38 @@ static void read_navigate(struct reading *r)
                       "forward, reload");
 }
 
+static void read_tab(struct reading *r)
+{
+    copy_required_text(&r->fields, "tab", MAX_REF_BYTES, r->normal);
+}
+
+static void read_element(struct reading *r)
+{
+    fields_require(&r->fields, "ref");
+    copy_ref(r);
+}
+
+static void read_any_text(struct reading *r)
+{
+    copy_required_text(&r->fields, "text", ACTION_MAX_TEXT_BYTES, r->normal);
+}
+
+static void read_set_value(struct reading *r)
+{
+    read_element(r);
+    read_any_text(r);
+}
+
+static void read_upload(struct reading *r)
+{
+    json_t *paths = fields_texts(&r->fields, "paths", MAX_UPLOADS, MAX_PATH_BYTES);
+
+    if (json_array_size(paths) == 0)
+        fields_refuse(&r->fields, "paths", "missing_field", "must list files in the guest's home");
+    json_object_set(r->normal, "paths", paths);
+    read_element(r);
+}
+
 static void read_request(struct reading *r, json_t *request)
 {
     g_autofree char *place =
@@ -263,9 +303,10 @@ static const struct kind {
     const char *type;
     void (*read)(struct reading *r);
     const char *const *fields;
+    const char *grant;
 } kinds[] = {
     { "click", read_click, NAMES("type", "x", "y", "ref", "button", "count", "modifiers") },
-    { "move", read_move, NAMES("type", "x", "y", "modifiers") },
+    { "move", read_move, NAMES("type", "x", "y", "ref", "modifiers") },
     { "mouse_down", read_button, NAMES("type", "x", "y", "button", "modifiers") },
     { "mouse_up", read_button, NAMES("type", "x", "y", "button", "modifiers") },
     { "drag", read_drag, NAMES("type", "path", "button", "modifiers") },
@@ -278,6 +319,13 @@ static const struct kind {
     { "cursor_position", NULL, NAMES("type") },
     { "wait", read_wait, NAMES("type", "ms") },
     { "navigate", read_navigate, NAMES("type", "url") },
+    { "new_tab", NULL, NAMES("type") },
+    { "switch_tab", read_tab, NAMES("type", "tab") },
+    { "close_tab", read_tab, NAMES("type", "tab") },
+    { "scroll_to", read_element, NAMES("type", "ref") },
+    { "set_value", read_set_value, NAMES("type", "ref", "text") },
+    { "upload", read_upload, NAMES("type", "ref", "paths"), "files" },
+    { "evaluate", read_any_text, NAMES("type", "text"), "cdp" },
     { "ask_human", read_ask_human, NAMES("type", "message", "timeout_s", "request") },
 };
 
@@ -320,6 +368,14 @@ int action_normalize(json_t *action, const char *place, const struct action_spac
         return r.fields.error;
     *out = json_incref(normal);
     return 0;
+}
+
+const char *action_grant(const json_t *action)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
+        if (g_strcmp0(get_text(action, "type"), kinds[i].type) == 0)
+            return kinds[i].grant;
+    return NULL;
 }
 
 /* Drops "user:password@". */

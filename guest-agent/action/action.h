@@ -3,7 +3,7 @@
  * A normal action has `type` and, in screen pixels (brackets mark what may be absent):
  *
  *     click                  [x, y | ref], button, count, [modifiers]
- *     move                   x, y, [modifiers]
+ *     move                   x, y | ref, [modifiers]
  *     mouse_down, mouse_up   [x, y], button, [modifiers]
  *     drag                   path, button, [modifiers]
  *     scroll                 [x, y], dx, dy, unit, [modifiers]
@@ -14,6 +14,12 @@
  *     cursor_position
  *     wait                   ms
  *     navigate               url
+ *     new_tab
+ *     switch_tab, close_tab  tab
+ *     scroll_to              ref
+ *     set_value              ref, text
+ *     upload                 ref, paths
+ *     evaluate               text
  *     ask_human              message, timeout_s, [request {host, method, path}]
  *
  * `keys` and `modifiers` are strings as chord_format writes them; `ref` is a string. */
@@ -39,6 +45,9 @@ struct action_space {
  * form. That form, in the screen's own space, normalises to itself. */
 int action_normalize(json_t *action, const char *place, const struct action_space *space,
                      json_t **out, struct failure *failure);
+
+/* The grant that a normal action needs, or NULL. */
+const char *action_grant(const json_t *action);
 
 /* A copy of a normal action for the audit log. Typed text, and a key that would type a
  * character, give way to `length`. */

@@ -5,6 +5,7 @@
 #include "common/clock.h"
 #include "common/fields.h"
 #include "common/io.h"
+#include "guest-agent/browser/activity.h"
 #include "guest-agent/browser/bridge.h"
 #include "guest-agent/browser/console.h"
 #include "guest-agent/browser/downloads.h"
@@ -50,6 +51,7 @@ static void on_event(const char *session, const char *method, json_t *params)
     if (target) {
         traffic_on_event(target, method, params);
         console_on_event(target->tab, method, params);
+        activity_on_event(target->tab, method, params);
         cookies_stale = cookies_stale || is(method, "Network.responseReceived");
     } else if (session) {
         storage_on_visitor_event(session, method, params);
@@ -277,4 +279,5 @@ void browser_serve(struct channel *channel)
     task_serve(channel, "cdp", bridge_serve);
     task_serve(channel, "state_get", serve_state);
     downloads_serve(channel);
+    activity_serve(channel);
 }

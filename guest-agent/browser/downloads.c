@@ -10,6 +10,7 @@
 #include "common/clock.h"
 #include "common/fields.h"
 #include "common/text.h"
+#include "guest-agent/browser/activity.h"
 #include "guest-agent/browser/devtools.h"
 #include "guest-agent/desktop/task.h"
 
@@ -44,7 +45,7 @@ static void set_path(json_t *download, const char *path)
 }
 
 /* The guest can put anything at that path, so it must stay in home and follow no link. */
-static int open_in_home(const char *path, struct stat *status)
+int downloads_open_in_home(const char *path, struct stat *status)
 {
     AUTO_CLOSE int home = open(GUEST_HOME, O_PATH | O_DIRECTORY | O_CLOEXEC);
     struct open_how how = { .flags = O_RDONLY | O_NONBLOCK | O_CLOEXEC,
@@ -92,7 +93,7 @@ static void give_name(json_t *download, const char *id)
 static int measure(json_t *download)
 {
     struct stat status;
-    AUTO_CLOSE int fd = open_in_home(get_text(download, "path"), &status);
+    AUTO_CLOSE int fd = downloads_open_in_home(get_text(download, "path"), &status);
     g_autofree uint8_t *chunk = g_malloc(CHUNK_SIZE);
     g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
     int64_t size = 0;
@@ -148,6 +149,7 @@ static void on_progress(const char *id, json_t *params)
     } else {
         announce(download, "cancelled");
     }
+    activity_note_download(id, download, is(state, "completed") ? "completed" : "failed");
     json_object_del(unfinished, id);
 }
 
@@ -165,6 +167,7 @@ void downloads_on_event(const char *method, json_t *params)
 
         json_object_set_new(unfinished, id, download);
         announce(download, "started");
+        activity_note_download(id, download, "started");
     }
 }
 
@@ -189,8 +192,10 @@ void downloads_abandon(void)
     const char *id = NULL;
     json_t *download = NULL;
 
-    json_object_foreach (unfinished, id, download)
+    json_object_foreach (unfinished, id, download) {
         announce(download, "cancelled");
+        activity_note_download(id, download, "failed");
+    }
     json_object_clear(unfinished);
 }
 
@@ -203,7 +208,7 @@ static void serve_downloads(struct call *call, struct message *request)
     TASK_UNTIL(hashing == 0, clock_ms() + HASH_WAIT_MS);
     json_object_foreach (finished, path, download) {
         struct stat status = { 0 };
-        AUTO_CLOSE int fd = open_in_home(path, &status);
+        AUTO_CLOSE int fd = downloads_open_in_home(path, &status);
 
         if (fd >= 0 && status.st_size == get_int(download, "size"))
             json_array_append(list, download);

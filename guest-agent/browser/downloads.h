@@ -2,6 +2,7 @@
 #pragma once
 
 #include <jansson.h>
+#include <sys/stat.h>
 
 #include "common/channel.h"
 #include "guest-agent/inner/layout.h"
@@ -17,6 +18,9 @@ void downloads_attach(void);
 /* Makes these parameters of Browser.setDownloadBehavior save files as we do. */
 void downloads_direct(json_t *params);
 void downloads_on_event(const char *method, json_t *params);
+
+/* Opens a plain file under home, by a path with no link in it. */
+int downloads_open_in_home(const char *path, struct stat *status);
 
 /* The browser has gone, and with it what was unfinished. */
 void downloads_abandon(void);

@@ -176,15 +176,16 @@ static int add_content(json_t *reply, Tab *tab, const struct query *query, struc
     return 0;
 }
 
-static json_t *list_tabs(const Tab *active)
+json_t *page_list_tabs(const Tab *active)
 {
     json_t *list = json_array();
 
     for (const GList *link = tabs_all(); link; link = link->next) {
         const Tab *tab = link->data;
 
-        json_array_append_new(list, json_pack("{ss ss sb}", "url", tab->url, "title", tab->title,
-                                              "active", tab == active));
+        json_array_append_new(list, json_pack("{ss% ss ss sb}", "id", tab->id,
+                                              strnlen(tab->id, TAB_ID_SHOWN), "url", tab->url,
+                                              "title", tab->title, "active", tab == active));
     }
     return list;
 }
@@ -203,7 +204,7 @@ void page_serve(struct call *call, struct message *request)
     }
 
     json_t *reply = json_pack("{ss ss sb sO* so}", "url", tab->url, "title", tab->title, "loading",
-                              tab->loading, "dialog", tab->dialog, "tabs", list_tabs(tab));
+                              tab->loading, "dialog", tab->dialog, "tabs", page_list_tabs(tab));
     json_object_update(reply, content);
     call_reply(call, MESSAGE(reply));
 }

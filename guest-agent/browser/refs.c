@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/fields.h"
+#include "guest-agent/desktop/task.h"
 
 #define OBJECT_GROUP "mayfly-ref"
 
@@ -124,8 +125,7 @@ static int refuse_stale(const char *name, struct failure *failure)
                   name);
 }
 
-/* What find_spot yields, or NULL. */
-static json_t *ask_spot(Target *target, const char *frame, int64_t node, int64_t deadline)
+static json_t *resolve(Target *target, const char *frame, int64_t node, int64_t deadline)
 {
     int64_t world = target_world(target, frame, deadline);
 
@@ -137,7 +137,21 @@ static json_t *ask_spot(Target *target, const char *frame, int64_t node, int64_t
                    json_pack("{sI sI ss}", "backendNodeId", node, "executionContextId", world,
                              "objectGroup", OBJECT_GROUP),
                    deadline);
-    json_t *object = DIG(resolved, "object", "objectId");
+    return json_incref(DIG(resolved, "object", "objectId"));
+}
+
+void refs_release_objects(const Target *target)
+{
+    if (target)
+        devtools_send(target->session, "Runtime.releaseObjectGroup",
+                      json_pack("{ss}", "objectGroup", OBJECT_GROUP));
+}
+
+/* What find_spot yields, or NULL. */
+static json_t *ask_spot(Target *target, const char *frame, int64_t node, int64_t deadline)
+{
+    json_auto_t *object = resolve(target, frame, node, deadline);
+
     if (!object)
         return NULL;
     json_decref(target_ask(target, "DOM.scrollIntoViewIfNeeded",
@@ -148,26 +162,58 @@ static json_t *ask_spot(Target *target, const char *frame, int64_t node, int64_t
                                               "functionDeclaration", find_spot, "returnByValue",
                                               true, "awaitPromise", true, "silent", true),
                                     deadline);
-    devtools_send(target->session, "Runtime.releaseObjectGroup",
-                  json_pack("{ss}", "objectGroup", OBJECT_GROUP));
+    refs_release_objects(target);
     return json_incref(DIG(reply, "result", "value"));
+}
+
+/* Lent until the next wait. */
+static const Ref *require(const char *name, struct failure *failure)
+{
+    g_autoptr(Tab) active = tabs_require_active(failure);
+
+    if (!active)
+        return NULL;
+    refs_sweep();
+
+    const Ref *ref = g_hash_table_lookup(by_name, name);
+    if (ref && ref->target->tab == active)
+        return ref;
+    if (ref)
+        failure_set(failure, 409, "stale_ref",
+                    "%s is in another tab: switch to that tab, or read the page again", name);
+    else
+        refuse_stale(name, failure);
+    return NULL;
+}
+
+json_t *refs_resolve(const char *name, Target **target, int64_t deadline, struct failure *failure)
+{
+    const Ref *ref = require(name, failure);
+
+    if (!ref)
+        return NULL;
+    *target = target_hold(ref->target);
+
+    g_autofree char *frame = g_strdup(ref->frame);
+    unsigned document = ref->document;
+    json_auto_t *object = resolve(*target, frame, ref->node, deadline);
+
+    if (object && (*target)->document == document)
+        return json_incref(object);
+    if (!(*target)->gone && (!target_is_running(*target) || task_is_over(deadline)))
+        target_refuse(*target, failure);
+    else
+        refuse_stale(name, failure);
+    return NULL;
 }
 
 int refs_reach(const char *name, struct point *out, struct failure *failure)
 {
-    g_autoptr(Tab) active = tabs_require_active(failure);
+    const Ref *ref = require(name, failure);
     int64_t deadline = clock_ms() + REACH_MS;
 
-    if (!active)
-        return -EINVAL;
-    refs_sweep();
-
-    const Ref *ref = g_hash_table_lookup(by_name, name);
     if (!ref)
-        return refuse_stale(name, failure);
-    if (ref->target->tab != active)
-        return refuse(failure, 409, "stale_ref",
-                      "%s is in another tab: switch to that tab, or read the page again", name);
+        return -EINVAL;
 
     g_autoptr(Target) target = target_hold(ref->target);
     g_autofree char *frame = g_strdup(ref->frame);

@@ -4,6 +4,10 @@
 #include "common/channel.h"
 #include "guest-agent/browser/devtools.h"
 
+enum {
+    TAB_ID_SHOWN = 8 /* how much of a tab's id the API uses */
+};
+
 /* A tab's page, or a frame in it that runs in another process. Counted: hold one across a wait. */
 typedef struct target {
     char *session;

@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/fields.h"
 #include "guest-agent/browser/browser.h"
+#include "guest-agent/browser/controls.h"
 #include "guest-agent/browser/navigate.h"
 #include "guest-agent/browser/refs.h"
 #include "guest-agent/browser/state.h"
@@ -72,6 +73,17 @@ static int start_app(json_t *words, struct failure *failure)
                   argv[0], why);
 }
 
+static void serve_control(struct call *call, json_t *action)
+{
+    json_t *value = NULL;
+    struct failure failure;
+
+    if (controls_act(action, &value, &failure) < 0)
+        call_fail(call, &failure);
+    else
+        call_reply(call, MESSAGE(json_pack("{so*}", "value", value)));
+}
+
 static void serve_act(struct call *call, struct message *request)
 {
     json_t *action = json_object_get(request->body, "action");
@@ -80,6 +92,10 @@ static void serve_act(struct call *call, struct message *request)
     int r = 0;
 
     settle_await_baseline();
+    if (controls_take(action)) {
+        serve_control(call, action);
+        return;
+    }
     if (is(get_text(action, "type"), "navigate")) {
         r = navigate_active(get_text(action, "url"), &failure);
         json_decref(rest);

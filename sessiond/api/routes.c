@@ -11,6 +11,7 @@
 #include "sessiond/api/saved.h"
 #include "sessiond/api/sessions.h"
 #include "sessiond/api/upload.h"
+#include "sessiond/api/vendors/vendors.h"
 #include "sessiond/api/websocket.h"
 
 enum {
@@ -56,6 +57,10 @@ static const struct route routes[] = {
 
     { "POST",    "/actions",             DRIVERS,                   on_actions,   "actions",       SESSION },
     { "DELETE",  "/actions",             DRIVERS,                   on_actions,   "cancel",        SESSION },
+    { "GET",     "/tools",               DRIVERS,                   on_tools,     "status",        SESSION },
+    { "POST",    "/anthropic",           DRIVERS,                   on_anthropic, "actions",       SESSION },
+    { "POST",    "/openai",              DRIVERS,                   on_openai,    "actions",       SESSION },
+    { "POST",    "/gemini",              DRIVERS,                   on_gemini,    "actions",       SESSION },
     { "GET",     "/screenshot",          WATCHERS | ROLE_AGENT,     on_forward,   "screenshot",    SESSION },
     { "GET",     "/page",                DRIVERS,                   on_forward,   "page",          SESSION },
     { "GET",     "/console",             DRIVERS,                   on_forward,   "console",       SESSION },

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "common/clock.h"
+#include "guest-agent/action/action.h"
 #include "sessiond/keeper/approvals.h"
 #include "sessiond/keeper/deadline.h"
 #include "sessiond/keeper/history.h"
@@ -209,10 +210,18 @@ static void stop(void *batch, const struct failure *reason)
     interrupt(batch, reason);
 }
 
-static int admit(const struct plan *plan, struct failure *failure)
+static int admit(const struct client *client, const struct plan *plan, struct failure *failure)
 {
     int64_t budget = get_int(session.spec, "max_actions");
 
+    for (size_t i = 0; i < json_array_size(plan->actions); i++) {
+        const char *grant = action_grant(json_array_get(plan->actions, i));
+
+        if (grant && client->role != ROLE_OWNER && !session_has_grant(grant))
+            return refuse(failure, 403, "grant_required",
+                          "actions[%zu]: this session was opened without the \"%s\" grant", i,
+                          grant);
+    }
     if (budget && actions_promised + (int64_t)json_array_size(plan->actions) > budget)
         return refuse(failure, 429, "budget_spent",
                       "max_actions is %" PRId64 " and %" PRId64 " are left; none of these was sent",
@@ -231,7 +240,7 @@ void batch_submit(struct client *client)
     client->traits &= ~(unsigned)CLIENT_INTRUDES;
     if (retry_answer(client))
         return;
-    if (plan_read(client->body, &plan, &failure) < 0 || admit(&plan, &failure) < 0) {
+    if (plan_read(client->body, &plan, &failure) < 0 || admit(client, &plan, &failure) < 0) {
         plan_clear(&plan);
         client_fail(client, &failure);
         return;

@@ -14,6 +14,7 @@
 #include "sessiond/keeper/pause.h"
 #include "sessiond/keeper/reset.h"
 #include "sessiond/keeper/retries.h"
+#include "sessiond/keeper/safety.h"
 #include "sessiond/keeper/saved.h"
 #include "sessiond/keeper/session.h"
 #include "sessiond/keeper/status.h"
@@ -68,9 +69,12 @@ static const struct operation operations[] = {
     { "reset", reset_on_request, REACH_TOUCH, .alone = true },
     { "actions", batch_submit, REACH_TOUCH },
     { "cancel", retry_cancel },
+    { "safety", safety_check, REACH_TOUCH },
     { "screenshot", grants_relay, REACH_LOOK },
     { "page", grants_relay, REACH_LOOK },
     { "console", grants_relay, REACH_LOOK },
+    { "browser_state", grants_relay, REACH_LOOK },
+    { "network_log", grants_relay, REACH_LOOK, "cdp" },
     { "exec", grants_exec, REACH_TOUCH, "exec" },
     { "file_get", grants_file_get, REACH_LOOK, "files" },
     { "file_put", grants_file_put, REACH_TOUCH, "files" },

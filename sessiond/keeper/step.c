@@ -64,6 +64,8 @@ static void finish(struct step *step, json_t *result, const json_t *pointer)
         if (is(step, "cursor_position"))
             json_object_update(result, place);
     }
+    if (is(step, "evaluate") && get_text(pointer, "value"))
+        json_object_set(result, "value", json_object_get(pointer, "value"));
     record_log(session.record, "action", event);
     step->result = result;
     g_idle_add_full(G_PRIORITY_DEFAULT, deliver, step, NULL);
@@ -170,11 +172,20 @@ static void on_approved(const struct verdict *verdict, void *user)
         perform(step);
 }
 
+/* A rule on typing, or on a grant, also covers the actions that would do the same. */
+static int64_t approval_timeout(const json_t *action)
+{
+    const char *type = get_text(action, "type");
+
+    return approval_rule_for(type)
+               ?: approval_rule_for(strcmp(type, "set_value") == 0 ? "type" : action_grant(action));
+}
+
 struct step *step_start(json_t *action, const char *by, bool needs_no_approval, step_done *done,
                         void *user)
 {
     struct step *step = g_new(struct step, 1);
-    int64_t timeout_s = needs_no_approval ? 0 : approval_rule_for(get_text(action, "type"));
+    int64_t timeout_s = needs_no_approval ? 0 : approval_timeout(action);
     struct failure failure;
 
     *step = (struct step){ json_incref(action), g_strdup(by), done, user };

@@ -63,6 +63,13 @@ export function describeAction(event) {
     case "drag": return "Drag";
     case "wait": return `Wait ${action.ms} ms`;
     case "navigate": return `Go to ${action.url}`;
+    case "new_tab": return "Open a tab";
+    case "switch_tab": return "Switch tabs";
+    case "close_tab": return "Close a tab";
+    case "scroll_to": return "Scroll to an element";
+    case "set_value": return "Fill in a field";
+    case "upload": return "Choose files to upload";
+    case "evaluate": return "Run a script";
     case "ask_human": return `Ask: ${action.message}`;
     default: return action.type;
   }

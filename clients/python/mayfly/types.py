@@ -857,8 +857,8 @@ class Tools(TypedDict):
     #: In the vendor's own form.
     tools: Sequence[Dict[str, Any]]
     betas: Sequence[str]
-    #: The size of the screenshots that the model gets.
-    picture: Size
+    #: The size of the model's screenshots; null if they follow the viewport.
+    picture: Union[Size, None]
 
 
 class Calls(TypedDict):

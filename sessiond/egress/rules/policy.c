@@ -268,8 +268,9 @@ static int normalize_approval(json_t *approvals, size_t index, const char *place
         refuse_beside(&f, "action", NAMES("host", "method", "path", "writes", "websocket"));
         fields_choice(&f, "action",
                       NAMES("click", "move", "mouse_down", "mouse_up", "drag", "scroll", "type",
-                            "key", "key_down", "key_up", "hold_key", "wait", "navigate",
-                            "ask_human", "exec", "files", "clipboard", "cdp"),
+                            "key", "key_down", "key_up", "hold_key", "wait", "navigate", "new_tab",
+                            "switch_tab", "close_tab", "scroll_to", "set_value", "upload",
+                            "evaluate", "ask_human", "exec", "files", "clipboard", "cdp"),
                       0);
     } else if (fields_bool(&f, "writes", false)) {
         refuse_beside(&f, "writes", NAMES("method", "websocket"));
