@@ -1,0 +1,34 @@
+// Gemini drives a desktop through generateContent:  node examples/gemini.js URL TASK
+// Set GEMINI_API_KEY.
+import { GoogleGenAI } from "@google/genai";
+import { Mayfly } from "mayfly";
+
+const MAX_TURNS = 50;
+const [url, task] = process.argv.slice(2);
+if (!task) throw new Error("give a URL and a task");
+
+const model = process.env.MODEL ?? "gemini-3.5-flash";
+const gemini = new GoogleGenAI({});
+const session = await new Mayfly().open({ url });
+
+try {
+  console.error(`Watch and approve at ${session.opened.review_url}`);
+  const { tools } = await session.tools("gemini");
+  /** @type {import("@google/genai").Content[]} */
+  const contents = [{ role: "user", parts: [{ text: task }] }];
+
+  for (let turn = 1; ; turn++) {
+    const response = await gemini.models.generateContent({ model, contents, config: { tools } });
+    const parts = response.candidates?.[0]?.content?.parts ?? [];
+    for (const part of parts) if (part.text) console.log(part.text);
+
+    // A call with a safety decision waits here for the reviewer.
+    const { results, messages, halted } = await session.runCalls("gemini", parts);
+    if (results.length === 0) break;
+    if (halted?.code.startsWith("safety_")) throw new Error(halted.message);
+    if (turn === MAX_TURNS) throw new Error(`not finished after ${turn} turns`);
+    contents.push({ role: "model", parts }, { role: "user", parts: [...results, ...messages] });
+  }
+} finally {
+  await session.close();
+}
