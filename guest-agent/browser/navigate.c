@@ -113,6 +113,12 @@ int navigate_tab(Tab *tab, const char *where, struct failure *failure)
     /* A navigation that ends in no page, as after status 204, stops without a commit. */
     const char *error = get_text(command->result, "errorText");
     unsigned stops = tab->stops;
+    const char *loader = get_text(command->result, "loaderId");
+
+    /* A commit so far may have been of a navigation that was already under way. */
+    if (loader && !is(tab->loader, loader))
+        commits = tab->commits;
+
     bool ended = is(error, "net::ERR_ABORTED") ||
                  TASK_UNTIL(tab->commits != commits || tab->stops != stops || page->gone ||
                                 asks_to_stay(tab),

@@ -223,6 +223,7 @@ static void on_navigated(Target *target, json_t *frame)
     if (target->parent)
         return;
     tab->commits++;
+    set_text(&tab->loader, get_text(frame, "loaderId"), MAX_TEXT_BYTES);
     tab->leaving = false;
     g_clear_pointer(&tab->dialog, json_decref);
     if (get_text(frame, "unreachableUrl") && !tab->load_error)

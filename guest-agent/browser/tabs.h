@@ -35,6 +35,7 @@ typedef struct tab {
     bool loading;
     bool leaving; /* the next document has been asked for and has not come */
     unsigned commits, stops;
+    char *loader;     /* of the document that it shows */
     char *load_error; /* of the latest, if it failed */
 
     json_t *errors, *logs, *failed_requests; /* console.h's */

@@ -11,6 +11,7 @@ static void clear_tab(void *data)
     g_free(tab->session);
     g_free(tab->url);
     g_free(tab->title);
+    g_free(tab->loader);
     g_free(tab->load_error);
     json_decref(tab->dialog);
     json_decref(tab->errors);
