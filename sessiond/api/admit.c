@@ -5,6 +5,8 @@
 
 #include "common/clock.h"
 #include "common/fields.h"
+#include "sessiond/api/fleet/fleet.h"
+#include "sessiond/api/fleet/gossip.h"
 #include "sessiond/api/host.h"
 #include "sessiond/api/registry.h"
 #include "sessiond/api/routes.h"
@@ -115,7 +117,9 @@ static int check_token(struct request *request, struct failure *failure)
     const struct caller *caller = &request->caller;
     char address[NI_MAXHOST] = "";
 
-    if (!identify(request)) {
+    if (!gossip_has_joined() && (!identify(request) || caller->launcher))
+        return refuse(failure, 503, "starting", "this host has yet to hear from its peers");
+    if (!caller->role && !identify(request)) {
         getnameinfo(MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
                         ->client_addr,
                     sizeof(struct sockaddr_in6), address, sizeof(address), NULL, 0, NI_NUMERICHOST);
@@ -154,6 +158,7 @@ int admit(struct request *request, struct failure *failure)
     int r = check_host(request, failure);
 
     r = r ?: check_origin(request, failure);
+    r = r ?: fleet_identify_peer(request, failure);
     r = r ?: routes_match(request, failure);
     if (r < 0 || request->route->roles == ANYONE)
         return r;
@@ -167,5 +172,7 @@ int admit(struct request *request, struct failure *failure)
     if (!(request->route->roles & caller->role))
         return refuse(failure, 403, "forbidden", "the %s token may not do this",
                       role_name(caller->role));
-    return in_session ? check_session(request, failure) : 0;
+    if (in_session && session_id_is_valid(request->session))
+        request->elsewhere = fleet_host_of(request->session);
+    return in_session && !request->elsewhere ? check_session(request, failure) : 0;
 }

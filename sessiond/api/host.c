@@ -86,6 +86,8 @@ static int check_settings(const char *cert, const char *key, const char *ca,
         return refuse(failure, 400, "invalid_flag", "--tls-cert and --tls-key go together");
     if (host.max_sessions < 1 || host.max_connections < 1 || host.max_rate < 1)
         return refuse(failure, 400, "invalid_flag", "the --max-… limits must be at least 1");
+    if (host.drain_s < 0)
+        return refuse(failure, 400, "invalid_flag", "--drain-s must not be negative");
     if (host.pool < 0 || host.pool > host.max_sessions)
         return refuse(failure, 400, "invalid_flag", "--pool must be from 0 to --max-sessions (%d)",
                       host.max_sessions);
@@ -144,6 +146,14 @@ int host_configure(int argc, char **argv, struct failure *failure)
         { "max-connections", 0, 0, G_OPTION_ARG_INT, &host.max_connections, "Default 2048", "N" },
         { "max-rate", 0, 0, G_OPTION_ARG_INT, &host.max_rate,
           "Requests a second for each token; default 2000", "N" },
+        { "metrics-token-file", 0, 0, text, &host.metrics_token_file, "A token for /metrics alone",
+          "FILE" },
+        { "drain-s", 0, 0, G_OPTION_ARG_INT, &host.drain_s,
+          "When stopped, give sessions this long, then end them", "N" },
+        { "fleet", 0, 0, text, &host.fleet, "This host's name in a headless Service", "NAME" },
+        { "fleet-secret", 0, 0, text, &host.fleet_secret, "The secret that its hosts share",
+          "FILE" },
+        { "fleet-ca", 0, 0, text, &host.fleet_ca, "The authority of their certificates", "FILE" },
         { "json", 0, 0, G_OPTION_ARG_NONE, &json, "Log JSON lines", NULL },
         { NULL },
     };

@@ -18,10 +18,15 @@ struct host {
     char *tls_cert_pem;
     char *tls_key_pem;
     char *token_file;
-    char *identity; /* opens the owner's saved states */
+    char *metrics_token_file;
+    char *fleet;        /* this host's name in its headless Service */
+    char *fleet_secret; /* a path */
+    char *fleet_ca;     /* a path */
+    char *identity;     /* opens the owner's saved states */
     bool plain_http;
     int max_sessions;
-    int pool; /* desktops to keep ready */
+    int pool;    /* desktops to keep ready */
+    int drain_s; /* 0: a stop leaves sessions running */
     int max_connections;
     int max_rate; /* requests a second for each token */
 

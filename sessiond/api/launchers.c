@@ -4,6 +4,7 @@
 
 #include "common/fields.h"
 #include "common/text.h"
+#include "sessiond/api/fleet/gossip.h"
 #include "sessiond/api/host.h"
 #include "sessiond/spec/ceiling.h"
 
@@ -16,6 +17,7 @@ enum {
 static const char file_name[] = "launchers.json";
 static GMutex lock;
 static json_t *launchers; /* by their token's digest, so a look-up's time tells nothing */
+static json_t *revoked;   /* in a fleet, the digests that no peer may bring back */
 
 int launchers_load(struct failure *failure)
 {
@@ -25,6 +27,7 @@ int launchers_load(struct failure *failure)
     if (r < 0 && r != -ENOENT)
         return fail_errno(failure, r, "cannot read %s/%s", host.state_dir, file_name);
     launchers = json_incref(json_object_get(stored, "launchers")) ?: json_object();
+    revoked = json_incref(json_object_get(stored, "revoked")) ?: json_object();
     return 0;
 }
 
@@ -36,35 +39,71 @@ json_t *launchers_find(const char *token)
     return json_deep_copy(json_object_get(launchers, digest));
 }
 
-/* Sets or, with NULL, removes one launcher: on disk first, so that a failure changes nothing. */
-static int store(const char *digest, json_t *launcher, struct failure *failure)
+/* With the lock held. On disk first, so that a failure changes nothing. */
+static int store(const json_t *news, struct failure *failure)
 {
+    json_auto_t *copy = json_deep_copy(news);
     json_auto_t *changed = json_copy(launchers);
+    json_auto_t *gone = json_copy(revoked);
+    const char *digest;
+    json_t *value;
 
-    if (launcher)
-        json_object_set_new(changed, digest, json_deep_copy(launcher));
-    else
+    json_object_update_missing(changed, json_object_get(copy, "launchers"));
+    json_object_update_missing(gone, json_object_get(copy, "revoked"));
+    json_object_foreach (gone, digest, value)
         json_object_del(changed, digest);
+    if (!host.fleet)
+        json_object_clear(gone);
+    if (json_equal(changed, launchers) && json_equal(gone, revoked))
+        return 0;
 
-    json_auto_t *file = json_pack("{s:O}", "launchers", changed);
+    json_auto_t *file =
+        json_pack("{s:O, s:O*}", "launchers", changed, "revoked", host.fleet ? gone : NULL);
     int r = state_write(host.state_fd, file_name, file);
     if (r < 0)
         return fail_errno(failure, r, "cannot write %s", file_name);
     json_decref(launchers);
+    json_decref(revoked);
     launchers = json_incref(changed);
+    revoked = json_incref(gone);
     return 0;
 }
 
-static const char *digest_of(const char *name_or_id)
+int launchers_merge(const json_t *news, struct failure *failure)
 {
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+
+    return json_object_size(news) > 0 ? store(news, failure) : 0;
+}
+
+json_t *launchers_export(void)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+
+    return json_pack("{s:o, s:o}", "launchers", json_deep_copy(launchers), "revoked",
+                     json_deep_copy(revoked));
+}
+
+char *launchers_digest(void)
+{
+    json_auto_t *all = launchers_export();
+    g_autofree char *text = json_dumps(all, JSON_COMPACT | JSON_SORT_KEYS);
+
+    return token_digest(text);
+}
+
+/* As a set. Two hosts of a fleet may have given out one name at the same time. */
+static json_t *digests_of(const char *name_or_id)
+{
+    json_t *found = json_object();
     const char *digest;
     json_t *launcher;
 
     json_object_foreach (launchers, digest, launcher)
-        if (strcmp(get_text(launcher, "name"), name_or_id) == 0 ||
-            strcmp(get_text(launcher, "id"), name_or_id) == 0)
-            return digest;
-    return NULL;
+        if (g_strcmp0(get_text(launcher, "name"), name_or_id) == 0 ||
+            g_strcmp0(get_text(launcher, "id"), name_or_id) == 0)
+            json_object_set_new(found, digest, json_true());
+    return found;
 }
 
 static int add(json_t *body, json_t **out, struct failure *failure)
@@ -90,16 +129,20 @@ static int add(json_t *body, json_t **out, struct failure *failure)
     json_auto_t *launcher = json_pack("{s:s, s:s, s:o, s:I}", "id", id, "name", name, "ceiling",
                                       ceiling, "max_sessions", max_sessions);
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    json_auto_t *namesakes = digests_of(name);
+    json_auto_t *news = json_pack("{s:{s:O}}", "launchers", digest, launcher);
 
-    if (digest_of(name))
+    if (json_object_size(namesakes) > 0)
         return refuse(failure, 409, "name_taken", "a launcher is already named \"%s\"", name);
     if (json_object_size(launchers) >= MAX_LAUNCHERS)
         return refuse(failure, 429, "too_many_tokens", "the limit is %d launchers", MAX_LAUNCHERS);
-    r = store(digest, launcher, failure);
+    r = store(news, failure);
     if (r < 0)
         return r;
-    json_object_set_new(launcher, "token", json_string(token));
-    *out = json_incref(launcher);
+    g_clear_pointer(&locked, g_mutex_locker_free);
+    *out = json_copy(launcher);
+    json_object_set_new(*out, "token", json_string(token));
+    gossip_tell(news, *out);
     return 0;
 }
 
@@ -128,14 +171,21 @@ void on_launcher_list(struct request *request)
 
 void on_launcher_revoke(struct request *request)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
-    g_autofree char *digest = g_strdup(digest_of(request->item));
     struct failure failure;
 
-    if (!digest)
+    gossip_catch_up();
+    g_mutex_lock(&lock);
+    json_auto_t *news = json_pack("{s:o}", "revoked", digests_of(request->item));
+    g_mutex_unlock(&lock);
+
+    if (json_object_size(json_object_get(news, "revoked")) == 0) {
         respond_error(request, 404, "unknown_token", "no launcher has that name or id");
-    else if (store(digest, NULL, &failure) < 0)
+    } else if (launchers_merge(news, &failure) < 0) {
         respond_failure(request, &failure);
-    else
-        respond_json(request, 200, json_pack("{s:b}", "revoked", true));
+    } else {
+        json_t *reply = json_pack("{s:b}", "revoked", true);
+
+        gossip_tell(news, reply);
+        respond_json(request, 200, reply);
+    }
 }

@@ -9,6 +9,10 @@
 #include "common/process.h"
 #include "common/text.h"
 #include "keys/evidence/receipt.h"
+#include "sessiond/api/fleet/drain.h"
+#include "sessiond/api/fleet/fleet.h"
+#include "sessiond/api/fleet/gossip.h"
+#include "sessiond/api/fleet/line.h"
 #include "sessiond/api/host.h"
 #include "sessiond/api/launchers.h"
 #include "sessiond/api/pool.h"
@@ -50,8 +54,12 @@ static int start(struct failure *failure)
     if (host.state_fd < 0)
         return host.state_fd;
 
+    int r = fleet_configure(failure) ?: host.fleet ? lines_configure(failure) : 0;
+    if (r < 0)
+        return r;
+
     g_autofree char *signing_key = receipt_public_key(host.state_fd, failure);
-    int r = signing_key ? tokens_load(failure) : -EINVAL;
+    r = signing_key ? tokens_load(failure) : -EINVAL;
     r = r ?: launchers_load(failure);
     if (r < 0)
         return r;
@@ -64,7 +72,10 @@ static int start(struct failure *failure)
 
 static gboolean on_stop_signal(void *loop)
 {
-    g_main_loop_quit(loop);
+    if (host.drain_s > 0)
+        drain_start(loop);
+    else
+        g_main_loop_quit(loop);
     return G_SOURCE_CONTINUE;
 }
 
@@ -80,7 +91,10 @@ int main(int argc, char **argv)
     if (host_configure(argc, argv, &failure) < 0 || start(&failure) < 0) {
         g_autofree char *message = text_printable(failure.message);
 
-        (void)fprintf(stderr, "mayfly serve: %s\n", message);
+        if (g_strcmp0(g_getenv("MAYFLY_LOG"), "json") == 0)
+            log_warning("cannot start: %s", failure.message);
+        else
+            (void)fprintf(stderr, "mayfly serve: %s\n", message);
         return failure.status == 400 ? 2 : 1;
     }
 
@@ -89,6 +103,7 @@ int main(int argc, char **argv)
         log_warning("%s", get_text(json_array_get(risks, i), "message"));
     log_info("listening on %s; the owner's token is in %s/%s", host.url, host.state_dir,
              endpoint_file);
+    gossip_start();
     g_main_loop_run(loop);
     unlinkat(host.state_fd, endpoint_file, 0);
 

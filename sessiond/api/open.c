@@ -7,6 +7,8 @@
 #include "common/clock.h"
 #include "common/text.h"
 #include "keys/evidence/receipt.h"
+#include "sessiond/api/fleet/fleet.h"
+#include "sessiond/api/fleet/place.h"
 #include "sessiond/api/forward.h"
 #include "sessiond/api/host.h"
 #include "sessiond/api/link.h"
@@ -58,7 +60,7 @@ static int read_spec(struct opening *opening, json_t *given, struct failure *fai
 static json_t *make_entry(const struct opening *opening)
 {
     const struct request *request = opening->request;
-    g_autofree char *id = text_random_hex(SESSION_ID_SIZE / 2);
+    g_autofree char *id = fleet_new_id(SESSION_ID_SIZE / 2);
     json_auto_t *redacted = spec_redact(opening->spec);
     g_autofree char *policy = receipt_policy_hash(redacted);
 
@@ -122,6 +124,11 @@ static int reserve(struct opening *opening, json_t **earlier, struct failure *fa
     do
         r = registry_reserve(opening->entry, opening->request->caller.launcher, earlier, failure);
     while (r < 0 && !opening->warm && failure->status == 503 && pool_yield_one());
+    if (r == 0 && !*earlier) {
+        r = place_settle(opening->entry, opening->request->caller.launcher, failure);
+        if (r < 0)
+            registry_release(get_text(opening->entry, "id"));
+    }
     if (opening->warm && (r < 0 || *earlier)) {
         pool_put_back(&opening->spare);
         opening->warm = false;
@@ -194,7 +201,11 @@ static void open_and_respond(struct opening *opening, json_t *given)
 
     if (open_session(opening, given, &failure) < 0 ||
         session_status(request, get_text(opening->entry, "id"), -1, &status, &failure) < 0) {
-        respond_failure(request, &failure);
+        /* A fork stays with its parent, whose disk it is made from. */
+        if (!opening->extras && place_elsewhere(request, request->body, &status, &failure) == 0)
+            respond_json(request, 201, status);
+        else
+            respond_failure(request, &failure);
     } else {
         json_object_set_new(status, "tokens",
                             mint_tokens(&request->caller, get_text(status, "id")));

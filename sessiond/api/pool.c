@@ -12,6 +12,7 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "common/wire.h"
+#include "sessiond/api/fleet/fleet.h"
 #include "sessiond/api/host.h"
 #include "sessiond/api/registry.h"
 #include "sessiond/api/spawn.h"
@@ -100,7 +101,7 @@ static void back_off(void)
 
 static void start_member(void)
 {
-    g_autofree char *id = text_random_hex(SESSION_ID_SIZE / 2);
+    g_autofree char *id = fleet_new_id(SESSION_ID_SIZE / 2);
     struct spare spare = { 0 };
 
     g_strlcpy(spare.id, id, sizeof(spare.id));

@@ -6,7 +6,9 @@
 #include "common/process.h"
 #include "keys/evidence/receipt.h"
 #include "sessiond/api/assets.h"
+#include "sessiond/api/fleet/gossip.h"
 #include "sessiond/api/host.h"
+#include "sessiond/api/registry.h"
 
 enum {
     MAX_DOCUMENT_SIZE = 1 << 20
@@ -44,6 +46,16 @@ void on_openapi(struct request *request)
         return;
     }
     respond_bytes(request, 200, "application/json", content);
+}
+
+void on_ready(struct request *request)
+{
+    const char *status = registry_is_draining() ? "draining"
+                         : gossip_has_joined()  ? "ready"
+                                                : "joining";
+
+    respond_json(request, strcmp(status, "ready") == 0 ? 200 : 503,
+                 json_pack("{s:s}", "status", status));
 }
 
 void on_signing_key(struct request *request)

@@ -12,6 +12,7 @@
 #include "common/log.h"
 #include "keys/evidence/kept.h"
 #include "sessiond/api/host.h"
+#include "sessiond/api/metrics.h"
 #include "sessiond/sandbox/guest.h"
 #include "sessiond/state/state.h"
 
@@ -24,12 +25,15 @@ enum {
 struct place {
     json_t *entry;
     bool open;
+    bool settled; /* the fleet has no better claim */
+    bool told_to_end;
     int keeper; /* a pidfd */
 };
 
 static GMutex lock;
 static GCond changed;
 static GQueue places;
+static gint draining;
 
 static struct place *find(const char *id)
 {
@@ -46,7 +50,7 @@ static struct place *add(const json_t *entry)
 {
     struct place *place = g_new(struct place, 1);
 
-    *place = (struct place){ json_deep_copy(entry), false, -1 };
+    *place = (struct place){ json_deep_copy(entry), .keeper = -1 };
     g_queue_push_tail(&places, place);
     return place;
 }
@@ -92,6 +96,9 @@ static gboolean on_keeper_gone(void *user)
     json_auto_t *entry = user;
 
     bury(entry);
+
+    json_auto_t *ending = ending_read(host.state_fd, get_text(entry, "id"));
+    metrics_note_ending(get_text(ending, "reason"));
     registry_release(get_text(entry, "id"));
     return G_SOURCE_REMOVE;
 }
@@ -137,6 +144,17 @@ static gint oldest_first(gconstpointer one, gconstpointer other, void *user)
                      get_text(((const struct place *)other)->entry, "opened_at"));
 }
 
+/* 0 if none listens. */
+static pid_t find_keeper(const char *id)
+{
+    AUTO_CLOSE int link = keeper_socket_connect(host.state_fd, id);
+    struct ucred keeper = { 0 };
+
+    if (link >= 0)
+        getsockopt(link, SOL_SOCKET, SO_PEERCRED, &keeper, &(socklen_t){ sizeof(keeper) });
+    return keeper.pid;
+}
+
 void registry_adopt(void)
 {
     json_auto_t *entries = entries_read(host.state_fd);
@@ -144,16 +162,14 @@ void registry_adopt(void)
     for (size_t i = 0; i < json_array_size(entries); i++) {
         const json_t *entry = json_array_get(entries, i);
         const char *id = get_text(entry, "id");
-        AUTO_CLOSE int link = keeper_socket_connect(host.state_fd, id);
-        struct ucred keeper;
+        pid_t keeper = find_keeper(id);
 
-        if (link < 0 || getsockopt(link, SOL_SOCKET, SO_PEERCRED, &keeper,
-                                   &(socklen_t){ sizeof(keeper) }) < 0) {
+        if (keeper == 0) {
             bury(entry);
             continue;
         }
         add(entry)->open = true;
-        registry_watch(id, keeper.pid);
+        registry_watch(id, keeper);
     }
     g_queue_sort(&places, oldest_first, NULL);
 }
@@ -188,7 +204,22 @@ int registry_free_places(void)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
 
-    return host.max_sessions - (int)places.length;
+    return registry_is_draining() ? 0 : host.max_sessions - (int)places.length;
+}
+
+int registry_count(void)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+
+    return (int)places.length;
+}
+
+int registry_room(void)
+{
+    int room = MAX(registry_free_places(), 0);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+
+    return has_memory(1) ? room : 0;
 }
 
 static int check_room(const json_t *entry, const json_t *launcher, struct failure *failure)
@@ -204,6 +235,8 @@ static int check_room(const json_t *entry, const json_t *launcher, struct failur
         return refuse(failure, 429, "quota_reached",
                       "this token may have %" PRId64 " sessions at once: close one first",
                       get_int(launcher, "max_sessions"));
+    if (registry_is_draining())
+        return refuse(failure, 503, "no_room", "this host is stopping, and takes no new session");
     if (places.length >= (guint)host.max_sessions)
         return refuse(failure, 503, "no_room",
                       "this host has all %d of its sessions (--max-sessions)", host.max_sessions);
@@ -274,4 +307,56 @@ json_t *registry_list(void)
             json_array_append_new(list, json_deep_copy(place->entry));
     }
     return list;
+}
+
+json_t *registry_claims(const char *launcher, const char *key)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    json_t *claims = json_array();
+
+    for (GList *link = places.head; link; link = link->next) {
+        const struct place *place = link->data;
+        bool same_launcher =
+            launcher && g_strcmp0(get_text(place->entry, "launcher"), launcher) == 0;
+        bool same_key =
+            key && g_strcmp0(get_text(json_object_get(place->entry, "retry"), "key"), key) == 0;
+
+        if (same_launcher || same_key)
+            json_array_append_new(claims, json_pack("{s:s, s:s, s:b, s:b, s:b}", "id",
+                                                    get_text(place->entry, "id"), "opened_at",
+                                                    get_text(place->entry, "opened_at"), "launcher",
+                                                    same_launcher, "key", same_key, "settled",
+                                                    place->open || place->settled));
+    }
+    return claims;
+}
+
+void registry_settle(const char *id)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+
+    find(id)->settled = true;
+}
+
+void registry_drain(void)
+{
+    g_atomic_int_set(&draining, true);
+}
+
+bool registry_is_draining(void)
+{
+    return g_atomic_int_get(&draining);
+}
+
+void registry_end_all(void)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+
+    for (GList *link = places.head; link; link = link->next) {
+        struct place *place = link->data;
+        pid_t keeper = place->told_to_end ? 0 : find_keeper(get_text(place->entry, "id"));
+
+        if (keeper > 0)
+            place->told_to_end = kill(keeper, SIGTERM) == 0;
+    }
 }

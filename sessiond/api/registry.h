@@ -34,3 +34,19 @@ void registry_await_end(const char *id);
 /* Copies, of open sessions only. NULL if there is none; the list has the oldest first. */
 json_t *registry_find(const char *id);
 json_t *registry_list(void);
+
+/* The places that are taken, and how many more would be given now. */
+int registry_count(void);
+int registry_room(void);
+
+/* For a fleet: the places of that launcher or with that retry key (either may be NULL), each as
+ * {"id", "opened_at", "launcher", "key", "settled"}. The last three are booleans. */
+json_t *registry_claims(const char *launcher, const char *key);
+void registry_settle(const char *id);
+
+/* From now on there is no room. */
+void registry_drain(void);
+bool registry_is_draining(void);
+
+/* Tells each keeper that can hear it, and has not been told, to end its session. */
+void registry_end_all(void);

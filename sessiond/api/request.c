@@ -52,6 +52,7 @@ void respond_failure(struct request *request, const struct failure *failure)
 {
     respond_json(request, (unsigned)failure->status,
                  json_pack("{s:o}", "error", failure_json(failure)));
+    g_strlcpy(request->refusal, failure->code, sizeof(request->refusal));
     if (failure->status == 401)
         respond_header(request, "WWW-Authenticate", "Bearer");
     if (failure->status == 503)

@@ -23,8 +23,13 @@ struct request {
     char session[SESSION_ID_SIZE]; /* "" outside /v1/sessions/{id} */
     char *item;                    /* what the route's `*` stood for, unescaped */
     json_t *query;
-    json_t *body; /* an empty object if none was sent */
+    json_t *body;    /* an empty object if none was sent */
+    bool from_peer;  /* another host of the fleet sent it, so it goes no further */
+    char *elsewhere; /* the name of the host that holds its session, if that is not this one */
 
+    int64_t began_us;
+    bool awaited; /* by a drain */
+    char refusal[sizeof(((struct failure *)NULL)->code)];
     GByteArray *received;
     size_t discarded;
     void *attached; /* an upload or a WebSocket, released when the request ends */

@@ -4,8 +4,10 @@
 
 #include <string.h>
 
+#include "sessiond/api/fleet/routes.h"
 #include "sessiond/api/forward.h"
 #include "sessiond/api/launchers.h"
+#include "sessiond/api/metrics.h"
 #include "sessiond/api/open.h"
 #include "sessiond/api/public.h"
 #include "sessiond/api/saved.h"
@@ -29,6 +31,8 @@ static const struct route routes[] = {
     { "GET",     "/view/*",              ANYONE,     on_asset },
     { "GET",     "/assets/**",           ANYONE,     on_asset },
     { "GET",     "/healthz",             ANYONE,     on_health },
+    { "GET",     "/readyz",              ANYONE,     on_ready },
+    { "GET",     "/metrics",             ROLE_OWNER | ROLE_METRICS, on_metrics },
     { "GET",     "/openapi.json",        ANYONE,     on_openapi },
     { "GET",     "/v1/signing-key",      ANYONE,     on_signing_key },
     { "POST",    "/v1/tokens",           ROLE_OWNER, on_launcher_add },
@@ -128,6 +132,9 @@ int routes_match(struct request *request, struct failure *failure)
     const char *in_session = split_session(request);
     g_autoptr(GString) methods = g_string_new(NULL);
 
+    request->route = fleet_route(request);
+    if (request->route)
+        return 0;
     if (strcmp(request->method, preflight.method) == 0) {
         request->route = &preflight;
         return 0;

@@ -8,6 +8,8 @@
 #include "common/fields.h"
 #include "common/io.h"
 #include "common/text.h"
+#include "sessiond/api/fleet/fleet.h"
+#include "sessiond/api/fleet/place.h"
 #include "sessiond/api/host.h"
 
 enum {
@@ -107,7 +109,7 @@ static gboolean on_unused(void *id)
 
 void on_saved(struct request *request)
 {
-    g_autofree char *digits = text_random_hex(16);
+    g_autofree char *digits = fleet_new_id(16);
     char *id = g_strconcat(id_prefix, digits, NULL);
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
 
@@ -128,6 +130,26 @@ static int open_uploaded(const struct request *request, const char *id, struct f
     int fd = take_fd(&saved->fd);
     saved_free(saved);
     return fd;
+}
+
+void on_peer_saved(struct request *request)
+{
+    struct failure failure;
+    AUTO_CLOSE int fd = open_uploaded(request, get_text(request->query, "id") ?: "", &failure);
+    off_t size = fd < 0 ? 0 : lseek(fd, 0, SEEK_END);
+
+    if (fd < 0)
+        respond_failure(request, &failure);
+    else
+        respond(request, 200, "application/octet-stream",
+                MHD_create_response_from_fd64((uint64_t)size, take_fd(&fd)));
+}
+
+int saved_count(void)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+
+    return alive ? (int)alive->len : 0;
 }
 
 static int open_path(const struct request *request, const char *path, struct failure *failure)
@@ -172,9 +194,11 @@ int saved_open(const struct request *request, json_t *from, const char **identit
     if (f.error < 0)
         return f.error;
 
-    int fd = g_str_has_prefix(saved, id_prefix) ? open_uploaded(request, saved, failure)
-             : *saved == '/'                    ? open_path(request, saved, failure)
-                                                : open_base64(saved, failure);
+    g_autofree char *holder = g_str_has_prefix(saved, id_prefix) ? fleet_host_of(saved) : NULL;
+    int fd = holder ? place_fetch_saved(request, holder, saved, failure)
+             : g_str_has_prefix(saved, id_prefix) ? open_uploaded(request, saved, failure)
+             : *saved == '/'                      ? open_path(request, saved, failure)
+                                                  : open_base64(saved, failure);
     if (fd >= 0)
         lseek(fd, 0, SEEK_SET);
     return fd;

@@ -6,7 +6,11 @@
 #include "common/fields.h"
 #include "sessiond/api/admit.h"
 #include "sessiond/api/connections.h"
+#include "sessiond/api/fleet/drain.h"
+#include "sessiond/api/fleet/relay.h"
 #include "sessiond/api/host.h"
+#include "sessiond/api/metrics.h"
+#include "sessiond/api/registry.h"
 #include "sessiond/api/routes.h"
 
 enum {
@@ -67,6 +71,11 @@ static guint64 announced_size(const struct request *request)
     return g_ascii_strtoull(request_header(request, "Content-Length") ?: "0", NULL, 10);
 }
 
+static const struct body_sink *sink_of(const struct request *request)
+{
+    return request->elsewhere && request->route->sink ? &relay_sink : request->route->sink;
+}
+
 static void on_headers(struct request *request)
 {
     struct failure failure;
@@ -80,7 +89,7 @@ static void on_headers(struct request *request)
     if (request->response)
         return;
     if (request->route->sink)
-        request->route->sink->begin(request);
+        sink_of(request)->begin(request);
     else if (announced_size(request) > size_limit(request))
         refuse_size(request);
 }
@@ -90,7 +99,7 @@ static void on_data(struct request *request, const char *data, size_t size)
     if (request->response)
         request->discarded += size;
     else if (request->route->sink)
-        request->route->sink->write(request, data, size);
+        sink_of(request)->write(request, data, size);
     else if (request->received->len + size > size_limit(request))
         refuse_size(request);
     else
@@ -137,6 +146,12 @@ static enum MHD_Result send_response(struct request *request)
         respond_header(request, "Content-Security-Policy", "default-src 'none'; sandbox");
     if (origin)
         respond_header(request, "Access-Control-Allow-Origin", origin);
+    if (registry_is_draining() && request->status != 101)
+        respond_header(request, "Connection", "close");
+    /* A watcher stays for as long as its session does, and can come back through another host. */
+    if (request->status == 101 || get_bool(request->query, "follow"))
+        drain_forget_request(request);
+    metrics_note_answer(request);
     return MHD_queue_response(request->connection, request->status, request->response);
 }
 
@@ -155,8 +170,13 @@ static enum MHD_Result on_request(void *user, struct MHD_Connection *connection,
 
     if (!request) {
         *state = request = g_new0(struct request, 1);
-        *request = (struct request){ connection, method, path, .query = json_object(),
+        *request = (struct request){ connection,
+                                     method,
+                                     path,
+                                     .query = json_object(),
+                                     .began_us = g_get_monotonic_time(),
                                      .received = g_byte_array_new() };
+        drain_note_request(request);
         on_headers(request);
         if (request->response &&
             (request_header(request, "Expect") || announced_size(request) > MAX_DISCARDED))
@@ -173,7 +193,7 @@ static enum MHD_Result on_request(void *user, struct MHD_Connection *connection,
     if (!request->response)
         parse_body(request);
     if (!request->response)
-        request->route->handler(request);
+        (request->elsewhere ? on_relay : request->route->handler)(request);
     set_timeout(connection, QUIET_CONNECTION_S);
     return send_response(request);
 }
@@ -198,6 +218,8 @@ static void on_request_end(void *user, struct MHD_Connection *connection, void *
     if (request->received->len > 0)
         explicit_bzero(request->received->data, request->received->len);
     g_byte_array_unref(request->received);
+    drain_forget_request(request);
+    g_free(request->elsewhere);
     g_free(request->item);
     g_free(request);
 }

@@ -7,6 +7,7 @@
 
 #include "common/fields.h"
 #include "keys/evidence/kept.h"
+#include "sessiond/api/fleet/place.h"
 #include "sessiond/api/forward.h"
 #include "sessiond/api/host.h"
 #include "sessiond/api/link.h"
@@ -109,7 +110,10 @@ void on_list(struct request *request)
             has_labels(status, fields_get(&f, "label")))
             json_array_append(sessions, status);
     }
-    respond_json(request, 200, json_pack("{s:o}", "sessions", sessions));
+
+    json_t *reply = json_pack("{s:o}", "sessions", sessions);
+    place_extend_list(request, reply);
+    respond_json(request, 200, reply);
 }
 
 void on_update(struct request *request)

@@ -7,6 +7,7 @@
 #include "common/fields.h"
 #include "common/io.h"
 #include "common/text.h"
+#include "sessiond/api/fleet/fleet.h"
 #include "sessiond/api/host.h"
 #include "sessiond/api/launchers.h"
 
@@ -17,6 +18,7 @@ enum {
 };
 
 static char *owner_token;
+static char *metrics_token; /* or NULL */
 static char *signing_secret;
 
 static int read_secret(int dir_fd, const char *name, char **out)
@@ -54,7 +56,15 @@ int tokens_load(struct failure *failure)
     int r = host.token_file ? read_secret(AT_FDCWD, name, &owner_token)
                             : read_or_make_secret(name, "mf.owner.", &owner_token);
 
-    if (r == 0) {
+    if (r == 0 && host.metrics_token_file) {
+        name = host.metrics_token_file;
+        r = read_secret(AT_FDCWD, name, &metrics_token);
+    }
+    if (r == 0 && g_strcmp0(metrics_token, owner_token) == 0)
+        return refuse(failure, 500, "invalid_file", "%s must not hold the owner's token", name);
+    if (r == 0 && fleet_service()) {
+        signing_secret = fleet_derive("session tokens");
+    } else if (r == 0) {
         name = "token-key";
         r = read_or_make_secret(name, "", &signing_secret);
     }
@@ -120,6 +130,8 @@ bool token_identify(const char *token, struct caller *caller)
 {
     if (same_secret(token, owner_token))
         caller->role = ROLE_OWNER;
+    else if (metrics_token && same_secret(token, metrics_token))
+        caller->role = ROLE_METRICS;
     else if (!identify_session_token(token, caller) && (caller->launcher = launchers_find(token)))
         caller->role = ROLE_LAUNCHER;
     return caller->role != 0;

@@ -218,7 +218,7 @@ static struct bridge *bridge_new(bool text, int link, int stream)
     return bridge;
 }
 
-static void add_handshake_headers(struct request *request, const char *key)
+void websocket_accept(struct request *request, const char *key)
 {
     g_autofree char *challenge = g_strconcat(key, "258EAFA5-E914-47DA-95CA-C5AB0DC85B11", NULL);
     g_autoptr(GChecksum) sha1 = g_checksum_new(G_CHECKSUM_SHA1);
@@ -260,7 +260,7 @@ static void upgrade(struct request *request, bool text, json_t *arguments)
         request->attached = bridge;
         request->release_attached = bridge_release;
         respond(request, 101, NULL, MHD_create_response_for_upgrade(on_upgraded, bridge));
-        add_handshake_headers(request, key);
+        websocket_accept(request, key);
     }
 }
 

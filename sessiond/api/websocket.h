@@ -8,3 +8,6 @@ void on_vnc(struct request *request);
 
 /* DevTools: one text message for each NUL-ended one. */
 void on_cdp(struct request *request);
+
+/* Adds the headers that complete the handshake to a 101. */
+void websocket_accept(struct request *request, const char *key);

@@ -2,8 +2,8 @@
 
 #include <glib.h>
 
-static const char *const names[] = { "owner",  "launcher", "agent",  "watch",
-                                     "review", "live",     "approve" };
+static const char *const names[] = { "owner",  "launcher", "agent",   "watch",
+                                     "review", "live",     "approve", "metrics" };
 
 const char *role_name(enum role role)
 {

@@ -8,6 +8,7 @@ enum role {
     ROLE_REVIEW = 1 << 4,
     ROLE_LIVE = 1 << 5,
     ROLE_APPROVE = 1 << 6,
+    ROLE_METRICS = 1 << 7,
 };
 
 #define ROLES_OF_A_SESSION (ROLE_AGENT | ROLE_WATCH | ROLE_REVIEW | ROLE_LIVE | ROLE_APPROVE)

@@ -1,0 +1,249 @@
+#include "sessiond/api/fleet/place.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "common/clock.h"
+#include "common/fields.h"
+#include "common/io.h"
+#include "sessiond/api/fleet/ask.h"
+#include "sessiond/api/fleet/fleet.h"
+#include "sessiond/api/fleet/peers.h"
+#include "sessiond/api/forward.h"
+#include "sessiond/api/host.h"
+#include "sessiond/api/registry.h"
+
+enum {
+    ROOM_PATIENCE_MS = 3000,
+    LIST_PATIENCE_MS = 10000,
+    SETTLE_MS = 10000,
+    RECOUNT_US = 30000,
+    MAX_HOSTS_TRIED = 8,
+    COPY_BLOCK = 64 << 10,
+};
+
+/* The other claims on something, as one claim sees them. */
+struct rivals {
+    int64_t ahead;  /* settled, or older */
+    int64_t behind; /* younger, and still to be settled or given up */
+};
+
+static json_t *describe_room(const char *launcher, const char *key)
+{
+    return json_pack("{s:i, s:o}", "room", registry_room(), "claims",
+                     registry_claims(launcher, key));
+}
+
+void on_peer_room(struct request *request)
+{
+    respond_json(
+        request, 200,
+        describe_room(get_text(request->query, "launcher"), get_text(request->query, "key")));
+}
+
+/* By address. */
+static json_t *survey(const char *launcher, const char *key, bool self)
+{
+    g_autofree char *query = g_strdup_printf("launcher=%s&key=%s", launcher ?: "", key ?: "");
+    json_auto_t *all = ask_all(&(struct question){ "GET", "/v1/fleet/room", query,
+                                                   .patience_ms = ROOM_PATIENCE_MS, .self = self });
+
+    return json_incref(json_object_get(all, "answers"));
+}
+
+static struct rivals count_rivals(json_t *answers, const char *kind, const json_t *own)
+{
+    struct rivals rivals = { 0 };
+    const char *address;
+    json_t *answer;
+
+    json_object_foreach (answers, address, answer) {
+        const json_t *claims = json_object_get(answer, "claims");
+
+        for (size_t i = 0; i < json_array_size(claims); i++) {
+            const json_t *claim = json_array_get(claims, i);
+            int order = g_strcmp0(get_text(claim, "opened_at"), get_text(own, "opened_at"))
+                            ?: g_strcmp0(get_text(claim, "id"), get_text(own, "id"));
+
+            if (order != 0 && get_bool(claim, kind))
+                ++*(order < 0 || get_bool(claim, "settled") ? &rivals.ahead : &rivals.behind);
+        }
+    }
+    return rivals;
+}
+
+/* Each open reserves before it looks, so of two that race at least one sees the other. The younger
+ * gives way; the older waits to see that it has. -EAGAIN until then. */
+static int weigh_claim(const json_t *entry, const json_t *launcher, struct failure *failure)
+{
+    const char *key = get_text(json_object_get(entry, "retry"), "key");
+    int64_t quota = launcher ? get_int(launcher, "max_sessions") : INT64_MAX;
+    json_auto_t *answers = survey(get_text(launcher, "id"), key, false);
+
+    json_object_set_new(answers, "", describe_room(get_text(launcher, "id"), key));
+
+    struct rivals retries = count_rivals(answers, "key", entry);
+    struct rivals siblings = count_rivals(answers, "launcher", entry);
+    if (retries.ahead > 0)
+        return refuse(failure, 503, "no_room", "another host has this Idempotency-Key: try again");
+    if (siblings.ahead >= quota)
+        return refuse(failure, 429, "quota_reached",
+                      "this token may have %" PRId64 " sessions at once: close one first", quota);
+    return retries.behind > 0 || siblings.ahead + siblings.behind >= quota ? -EAGAIN : 0;
+}
+
+int place_settle(const json_t *entry, const json_t *launcher, struct failure *failure)
+{
+    int64_t deadline = clock_ms() + SETTLE_MS;
+    int r;
+
+    if (!fleet_service() || (!launcher && !json_object_get(entry, "retry")))
+        return 0;
+    while ((r = weigh_claim(entry, launcher, failure)) == -EAGAIN) {
+        if (clock_ms() > deadline)
+            return refuse(failure, 409, "busy",
+                          "other opens of this token are under way: try again");
+        g_usleep(RECOUNT_US); /* a peer does not announce its decision */
+    }
+    if (r == 0)
+        registry_settle(get_text(entry, "id"));
+    return r;
+}
+
+static const char *choose_host(json_t *answers, const json_t *tried)
+{
+    const char *best = NULL;
+    int64_t best_score = 0;
+    const char *address;
+    json_t *answer;
+
+    json_object_foreach (answers, address, answer) {
+        bool has_key = json_array_size(json_object_get(answer, "claims")) > 0;
+        int64_t room = has_text(tried, address) ? 0 : get_int(answer, "room");
+        /* Chance breaks ties, so that a burst spreads out. */
+        int64_t score = has_key ? INT64_MAX : room * 1000 - g_random_int_range(0, 1000);
+
+        if (score > best_score) {
+            best = address;
+            best_score = score;
+        }
+    }
+    return best;
+}
+
+int place_elsewhere(const struct request *request, const json_t *spec, json_t **out,
+                    struct failure *failure)
+{
+    json_auto_t *retry = forward_retry_key(request);
+    json_auto_t *tried = json_array();
+
+    if (!fleet_service() || request->from_peer || strcmp(failure->code, "no_room") != 0)
+        return -EINVAL;
+    while (json_array_size(tried) < MAX_HOSTS_TRIED) {
+        json_auto_t *answers = survey(NULL, get_text(retry, "key"), retry != NULL);
+        const char *address = choose_host(answers, tried);
+
+        if (!address)
+            break;
+        json_array_append_new(tried, json_string(address));
+
+        int r = ask_one(&(struct question){ "POST", "/v1/sessions", NULL, spec, request }, address,
+                        out, failure);
+        if (r == 0 || (strcmp(failure->code, "no_room") != 0 &&
+                       (r != -EHOSTUNREACH || failure->status != 502)))
+            return r;
+    }
+    return refuse(failure, 503, "no_room", "no host of the fleet has room for a desktop");
+}
+
+/* Takes `body`. */
+static int store_body(struct line *line, GInputStream *body, goffset size, struct failure *failure)
+{
+    AUTO_CLOSE int fd = openat(host.state_fd, "run", O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+    g_autofree char *block = g_malloc(COPY_BLOCK);
+    int r = fd < 0 ? -errno : 0;
+
+    while (r == 0 && size > 0) {
+        ssize_t got = line_read(line, body, block, COPY_BLOCK);
+
+        r = got > 0 ? io_write_all(fd, block, (size_t)got) : -ECONNRESET;
+        size -= got;
+    }
+    line_close_body(line, body, r == 0);
+    if (r < 0)
+        return fail_errno(failure, r, "from.saved: upload it again, as it did not reach this host");
+    return take_fd(&fd);
+}
+
+static GInputStream *send_message(struct line *line, SoupMessage *message, GError **error)
+{
+    ON_LINE(line);
+    g_autoptr(GAsyncResult) result = NULL;
+
+    soup_session_send_async(line->session, message, G_PRIORITY_DEFAULT, line->cancel,
+                            line_store_result, &result);
+    line_await(line, &result);
+    return soup_session_send_finish(line->session, result, error);
+}
+
+int place_fetch_saved(const struct request *request, const char *name, const char *id,
+                      struct failure *failure)
+{
+    g_autofree char *address = peers_find(name);
+    g_autofree char *escaped = g_uri_escape_string(id, NULL, FALSE);
+    g_autofree char *query = g_strconcat("id=", escaped, NULL);
+    g_autoptr(GError) error = NULL;
+
+    if (!address)
+        return refuse(failure, 404, "unknown_saved", "from.saved: no host has that upload");
+
+    g_autoptr(SoupMessage) message = ask_message(
+        &(struct question){ "POST", "/v1/fleet/saved", query, .request = request }, address, false);
+    struct line *line = line_take(NULL, -1);
+    GInputStream *body = send_message(line, message, &error);
+    int r;
+
+    if (body && soup_message_get_status(message) == 200) {
+        SoupMessageHeaders *headers = soup_message_get_response_headers(message);
+
+        r = store_body(line, body, soup_message_headers_get_content_length(headers), failure);
+    } else {
+        r = refuse(failure, 404, "unknown_saved", "from.saved: that upload %s",
+                   body ? "was used, or has expired" : "is on a host that does not answer");
+        line_close_body(line, body, false);
+    }
+    line_return(line);
+    return r;
+}
+
+static gint oldest_first(gconstpointer one, gconstpointer other)
+{
+    return g_strcmp0(get_text(*(json_t *const *)one, "created_at"),
+                     get_text(*(json_t *const *)other, "created_at"));
+}
+
+void place_extend_list(const struct request *request, json_t *reply)
+{
+    if (!fleet_service() || request->from_peer)
+        return;
+
+    g_autofree char *query = ask_query_of(request);
+    json_auto_t *all = ask_all(
+        &(struct question){ "GET", "/v1/sessions", query, NULL, request, LIST_PATIENCE_MS });
+    json_auto_t *sessions = json_incref(json_object_get(reply, "sessions"));
+    g_autoptr(GPtrArray) order = g_ptr_array_new();
+    json_t *sorted = json_array();
+    const char *address;
+    json_t *answer;
+
+    json_object_foreach (json_object_get(all, "answers"), address, answer)
+        json_array_extend(sessions, json_object_get(answer, "sessions"));
+    for (size_t i = 0; i < json_array_size(sessions); i++)
+        g_ptr_array_add(order, json_array_get(sessions, i));
+    g_ptr_array_sort(order, oldest_first);
+    for (size_t i = 0; i < order->len; i++)
+        json_array_append(sorted, order->pdata[i]);
+    json_object_set_new(reply, "sessions", sorted);
+    json_object_set(reply, "unreachable", json_object_get(all, "unreachable"));
+}

@@ -1,0 +1,23 @@
+/* Which host a session opens on. Outside a fleet each of these changes nothing. */
+#pragma once
+
+#include "sessiond/api/request.h"
+
+/* With `entry` reserved here, checks the launcher's quota and the retry key against every host
+ * that answers. A key that belongs to another host is a no_room, which place_elsewhere follows. */
+int place_settle(const json_t *entry, const json_t *launcher, struct failure *failure);
+
+/* After an open failed here with `failure`: if that was for want of room, opens `spec` on the host
+ * that has the request's retry key, or else the most room, and gives that host's reply. */
+int place_elsewhere(const struct request *request, const json_t *spec, json_t **out,
+                    struct failure *failure);
+
+/* Moves an uploaded saved state here from the host `name`, still sealed. Returns a descriptor. */
+int place_fetch_saved(const struct request *request, const char *name, const char *id,
+                      struct failure *failure);
+
+/* Adds the other hosts' sessions to the list `reply`, and those hosts that did not answer. */
+void place_extend_list(const struct request *request, json_t *reply);
+
+/* For peers: {"room", "claims"}, the latter for the query's `launcher` and `key`. */
+void on_peer_room(struct request *request);
