@@ -5,6 +5,7 @@
 #include <wslay/wslay.h>
 
 #include "common/text.h"
+#include "sessiond/api/host.h"
 #include "sessiond/api/link.h"
 
 enum {
@@ -22,6 +23,8 @@ struct bridge {
     int link;
     int stream;
     int client;
+    int wire; /* the socket beneath the client's TLS, or -1 */
+    bool wire_closed;
     struct MHD_UpgradeResponseHandle *upgrade;
     wslay_event_context_ptr socket;
     GByteArray *early; /* from the client, read along with its handshake */
@@ -128,10 +131,14 @@ static bool pump(struct bridge *bridge)
           0 },
         { bridge->stream, (short)((client_behind ? 0 : POLLIN) | (stream_behind ? POLLOUT : 0)),
           0 },
+        { bridge->wire_closed ? -1 : bridge->wire, POLLRDHUP, 0 },
     };
+    int patience_ms = bridge->wire_closed && !stream_behind ? WEBSOCKET_LAST_BYTES_MS : -1;
+    int ready = (int)TEMP_FAILURE_RETRY(poll(watched, 4, bridge->early->len > 0 ? 0 : patience_ms));
 
-    if (TEMP_FAILURE_RETRY(poll(watched, 3, bridge->early->len > 0 ? 0 : -1)) < 0 ||
-        watched[0].revents || (watched[1].revents & (POLLERR | POLLHUP)) ||
+    bridge->wire_closed |= watched[3].revents != 0;
+    if (ready < 0 || (ready == 0 && bridge->early->len == 0) || watched[0].revents ||
+        (watched[1].revents & (POLLERR | POLLHUP)) ||
         (client_behind && (watched[2].revents & (POLLERR | POLLHUP))))
         return false;
 
@@ -257,6 +264,7 @@ static void upgrade(struct request *request, bool text, json_t *arguments)
     } else {
         struct bridge *bridge = bridge_new(text, take_fd(&link), message_take_fd(&answer, 0));
 
+        bridge->wire = host.tls_cert_pem ? request_socket(request) : -1;
         request->attached = bridge;
         request->release_attached = bridge_release;
         respond(request, 101, NULL, MHD_create_response_for_upgrade(on_upgraded, bridge));

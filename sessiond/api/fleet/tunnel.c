@@ -1,6 +1,8 @@
 #include "sessiond/api/fleet/tunnel.h"
 
 #include <fcntl.h>
+#include <glib-unix.h>
+#include <poll.h>
 
 #include "sessiond/api/fleet/ask.h"
 #include "sessiond/api/websocket.h"
@@ -11,6 +13,7 @@ struct tunnel {
     struct line *line;
     SoupWebsocketConnection *owner;
     int client;
+    int wire; /* the socket beneath the client's TLS */
     struct MHD_UpgradeResponseHandle *upgrade;
     GBytes *early; /* from the client, read along with its handshake */
 };
@@ -39,6 +42,25 @@ static void tunnel_release(void *tunnel)
     g_atomic_rc_box_release_full(tunnel, tunnel_clear);
 }
 
+static gboolean on_last_bytes_read(void *user)
+{
+    shutdown(((struct tunnel *)user)->client, SHUT_RDWR);
+    return G_SOURCE_REMOVE;
+}
+
+static void attach(GSource *source, GSourceFunc function, struct tunnel *tunnel)
+{
+    g_source_set_callback(source, function, tunnel, NULL);
+    g_source_attach(source, g_main_context_get_thread_default());
+    g_source_unref(source);
+}
+
+static gboolean on_client_gone(int fd, GIOCondition condition, void *tunnel)
+{
+    attach(g_timeout_source_new(WEBSOCKET_LAST_BYTES_MS), on_last_bytes_read, tunnel);
+    return G_SOURCE_REMOVE;
+}
+
 static void splice_until_end(struct tunnel *tunnel)
 {
     g_autoptr(GMainContext) context = g_main_context_new();
@@ -55,6 +77,8 @@ static void splice_until_end(struct tunnel *tunnel)
         return;
 
     g_autoptr(GSocketConnection) client = g_socket_connection_factory_create_connection(socket);
+    attach(g_unix_fd_source_new(tunnel->wire, (GIOCondition)(POLLRDHUP | POLLHUP | POLLERR)),
+           G_SOURCE_FUNC(on_client_gone), tunnel);
     g_io_stream_splice_async(G_IO_STREAM(client), owner, G_IO_STREAM_SPLICE_NONE,
                              G_PRIORITY_DEFAULT, NULL, line_store_result, &result);
     while (!result)
@@ -129,7 +153,7 @@ void tunnel_open(struct request *request, SoupMessage *handshake)
     g_source_destroy(line->watch);
 
     struct tunnel *tunnel = g_atomic_rc_box_new0(struct tunnel);
-    *tunnel = (struct tunnel){ line, owner };
+    *tunnel = (struct tunnel){ line, owner, .wire = request_socket(request) };
     request->attached = tunnel;
     request->release_attached = tunnel_release;
     respond(request, 101, NULL, MHD_create_response_for_upgrade(on_upgraded, tunnel));
