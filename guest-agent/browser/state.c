@@ -167,15 +167,18 @@ static size_t find_active(json_t *entries)
 static void show(Target *front, json_t *entry, char **page_error)
 {
     load(front, entry, page_error);
+
+    /* The picture comes from the compositor, so by then it has drawn this page. It and the focus
+     * wait for the same frames. */
+    g_autoptr(Command) picture = devtools_begin(
+        front->session, "Page.captureScreenshot",
+        json_pack("{ss si sb}", "format", "jpeg", "quality", 0, "optimizeForSpeed", true));
+
     if (get_text(entry, "url"))
         navigate_focus(front->tab);
-    /* The picture comes from the compositor, so by then it has drawn this page. */
-    json_auto_t *picture = target_ask(
-        front, "Page.captureScreenshot",
-        json_pack("{ss si sb}", "format", "jpeg", "quality", 0, "optimizeForSpeed", true),
-        clock_ms() + PAINT_MS);
+    TASK_UNTIL(picture->done || !target_is_running(front), clock_ms() + PAINT_MS);
     /* Nothing tells when the browser has drawn a page's dialog. */
-    if (!picture && front->tab->dialog)
+    if (!picture->result && front->tab->dialog)
         settle_screen(DIALOG_QUIET_MS, clock_ms() + DIALOG_MS);
 }
 

@@ -16,6 +16,8 @@ enum {
     SLOW_PULSE_MS = 60,
     MAX_SLOW_PULSES = 3,
     BEGIN_PULSE_MS = 50,
+    /* A screen that has been quiet this long will probably stay so: encode it meanwhile. */
+    PREPARE_MS = 20,
 };
 
 static struct motion motion;
@@ -123,17 +125,24 @@ static bool feel_page(struct wait *wait, enum pulse_depth depth)
 static bool await_quiet(struct wait *wait)
 {
     int64_t drawn_ms = 0; /* the page has drawn all that happened before this */
+    int64_t prepared_ms = 0;
 
     while (!task_is_over(wait->deadline)) {
         int64_t cause_ms = MAX(wait->began_ms, MAX(traffic_busy_until(), wait->page_busy_ms));
+        int64_t prepare_ms = MAX(moved_ms, cause_ms) + PREPARE_MS;
 
         if (drawn_ms < cause_ms && cause_ms <= clock_ms()) {
             drawn_ms = clock_ms();
             if (!feel_page(wait, PULSE_FRAME))
                 return false;
+        } else if (prepared_ms < prepare_ms && prepare_ms <= clock_ms()) {
+            prepared_ms = clock_ms();
             screen_prepare_shot();
         } else if (clock_ms() < quiet_at(wait)) {
-            task_wait(MIN(wait->deadline, cause_ms > clock_ms() ? cause_ms : quiet_at(wait)));
+            int64_t next_ms =
+                prepared_ms < prepare_ms ? MIN(prepare_ms, quiet_at(wait)) : quiet_at(wait);
+
+            task_wait(MIN(wait->deadline, cause_ms > clock_ms() ? cause_ms : next_ms));
         } else {
             /* After a timer, the page may have changed and not yet drawn. */
             if (!feel_page(wait, wait->timers_due_ms ? PULSE_FRAME : PULSE_TASK))
@@ -168,7 +177,9 @@ static void serve_settle(struct call *call, struct message *request)
 static void serve_begin(struct call *call, struct message *request)
 {
     beginning++;
-    timers_unknown = pulse_take(PULSE_TASK, clock_ms() + BEGIN_PULSE_MS) == PULSE_SILENT;
+    /* The count of timers matters only to a batch that will wait for them. */
+    if (!get_bool(request->body, "hurried"))
+        timers_unknown = pulse_take(PULSE_TASK, clock_ms() + BEGIN_PULSE_MS) == PULSE_SILENT;
     traffic_begin();
     screen_mark();
     beginning--;

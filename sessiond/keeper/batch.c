@@ -174,7 +174,8 @@ static void start_next(void)
     if (running || !(running = g_queue_pop_head(&waiting)))
         return;
     /* The guest takes calls in order, so the first action need not wait for this answer. */
-    guest_call("begin", MESSAGE(NULL), NULL, NULL);
+    guest_call("begin", MESSAGE(json_pack("{s:b}", "hurried", running->plan.max_ms == 0)), NULL,
+               NULL);
     advance(running);
 }
 

@@ -57,6 +57,8 @@ static void hand_over(const struct failure *failure, void *user)
     g_clear_handle_id(&start_timer, g_source_remove);
     log_info("session %s is open%s", session.id, warm ? ", from the pool" : "");
     call_reply(g_steal_pointer(&start_call), MESSAGE(NULL));
+    /* The video has the screen from before the first action, however soon that comes. */
+    channel_call(session.viewer->channel, "flush", MESSAGE(NULL), NULL, NULL);
 }
 
 static void on_navigated(struct message *reply, const struct failure *failure, void *user)

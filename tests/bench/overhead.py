@@ -1,18 +1,20 @@
 """The rows about what Mayfly costs: when idle, in recording, and in a crowd."""
 
 import contextlib
+import ctypes
 import os
-import signal
 import time
 from collections.abc import Iterator
 
 from driving import Stepper, let_start_end
 from figures import LARGE, SMALL, Figure, Samples, Target
+from harness.vault import checked, libc
 from product import Bench, pss_mib, scheduled
 
 REST_S = 5  # by then the recorder has given back its encoder
 WINDOW_S = 5
 CROWD = 50
+PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT = 17, 0x4206, 0x4207
 
 
 def idle(bench: Bench) -> Iterator[Figure]:
@@ -27,8 +29,23 @@ def idle(bench: Bench) -> Iterator[Figure]:
             memory = pss_mib(own)
         work = "Own processes of one idle session"
         yield Figure(work, [memory], target=Target("limit", 40), unit="MiB PSS", size=size)
-        unit = f"wake-ups in {WINDOW_S} s" + "".join(f", {name}" for name in woken if woken[name])
+        unit = f"wake-ups in {WINDOW_S} s"
         yield Figure(work, [sum(woken.values())], target=Target("limit", 0), unit=unit, size=size)
+        others = sum(woken.values()) - woken["mayfly-vault"]
+        yield Figure(work, [others], unit="of them outside the vault", size=size)
+
+
+@contextlib.contextmanager
+def held(pid: int) -> Iterator[None]:
+    """Stops its main thread as a debugger does. The keeper would undo a stop signal."""
+    nothing = ctypes.c_void_p()
+    checked(libc.ptrace(PTRACE_SEIZE, pid, nothing, nothing))
+    checked(libc.ptrace(PTRACE_INTERRUPT, pid, nothing, nothing))
+    os.waitpid(pid, 0)
+    try:
+        yield
+    finally:
+        checked(libc.ptrace(PTRACE_DETACH, pid, nothing, nothing))
 
 
 def recording(bench: Bench) -> Iterator[Figure]:
@@ -47,12 +64,9 @@ def recording(bench: Bench) -> Iterator[Figure]:
                 before = scheduled(recorders)[0]
                 recorded += [stepper() for _ in range(4)]
                 used.append((scheduled(recorders)[0] - before) / 4)
-                # No setting turns recording off, but the guest never waits for the viewer.
-                os.kill(viewer, signal.SIGSTOP)
-                try:
+                # No setting turns recording off, but no step waits for the viewer.
+                with held(viewer):
                     unrecorded += [stepper() for _ in range(4)]
-                finally:
-                    os.kill(viewer, signal.SIGCONT)
         work = "A step with recording"
         yield Figure(work, recorded, "without", unrecorded, Target("within", 1.1), size=size)
         yield Figure(work, used, unit="ms of processor time to record", size=size)

@@ -221,6 +221,8 @@ struct recorder *recorder_new(struct scene *scene, int record_fd, int64_t origin
         .user = user,
         .changed = tiles_new(bounds.width, bounds.height),
         .worker = g_thread_pool_new(encode_in_worker, NULL, 1, TRUE, NULL),
+        /* A desktop that is starting needs the processor, and has little to show. */
+        .next_frame_ms = clock_ms() + MAX_GAP_MS,
         .rest_after_ms = MIN_REST_MS,
         .frame.t_ms = -1,
     };
