@@ -9,6 +9,7 @@
 #include "guest-agent/input/seat.h"
 
 enum {
+    ASK_AGAIN_MS = 200,
     EDITRES_VERSION = 5,
     GRACE_MS = 100,
     MAX_WINDOW_DEPTH = 32,
@@ -211,9 +212,14 @@ int program_ping_window_manager(int timeout_ms)
 
     /* A window of its own for each question, so that a late answer is not taken for this one's. */
     Window window = seat_scratch_window();
-    send_message(seat.root, SubstructureRedirectMask, window, ask_extents, (long[4]){ 0 });
+    int64_t deadline = clock_ms() + timeout_ms;
+    int r;
 
-    int r = seat_wait(is_extents_answer, &window, timeout_ms);
+    /* A manager that is coming back from a crash never got the earlier ones. */
+    do {
+        send_message(seat.root, SubstructureRedirectMask, window, ask_extents, (long[4]){ 0 });
+        r = seat_wait(is_extents_answer, &window, ASK_AGAIN_MS);
+    } while (r == -ETIMEDOUT && clock_ms() < deadline);
     XDestroyWindow(seat.display, window);
     return r;
 }

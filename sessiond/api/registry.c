@@ -174,23 +174,13 @@ void registry_adopt(void)
     g_queue_sort(&places, oldest_first, NULL);
 }
 
-static int64_t available_mb(void)
-{
-    g_autofree char *text = NULL;
-    const char *line = g_file_get_contents("/proc/meminfo", &text, NULL, NULL)
-                           ? strstr(text, "MemAvailable:")
-                           : NULL;
-
-    return line ? g_ascii_strtoll(strchr(line, ':') + 1, NULL, 10) / 1024 : INT64_MAX;
-}
-
 static bool has_memory(int more_desktops)
 {
     int64_t needed_mb = (int64_t)more_desktops * DESKTOP_MB + SPARE_MB;
 
     for (GList *link = places.head; link; link = link->next)
         needed_mb += ((const struct place *)link->data)->open ? 0 : DESKTOP_MB;
-    return available_mb() >= needed_mb;
+    return guest_available_mb() >= needed_mb;
 }
 
 bool registry_has_spare_memory(void)

@@ -2,6 +2,7 @@
 
 #include <signal.h>
 
+#include "common/log.h"
 #include "common/process.h"
 #include "sessiond/keeper/close.h"
 #include "sessiond/keeper/session.h"
@@ -12,8 +13,12 @@ static void on_hang_up(void *user)
     struct failure failure;
 
     failure_set(&failure, 500, "internal", "%s ended unexpectedly", helper->name);
-    if (!helper->dismissed)
-        close_after_failure(&failure);
+    if (helper->dismissed)
+        return;
+    /* A call to it may have failed first, without naming it. */
+    if (session.state == SESSION_CLOSING)
+        log_warning("session %s: %s", session.id, failure.message);
+    close_after_failure(&failure);
 }
 
 struct helper *helper_start(const char *name, struct failure *failure)

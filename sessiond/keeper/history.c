@@ -161,14 +161,24 @@ void history_events(struct client *client)
         send_events(client_hold(client));
 }
 
+/* A cut, so that half a video does not pass for all of it. */
+static void on_recording_sent(bool whole, void *client)
+{
+    if (!whole)
+        client_cut(client, NULL);
+    client_release(client);
+}
+
 static void send_recording(struct message *reply, const struct failure *failure, void *user)
 {
     struct client *client = user;
+    int video = client->call && session.record
+                    ? record_video(session.record, on_recording_sent, client)
+                    : -ESHUTDOWN;
 
-    if (client->call && session.record)
-        client_reply_stream(client, record_video(session.record),
-                            json_pack("{s:s}", "type", "video/webm"));
-    client_release(client);
+    client_reply_stream(client, video, json_pack("{s:s}", "type", "video/webm"));
+    if (video < 0)
+        client_release(client);
 }
 
 void history_recording(struct client *client)

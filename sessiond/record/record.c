@@ -33,6 +33,9 @@ struct muxer {
     struct record *record;
     pid_t pid;
     guint watch;
+    int output; /* keeps the stream open until we know how it ended */
+    record_video_ended *ended;
+    void *user;
 };
 
 struct record {
@@ -352,15 +355,22 @@ int record_events(struct record *record, int64_t after, bool follow)
                       json_pack("{s:I, s:b}", "after", (json_int_t)after, "follow", follow));
 }
 
+static void free_muxer(struct muxer *muxer, bool whole)
+{
+    muxer->ended(whole, muxer->user);
+    close_fd(&muxer->output);
+    g_free(muxer);
+}
+
 static void on_muxer_exit(GPid pid, int status, void *user)
 {
     struct muxer *muxer = user;
 
     muxer->record->muxers = g_list_remove(muxer->record->muxers, muxer);
-    g_free(muxer);
+    free_muxer(muxer, status == 0);
 }
 
-int record_video(struct record *record)
+int record_video(struct record *record, record_video_ended *ended, void *user)
 {
     if (g_list_length(record->muxers) >= MAX_MUXERS)
         return -EBUSY;
@@ -383,7 +393,8 @@ int record_video(struct record *record)
         return r;
 
     struct muxer *muxer = g_new(struct muxer, 1);
-    *muxer = (struct muxer){ record, pid, g_child_watch_add(pid, on_muxer_exit, muxer) };
+    *muxer = (struct muxer){ record,           pid,   g_child_watch_add(pid, on_muxer_exit, muxer),
+                             take_fd(&theirs), ended, user };
     record->muxers = g_list_prepend(record->muxers, muxer);
     return take_fd(&ours);
 }
@@ -404,7 +415,7 @@ static void stop_muxer(void *data)
 
     g_source_remove(muxer->watch);
     stop_helper(&(struct helper){ muxer->pid, NULL });
-    g_free(muxer);
+    free_muxer(muxer, false);
 }
 
 void record_free(struct record *record)

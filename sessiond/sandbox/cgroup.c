@@ -115,6 +115,11 @@ static char *unified_parent(void)
     return folder;
 }
 
+char *cgroup_memory_parent(void)
+{
+    return own_folder("memory") ?: unified_parent();
+}
+
 /* False if the group's processes are in the way. */
 static bool hand_down_controllers(const char *folder)
 {

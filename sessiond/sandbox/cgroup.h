@@ -47,3 +47,6 @@ json_t *cgroup_json(const struct cgroup *cgroup);
 
 /* Writes one of the kernel's setting files. */
 int cgroup_write(const char *folder, const char *name, const char *text);
+
+/* The group that our guests' memory counts against, of either version. NULL if there is none. */
+char *cgroup_memory_parent(void);

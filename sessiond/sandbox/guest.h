@@ -58,6 +58,9 @@ uid_t guest_helper_uid(void);
 /* For sessiond, once, before it starts any keeper: makes room for limits in its own cgroup. */
 void guest_prepare_host(void);
 
+/* For sessiond: the memory that is free for more guests, on the host and in our own cgroups. */
+int64_t guest_available_mb(void);
+
 /* For sessiond: removes what the killed keeper of session `id` left. Blocks for at most 2 s. */
 void guest_sweep(const char *id);
 

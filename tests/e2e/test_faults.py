@@ -2,10 +2,13 @@
 
 import contextlib
 import errno
+import http.client
 import re
 import shutil
+import socket
 import subprocess
 import tempfile
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
@@ -138,6 +141,45 @@ def test_a_job_that_the_guest_stops_stays_stopped(daemon):
         [job] = until(lambda: [p.pid for p in host.tree_of(session) if p.state == "T"])
         time.sleep(0.6)
         assert is_stopped(job)
+
+
+@pytest.mark.parametrize("number", [SIGKILL, SIGSTOP], ids=lambda number: number.name)
+def test_a_download_of_the_recording_is_whole_or_visibly_cut(daemon, number):
+    noise = "head -c 9000 /dev/urandom | base64 -w 0"
+    app = ["xterm", "-maximized", "-e", "sh", "-c", f"while read go; do {noise}; done"]
+    with daemon.open(app=app) as session:
+        # Enough to fill the buffers on the way, so that the muxer waits for its reader.
+        while len(session.request("GET", "/recording", role="watch").ok().body) < 1 << 20:
+            session.act({"type": "key", "keys": "Enter"})
+        download = daemon.connect()
+        download.sock = socket.socket()
+        download.sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+        download.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, 1024)
+        download.sock.connect(("127.0.0.1", daemon.port))
+        headers = {"Authorization": f"Bearer {daemon.token}"}
+        download.request("GET", f"{session.path}/recording", headers=headers)
+        with contextlib.closing(download):
+            response = download.getresponse()
+            strike(host.pid_of(session, "mayfly-mux"), number)
+            if number == SIGSTOP:
+                assert Video(response.read()).times
+            else:
+                pytest.raises((http.client.IncompleteRead, ConnectionError), response.read)
+        session.act(MOVE)
+
+
+@pytest.mark.parametrize("number", [SIGKILL, SIGSTOP], ids=lambda number: number.name)
+def test_a_webhook_is_delivered_or_logged_as_lost_and_its_approval_stays(daemon, site, number):
+    answer = threading.Event()
+    site.pages["/hook"] = lambda handler: answer.wait(PATIENCE_S) and handler.reply()
+    with daemon.open(**PLAIN, notify={"url": f"{site.url}/hook"}) as session:
+        with contextlib.closing(session.send("POST", "/actions", {"actions": [ASK]})):
+            site.wait_for("/hook")
+            strike(host.pid_of(session, "mayfly-notify"), number)
+            answer.set()
+            [event] = until(lambda: session.events("notify"))
+            assert event["ok"] == (number == SIGSTOP)
+            assert session.status()["pending_approvals"] == [event["id"]]
 
 
 @pytest.fixture

@@ -149,6 +149,27 @@ def test_a_host_that_is_short_of_memory_answers_503(tmp_path):
         assert host.below(daemon.process.pid) == []
 
 
+def test_a_cgroup_that_is_short_of_memory_answers_503():
+    with Daemon() as daemon, daemon.open(**PLAIN) as session:
+        [limit] = [
+            path
+            for group in host.cgroups_of(session.id)
+            for path in (Path(group, "memory.max"), Path(group, "memory.limit_in_bytes"))
+            if path.exists() and not group.endswith("/exec")
+        ]
+    group = limit.parent.with_name(f"cramped-{session.id}")
+    group.mkdir()
+    try:
+        (group / limit.name).write_text(str(400 << 20))
+        script = 'echo $$ > "$0/cgroup.procs" && exec "$@"'
+        with Daemon(wrapper=["sh", "-c", script, group]) as daemon:
+            refused = daemon.request("POST", "/v1/sessions", PLAIN)
+            assert refused.error == (503, "no_room") and "memory" in refused.message
+    finally:
+        for folder, _, _ in os.walk(group, topdown=False):
+            os.rmdir(folder)
+
+
 @pytest.fixture(scope="module")
 def small():
     """A session on a daemon with few connections."""

@@ -6,14 +6,16 @@ import re
 import shutil
 import signal
 import socket
+import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-from harness import BUILD, LIBEXEC, until
+from harness import BUILD, LIBEXEC, host, until
 from harness.daemon import Daemon
+from harness.guest import PLAIN, shell
 from harness.peer import Refused
 from harness.vault import Vault, read_uncached
 
@@ -32,7 +34,7 @@ def copies_of_key(pid):
     for _ in range(20):
         with contextlib.suppress(OSError):  # a mapping went away during the search
             return search_mappings(pid)
-    return search_mappings(pid)
+    return search_mappings(pid) if Path(f"/proc/{pid}").exists() else []
 
 
 def search_mappings(pid):
@@ -106,30 +108,45 @@ def running_from(prefix):
     return found
 
 
+@pytest.fixture(params=["vault", "record"])
+def holder(request):
+    return request.param
+
+
 @pytest.fixture
-def prefix():
-    """A whole installation whose vault has the known key."""
+def prefix(holder):
+    """A whole installation in which one program has the known key."""
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
         for part in "bin", "libexec", "share":
             shutil.copytree(BUILD / part, Path(folder, part))
-        shutil.copy(KNOWN_KEY_VAULT, Path(folder, "libexec/mayfly/mayfly-vault"))
+        shutil.copy(BUILD / f"tests/{holder}_with_known_key",
+                    Path(folder, f"libexec/mayfly/mayfly-{holder}"))
         yield Path(folder)
 
 
-def test_no_other_program_of_a_session_and_no_file_holds_the_key(prefix):
+def test_no_other_program_of_a_session_and_no_file_holds_the_key(prefix, holder):
     def search():
-        assert not any(holds_key(path.read_bytes())
-                       for path in daemon.folder.rglob("*") if path.is_file())
-        return {(name, place) for pid, name in running_from(prefix).items()
-                for place in copies_of_key(pid)}
+        files = [path for path in daemon.folder.rglob("*") if path.is_file()]
+        tree = host.below(daemon.process.pid)
+        nameless = host.unlinked_files(tree, daemon.state)
+        assert not any(holds_key(path.read_bytes()) for path in files + nameless)
+        everyone = {**{p.pid: p.name for p in tree}, **running_from(prefix)}
+        return {(name, place) for pid, name in everyone.items() for place in copies_of_key(pid)}
 
+    made = subprocess.run(["age-keygen"], capture_output=True, text=True, check=True)
+    keep = {"recipients": re.findall(r"age1\w+", made.stdout)}
     with Daemon(program=prefix / "bin/mayfly") as daemon:
-        with daemon.open() as session:
-            session.screenshot()
+        with daemon.open(**PLAIN, grants=["exec"], keep=keep) as session:
+            shell(session, "head -c 1M /dev/urandom > file")
+            session.act({"type": "type", "text": "# work"}, screenshot=True)
+            session.request("GET", "/recording", role="watch").ok()
+            checkpoint = session.request("POST", "/checkpoints", {}, role="owner").ok().json["id"]
+            session.request("POST", f"/checkpoints/{checkpoint}/export", keep, role="owner").ok()
             assert set(running_from(prefix).values()) >= {
-                "sessiond", "mayfly-keeper", "mayfly-record", "mayfly-viewer", "guest-agent"}
-            assert search() == {("mayfly-vault", "locked")}
+                "sessiond", "guest-agent", "guest-runner", *(f"mayfly-{name}" for name in (
+                    "minder", "keeper", "vault", "record", "sealer", "egress", "viewer"))}
+            assert search() == {(f"mayfly-{holder}", "locked")}
         until(lambda: list(running_from(prefix).values()) == ["sessiond"])
         assert search() == set()
 
