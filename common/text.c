@@ -100,3 +100,23 @@ char *text_random_hex(size_t size)
         g_string_append_printf(out, "%02x", bytes[i]);
     return g_string_free(out, FALSE);
 }
+
+/* GLib's decoder passes over what it does not know. */
+bool text_is_base64(const char *text)
+{
+    size_t digits =
+        strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/");
+    size_t padding = strspn(text + digits, "=");
+
+    return text[digits + padding] == '\0' && padding <= 2 && (digits + padding) % 4 == 0;
+}
+
+GBytes *text_from_base64(const char *text)
+{
+    if (!text_is_base64(text))
+        return NULL;
+
+    gsize size;
+    guchar *bytes = g_base64_decode(text, &size);
+    return g_bytes_new_take(bytes, size);
+}

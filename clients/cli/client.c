@@ -79,7 +79,7 @@ void client_free(struct client *client)
 SoupMessage *client_message(struct client *client, const char *method, const char *path)
 {
     g_autofree char *url =
-        g_str_has_prefix(path, "/v1/")
+        g_str_has_prefix(path, "/v1/") || strcmp(path, "/mcp") == 0
             ? g_strconcat(client->url, path, NULL)
             : g_strconcat(client->url, "/v1/sessions/", client->session, path, NULL);
     g_autofree char *credentials = g_strconcat("Bearer ", client->token, NULL);
@@ -143,7 +143,7 @@ json_t *client_read_json(GInputStream *body, struct failure *failure)
 GInputStream *client_send(struct client *client, SoupMessage *message, struct failure *failure)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(GInputStream) body = soup_session_send(client->http, message, NULL, &error);
+    g_autoptr(GInputStream) body = soup_session_send(client->http, message, g_cancellable_get_current(), &error);
 
     /* GIO's first socket has it ignored, and `mayfly log -f | head` would then never end. */
     (void)signal(SIGPIPE, SIG_DFL);
@@ -181,7 +181,7 @@ int client_read_lines(GInputStream *body, client_line_handler *each, void *user,
     g_buffered_input_stream_set_buffer_size(G_BUFFERED_INPUT_STREAM(lines), CHUNK);
     for (;;) {
         g_autoptr(GError) error = NULL;
-        g_autofree char *line = g_data_input_stream_read_line(lines, NULL, NULL, &error);
+        g_autofree char *line = g_data_input_stream_read_line(lines, NULL, g_cancellable_get_current(), &error);
 
         if (!line)
             return error ? cut_short(error, failure) : 0;

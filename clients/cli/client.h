@@ -28,17 +28,19 @@ int client_attach(struct invocation *invocation, struct failure *failure);
 /* `prefix` may be NULL if exactly one session is open. */
 int client_choose_session(struct client *client, const char *prefix, struct failure *failure);
 
-/* A `path` that does not start with /v1/ is under the chosen session. */
+/* A `path` that does not start with /v1/, and is not /mcp, is under the chosen session. */
 SoupMessage *client_message(struct client *client, const char *method, const char *path);
 int client_set_json(SoupMessage *message, const json_t *body, struct failure *failure);
 
-/* The body of a successful reply. The API's error becomes `failure`. */
+/* The body of a successful reply. The API's error becomes `failure`. The thread's current
+ * GCancellable stops it. */
 GInputStream *client_send(struct client *client, SoupMessage *message, struct failure *failure);
 
 GBytes *client_read_bytes(GInputStream *body, struct failure *failure);
 json_t *client_read_json(GInputStream *body, struct failure *failure);
 
-/* Calls `each` with each line, until it returns other than 0, and returns that. */
+/* Calls `each` with each line, until it returns other than 0, and returns that. The
+ * thread's current GCancellable stops it. */
 typedef int client_line_handler(const char *line, void *user, struct failure *failure);
 int client_read_lines(GInputStream *body, client_line_handler *each, void *user,
                       struct failure *failure);

@@ -37,6 +37,10 @@ const struct command commands[] = {
       "mayfly open shop.example --allow '*.shop.example' --approve 'POST shop.example/pay*' --keep\n"
       "mayfly open --app xterm --grant exec,files --folder ./project --ttl 20m\n"
       "mayfly open shop.example --secret name=pw,env=PW,host=shop.example,path=/login,field=password" },
+    { "mcp", "[URL]", "Serve MCP on standard input and output, with a desktop opened on first use",
+      run_mcp, 0, 0, 1, spec_options,
+      "mayfly mcp --allow public --view\n"
+      "mayfly mcp localhost:3000 --grant exec,files --folder ./project" },
     { "ls", "", "List the open sessions",
       run_ls, 0, 0, 0,
       OPTIONS({ "label", "KEY=VALUE", "Only those with this label" }),

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "clients/cli/command.h"
+#include "clients/cli/spec.h"
 
 /* Ends with a NULL name. */
 extern const struct command commands[];
@@ -13,6 +14,8 @@ command_function run_open, run_ls, run_status, run_allow, run_pause, run_resume,
     run_receipt;
 /* Prints the reply to an open or a fork. */
 void say_opened(json_t *opened);
+/* Connects the invocation, starting the daemon if need be. The reply to the open, or NULL. */
+json_t *open_with_spec(struct invocation *invocation, struct spec *spec, struct failure *failure);
 
 /* checkpoints.c */
 command_function run_checkpoint, run_fork, run_reset, run_save;
@@ -24,3 +27,5 @@ command_function run_exec, run_put, run_get, run_diff;
 command_function run_view, run_video, run_approvals, run_approve, run_deny, run_log;
 /* verify.c and replay.c */
 command_function run_verify, run_replay;
+/* mcp.c */
+command_function run_mcp;

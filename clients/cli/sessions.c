@@ -52,6 +52,20 @@ void say_opened(json_t *opened)
         remark("The page did not load: %s", get_text(opened, "page_error"));
 }
 
+json_t *open_with_spec(struct invocation *invocation, struct spec *spec, struct failure *failure)
+{
+    invocation->client = client_new(true, failure);
+    if (!invocation->client ||
+        (option_given(invocation, "from") &&
+         json_object_set_new(spec->json, "from", saved_upload(invocation, failure)) < 0))
+        return NULL;
+
+    json_t *opened = api_call(invocation, "POST", "/v1/sessions", spec->json, failure);
+    if (!opened)
+        spec_locate(spec, failure);
+    return opened;
+}
+
 int run_open(struct invocation *invocation, struct failure *failure)
 {
     __attribute__((cleanup(spec_clear))) struct spec spec;
@@ -59,20 +73,10 @@ int run_open(struct invocation *invocation, struct failure *failure)
 
     if (r < 0)
         return r;
-    if (option_given(invocation, "identity") && !option_given(invocation, "from"))
-        return misuse(failure, "--identity goes with --from");
-    invocation->client = client_new(true, failure);
-    if (!invocation->client)
-        return -EIO;
-    if (option_given(invocation, "from") &&
-        json_object_set_new(spec.json, "from", saved_upload(invocation, failure)) < 0)
-        return -EIO;
 
-    json_auto_t *opened = api_call(invocation, "POST", "/v1/sessions", spec.json, failure);
-    if (!opened) {
-        spec_locate(&spec, failure);
+    json_auto_t *opened = open_with_spec(invocation, &spec, failure);
+    if (!opened)
         return -EIO;
-    }
     if (invocation->json)
         say_json(opened);
     else

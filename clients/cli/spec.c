@@ -187,6 +187,8 @@ static int read_file(struct spec *spec, struct failure *failure)
 int spec_build(struct spec *spec, const struct invocation *invocation, struct failure *failure)
 {
     *spec = (struct spec){ .file = option_text(invocation, "spec"), .replaced = json_object() };
+    if (option_given(invocation, "identity") && !option_given(invocation, "from"))
+        return misuse(failure, "--identity goes with --from");
 
     int r = read_settings(invocation, spec->replaced, failure);
     if (r == 0 && spec->file)

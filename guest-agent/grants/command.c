@@ -5,6 +5,7 @@
 
 #include "common/fields.h"
 #include "common/io.h"
+#include "common/text.h"
 
 enum {
     MAX_WORDS = 4096,
@@ -32,16 +33,6 @@ static json_t *read_environment(struct fields *f)
                           "\"%.64s\" must be a name without \"=\", and have a string for its value",
                           name);
     return env;
-}
-
-/* GLib's decoder passes over what it does not know. */
-static bool is_base64(const char *text)
-{
-    size_t digits =
-        strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/");
-    size_t padding = strspn(text + digits, "=");
-
-    return text[digits + padding] == '\0' && padding <= 2 && (digits + padding) % 4 == 0;
 }
 
 static int open_input(const char *text, bool base64)
@@ -82,7 +73,7 @@ int command_read(json_t *args, struct command *command, struct failure *failure)
     if (json_string_length(json_array_get(argv, 0)) == 0)
         fields_refuse(&f, "argv", "invalid_field",
                       "must start with a program, like [\"ls\", \"-l\"]");
-    if (f.error == 0 && read.base64 && !is_base64(input))
+    if (f.error == 0 && read.base64 && !text_is_base64(input))
         fields_refuse(&f, "stdin", "invalid_field", "must be padded base64, as `encoding` says");
     if (f.error < 0)
         return f.error;

@@ -5,3 +5,4 @@ mayfly_program(sessiond SOURCES *.c fleet/*.c vendors/*.c
   LIBS mayfly_state mayfly_spec mayfly_translate wslay PACKAGES libmicrohttpd libcrypto libsoup-3.0 gio-unix-2.0)
 mayfly_data(api openapi)
 add_dependencies(sessiond data_api)
+add_subdirectory(mcp)

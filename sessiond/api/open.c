@@ -33,6 +33,7 @@ struct opening {
     int (*fetch_source)(struct opening *opening, struct failure *failure);
     json_t *from;
     const char *identity;
+    const char *mark; /* see open_for_model */
 };
 
 /* A burst of opens takes turns, so that each finishes within its time limit. */
@@ -143,6 +144,10 @@ static int place_session(struct opening *opening, struct failure *failure)
 
     json_decref(opening->entry);
     opening->entry = make_entry(opening);
+    if (opening->mark) {
+        json_object_set_new(opening->entry, "mcp", json_string(opening->mark));
+        json_object_del(opening->entry, "retry");
+    }
 
     int r = reserve(opening, &earlier, failure);
     if (r < 0)
@@ -177,6 +182,19 @@ static int open_session(struct opening *opening, json_t *given, struct failure *
         r = place_session(opening, failure);
     }
     pool_note_opened();
+    return r;
+}
+
+int open_for_model(struct request *request, json_t *spec, const char *mark,
+                   char id[static SESSION_ID_SIZE], struct failure *failure)
+{
+    struct opening opening = { request, .mark = mark };
+    int r = open_session(&opening, spec, failure);
+
+    if (r == 0)
+        g_strlcpy(id, get_text(opening.entry, "id"), SESSION_ID_SIZE);
+    json_decref(opening.spec);
+    json_decref(opening.entry);
     return r;
 }
 

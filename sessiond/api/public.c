@@ -78,6 +78,7 @@ void on_preflight(struct request *request)
     respond_bytes(request, 204, NULL, NULL);
     respond_header(request, "Access-Control-Allow-Methods", "GET, POST, PUT, PATCH, DELETE");
     respond_header(request, "Access-Control-Allow-Headers",
-                   "Authorization, Content-Type, Idempotency-Key");
+                   "Authorization, Content-Type, Idempotency-Key, Mayfly-Spec, "
+                   "MCP-Protocol-Version, Mcp-Method, Mcp-Name, Mcp-Session-Id");
     respond_header(request, "Access-Control-Max-Age", "600");
 }

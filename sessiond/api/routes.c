@@ -7,6 +7,7 @@
 #include "sessiond/api/fleet/routes.h"
 #include "sessiond/api/forward.h"
 #include "sessiond/api/launchers.h"
+#include "sessiond/api/mcp/endpoint.h"
 #include "sessiond/api/metrics.h"
 #include "sessiond/api/open.h"
 #include "sessiond/api/public.h"
@@ -41,6 +42,7 @@ static const struct route routes[] = {
     { "POST",    "/v1/sessions",         MANAGERS,   on_open,  NULL, ROUTE_LARGE_BODY },
     { "POST",    "/v1/saved",            MANAGERS,   on_saved, NULL, 0, &saved_sink },
     { "GET",     "/v1/sessions",         MANAGERS,   on_list },
+    { "POST",    "/mcp",                 DRIVERS,    on_mcp,   NULL, ROUTE_RAW_BODY },
 
     { "GET",     "",                     WATCHERS | ROLE_AGENT,     on_status,    "status",        SESSION },
     { "PATCH",   "",                     MANAGERS,                  on_update,    "update",        SESSION },

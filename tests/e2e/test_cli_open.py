@@ -55,7 +55,9 @@ def test_every_command_has_help_and_examples_that_parse(tmp_path):
             nowhere = cli.but(MAYFLY_URL="http://127.0.0.1:%d" % unused.getsockname()[1],
                               MAYFLY_TOKEN="t")
             for example in examples if name != "doctor" else []:
-                assert nowhere.run(*shlex.split(example)).returncode == 1, example
+                # `mcp` meets the end of its input before it needs a daemon.
+                status = 0 if name == "mcp" else 1
+                assert nowhere.run(*shlex.split(example)).returncode == status, example
 
 
 def test_doctor_is_a_command(tmp_path):

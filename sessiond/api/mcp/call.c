@@ -1,0 +1,100 @@
+#include "sessiond/api/mcp/call.h"
+
+#include <poll.h>
+#include <string.h>
+
+#include "common/text.h"
+#include "sessiond/api/link.h"
+
+int tool_send(struct tool_call *call, const char *op, struct message message)
+{
+    json_t *arguments =
+        json_pack("{s:{s:s, s:I}, s:{}, s:{}}", "caller", "role", role_name(ROLE_AGENT), "serial",
+                  (json_int_t)call->request->caller.serial, "body", "query");
+
+    json_object_update_new(arguments, message.body);
+    message.body = arguments;
+    return link_open(call->session, op, message, &call->failure);
+}
+
+int tool_await(struct tool_call *call, int link, struct message *answer)
+{
+    return link_await(link, call->session, request_socket(call->request), answer, &call->failure);
+}
+
+int tool_begin(struct tool_call *call, const char *op, json_t *parts, struct message *answer)
+{
+    AUTO_CLOSE int link = tool_send(call, op, MESSAGE(parts));
+
+    return MIN(link, 0) ?: tool_await(call, link, answer) ?: take_fd(&link);
+}
+
+int tool_ask(struct tool_call *call, const char *op, json_t *parts, struct message *answer)
+{
+    AUTO_CLOSE int link = tool_begin(call, op, parts, answer);
+
+    return MIN(link, 0);
+}
+
+int tool_refresh_status(struct tool_call *call)
+{
+    AUTO_MESSAGE struct message answer = { 0 };
+    int r = tool_ask(call, "status", NULL, &answer);
+
+    if (r < 0)
+        return r;
+    json_decref(call->status);
+    call->status = g_steal_pointer(&answer.body);
+    return 0;
+}
+
+struct lens tool_lens(const struct tool_call *call)
+{
+    const json_t *screen = json_object_get(call->status, "screen");
+
+    /* The model is unknown, and these limits are the strictest of the common ones. Past them a
+     * picture is shrunk on its way, and the model's clicks would miss. */
+    return lens_fit(LENS_ANTHROPIC_TOOL, (struct rect){ 0, 0, (int)get_int(screen, "width"),
+                                                        (int)get_int(screen, "height") });
+}
+
+ssize_t tool_read(struct tool_call *call, int stream, void *buffer, size_t size, int timeout_ms)
+{
+    struct pollfd watched[] = { { stream, POLLIN, 0 },
+                                { request_socket(call->request), POLLRDHUP, 0 } };
+
+    if (TEMP_FAILURE_RETRY(poll(watched, 2, timeout_ms)) == 0)
+        return -ETIMEDOUT;
+    if (watched[1].revents || !watched[0].revents)
+        return refuse(&call->failure, 400, "client_gone", "the client closed its connection");
+
+    ssize_t got = read(stream, buffer, size);
+    return MAX(got, 0);
+}
+
+void tool_say(struct tool_call *call, const char *format, ...)
+{
+    g_autofree char *line = TEXT_FORMAT(format);
+
+    g_string_append_printf(call->text, "%s%s", call->text->len > 0 ? "\n" : "", line);
+}
+
+void tool_say_list(struct tool_call *call, const char *before, const json_t *list,
+                   const char *after)
+{
+    g_autoptr(GString) items = g_string_new(NULL);
+
+    for (size_t i = 0; i < json_array_size(list); i++)
+        g_string_append_printf(items, "%s%s", i > 0 ? ", " : "",
+                               json_string_value(json_array_get(list, i)) ?: "");
+    if (items->len > 0)
+        tool_say(call, "%s%s%s", before, items->str, after);
+}
+
+size_t tool_say_part(struct tool_call *call, const char *text)
+{
+    g_autofree char *part = text_cut(text, MAX_TOOL_TEXT);
+
+    tool_say(call, "%s", part);
+    return strlen(part);
+}

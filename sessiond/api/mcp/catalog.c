@@ -1,0 +1,53 @@
+#include "sessiond/api/mcp/catalog.h"
+
+#include <glib.h>
+#include <string.h>
+
+#include "common/fields.h"
+
+static const unsigned char descriptions[] = {
+#include "tools.json.inc"
+};
+
+static void add_handle(json_t *schema)
+{
+    if (!json_object_get(schema, "required"))
+        json_object_set_new(schema, "required", json_array());
+    json_array_insert_new(json_object_get(schema, "required"), 0, json_string("desktop"));
+    json_object_set_new(
+        json_object_get(schema, "properties"), "desktop",
+        json_pack("{s:s, s:s}", "type", "string", "description", "The handle from open_desktop"));
+}
+
+json_t *catalog_list(const json_t *grants, bool handles)
+{
+    json_auto_t *all = json_loadb((const char *)descriptions, sizeof(descriptions), 0, NULL);
+    json_t *offered = json_array();
+    json_t *tool;
+    size_t i;
+
+    json_array_foreach (all, i, tool) {
+        const char *needs = get_text(tool, "needs");
+
+        if (needs && !(strcmp(needs, "handles") == 0 ? handles : has_text(grants, needs)))
+            continue;
+        if (handles && strcmp(get_text(tool, "name"), "open_desktop") != 0)
+            add_handle(json_object_get(tool, "inputSchema"));
+        json_object_del(tool, "needs");
+        json_array_append(offered, tool);
+    }
+    return offered;
+}
+
+json_t *catalog_find(const char *name, bool handles)
+{
+    json_auto_t *every_grant = json_pack("[s, s, s]", "exec", "files", "clipboard");
+    json_auto_t *tools = catalog_list(every_grant, handles);
+    json_t *tool;
+    size_t i;
+
+    json_array_foreach (tools, i, tool)
+        if (g_strcmp0(get_text(tool, "name"), name) == 0)
+            return json_incref(tool);
+    return NULL;
+}
