@@ -2,7 +2,8 @@ mayfly_library(mayfly_assets SOURCES assets.c LIBS mayfly_common)
 mayfly_library(mayfly_translate SOURCES vendors/translate/*.c LIBS mayfly_action)
 mayfly_unit_test(vendors mayfly_translate)
 mayfly_program(sessiond SOURCES *.c fleet/*.c vendors/*.c
-  LIBS mayfly_state mayfly_spec mayfly_translate wslay PACKAGES libmicrohttpd libcrypto libsoup-3.0 gio-unix-2.0)
+  LIBS mayfly_state mayfly_spec mayfly_translate wslay
+  PACKAGES libmicrohttpd gnutls libcrypto libsoup-3.0 gio-unix-2.0)
 mayfly_data(api openapi)
 add_dependencies(sessiond data_api)
 add_subdirectory(mcp)

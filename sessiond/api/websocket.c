@@ -5,8 +5,8 @@
 #include <wslay/wslay.h>
 
 #include "common/text.h"
-#include "sessiond/api/host.h"
 #include "sessiond/api/link.h"
+#include "sessiond/api/upgraded.h"
 
 enum {
     READ_SIZE = 128 << 10,
@@ -23,9 +23,6 @@ struct bridge {
     int link;
     int stream;
     int client;
-    int wire; /* the socket beneath the client's TLS, or -1 */
-    bool wire_closed;
-    struct MHD_UpgradeResponseHandle *upgrade;
     wslay_event_context_ptr socket;
     GByteArray *early; /* from the client, read along with its handshake */
     GByteArray *to_stream;
@@ -131,14 +128,10 @@ static bool pump(struct bridge *bridge)
           0 },
         { bridge->stream, (short)((client_behind ? 0 : POLLIN) | (stream_behind ? POLLOUT : 0)),
           0 },
-        { bridge->wire_closed ? -1 : bridge->wire, POLLRDHUP, 0 },
     };
-    int patience_ms = bridge->wire_closed && !stream_behind ? WEBSOCKET_LAST_BYTES_MS : -1;
-    int ready = (int)TEMP_FAILURE_RETRY(poll(watched, 4, bridge->early->len > 0 ? 0 : patience_ms));
 
-    bridge->wire_closed |= watched[3].revents != 0;
-    if (ready < 0 || (ready == 0 && bridge->early->len == 0) || watched[0].revents ||
-        (watched[1].revents & (POLLERR | POLLHUP)) ||
+    if (TEMP_FAILURE_RETRY(poll(watched, 3, bridge->early->len > 0 ? 0 : -1)) < 0 ||
+        watched[0].revents || (watched[1].revents & (POLLERR | POLLHUP)) ||
         (client_behind && (watched[2].revents & (POLLERR | POLLHUP))))
         return false;
 
@@ -152,7 +145,7 @@ static bool pump(struct bridge *bridge)
            wslay_event_want_read(bridge->socket);
 }
 
-static void bridge_clear(void *user)
+static void bridge_free(void *user)
 {
     struct bridge *bridge = user;
 
@@ -162,17 +155,16 @@ static void bridge_clear(void *user)
     g_byte_array_unref(bridge->early);
     g_byte_array_unref(bridge->to_stream);
     g_byte_array_unref(bridge->unended);
+    g_free(bridge);
 }
 
-static void bridge_release(void *bridge)
+static void run_bridge(struct request *request, int client, GBytes *early)
 {
-    g_atomic_rc_box_release_full(bridge, bridge_clear);
-}
+    struct bridge *bridge = request->attached;
 
-static void *run_bridge(void *user)
-{
-    struct bridge *bridge = user;
-
+    bridge->client = client;
+    g_byte_array_append(bridge->early, g_bytes_get_data(early, NULL),
+                        (guint)g_bytes_get_size(early));
     while (pump(bridge))
         ;
     close_fd(&bridge->link);
@@ -180,29 +172,6 @@ static void *run_bridge(void *user)
     wslay_event_queue_close(bridge->socket, WSLAY_CODE_GOING_AWAY, NULL, 0);
     if (poll(&(struct pollfd){ bridge->client, POLLOUT, 0 }, 1, GOODBYE_MS) > 0)
         wslay_event_send(bridge->socket);
-    MHD_upgrade_action(bridge->upgrade, MHD_UPGRADE_ACTION_CLOSE);
-    bridge_release(bridge);
-    return NULL;
-}
-
-/* Under TLS the connection's own thread is needed to encrypt, so the bridge gets another. */
-static void on_upgraded(void *user, struct MHD_Connection *connection, void *request,
-                        const char *early, size_t early_size, MHD_socket client,
-                        struct MHD_UpgradeResponseHandle *upgrade)
-{
-    struct bridge *bridge = g_atomic_rc_box_acquire(user);
-
-    bridge->client = client;
-    bridge->upgrade = upgrade;
-    g_byte_array_append(bridge->early, (const guint8 *)early, (guint)early_size);
-
-    GThread *thread = g_thread_try_new("websocket", run_bridge, bridge, NULL);
-    if (thread) {
-        g_thread_unref(thread);
-    } else {
-        MHD_upgrade_action(upgrade, MHD_UPGRADE_ACTION_CLOSE);
-        bridge_release(bridge);
-    }
 }
 
 static struct bridge *bridge_new(bool text, int link, int stream)
@@ -210,7 +179,7 @@ static struct bridge *bridge_new(bool text, int link, int stream)
     static const struct wslay_event_callbacks callbacks = { .recv_callback = receive_bytes,
                                                             .send_callback = send_bytes,
                                                             .on_msg_recv_callback = on_message };
-    struct bridge *bridge = g_atomic_rc_box_new0(struct bridge);
+    struct bridge *bridge = g_new(struct bridge, 1);
 
     *bridge = (struct bridge){ text,
                                link,
@@ -264,10 +233,9 @@ static void upgrade(struct request *request, bool text, json_t *arguments)
     } else {
         struct bridge *bridge = bridge_new(text, take_fd(&link), message_take_fd(&answer, 0));
 
-        bridge->wire = host.tls_cert_pem ? request_socket(request) : -1;
         request->attached = bridge;
-        request->release_attached = bridge_release;
-        respond(request, 101, NULL, MHD_create_response_for_upgrade(on_upgraded, bridge));
+        request->release_attached = bridge_free;
+        respond_upgrade(request, run_bridge);
         websocket_accept(request, key);
     }
 }

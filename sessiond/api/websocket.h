@@ -3,12 +3,6 @@
 
 #include "sessiond/api/request.h"
 
-/* Under TLS libmicrohttpd passes on a client's bytes but not its leaving. So we watch the socket
- * beneath, and once that hangs up give the bytes this long. */
-enum {
-    WEBSOCKET_LAST_BYTES_MS = 250
-};
-
 /* RFB, as binary messages. */
 void on_vnc(struct request *request);
 

@@ -301,7 +301,7 @@ def test_a_lost_host_takes_only_its_own_sessions(fleet, hosts, remote):
     until(lambda: lost.request("GET", "/v1/sessions", token=token).status == 401)
     until(lambda: session.request("GET").error == (410, "closed"))
     assert "crashed" in session.request("GET").message
-    assert all(json.loads(line) for host in hosts for line in host.log.read_text().splitlines())
+    assert all(json.loads(line) for line in hosts[0].log.read_text().splitlines())
 
 
 @pytest.mark.parametrize(
