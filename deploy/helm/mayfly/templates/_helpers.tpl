@@ -1,0 +1,34 @@
+{{- define "mayfly.selector" -}}
+app.kubernetes.io/name: mayfly
+app.kubernetes.io/instance: {{ .Release.Name }}
+{{- end }}
+
+{{- define "mayfly.labels" -}}
+{{ include "mayfly.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{- define "mayfly.peers" -}}
+{{ .Release.Name }}-peers.{{ .Release.Namespace }}.svc.{{ .Values.clusterDomain }}
+{{- end }}
+
+{{- define "mayfly.url" -}}
+{{ .Values.publicUrl | default (printf "https://%s.%s.svc:%d" .Release.Name .Release.Namespace (int .Values.service.port)) }}
+{{- end }}
+
+{{- define "mayfly.secret" -}}
+{{ .Values.existingSecret | default .Release.Name }}
+{{- end }}
+
+{{- define "mayfly.tlsSecret" -}}
+{{ .Values.tls.existingSecret | default (printf "%s-tls" .Release.Name) }}
+{{- end }}
+
+{{/* The names of the certificate that the chart makes, with commas. */}}
+{{- define "mayfly.names" -}}
+{{- $service := printf "%s.%s.svc" .Release.Name .Release.Namespace }}
+{{- $public := regexReplaceAll ":[0-9]+$" (urlParse (include "mayfly.url" .)).host "" }}
+{{- $own := list (include "mayfly.peers" .) .Release.Name $service (printf "%s.%s" $service .Values.clusterDomain) }}
+{{- concat $own (list $public "localhost") .Values.tls.extraNames | uniq | join "," }}
+{{- end }}
