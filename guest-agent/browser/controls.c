@@ -8,6 +8,7 @@
 #include "guest-agent/browser/elements.h"
 #include "guest-agent/browser/navigate.h"
 #include "guest-agent/desktop/task.h"
+#include "guest-agent/desktop/windows.h"
 
 #define OBJECT_GROUP "mayfly-evaluate"
 
@@ -40,9 +41,28 @@ static Tab *require_tab(const char *name, struct failure *failure)
     return NULL;
 }
 
-static bool is_active(const Tab *tab, int64_t deadline)
+static bool is_in_popup(const Tab *tab)
 {
-    g_autoptr(Tab) active = tabs_refresh(deadline);
+    size_t place = 0;
+
+    for (const GList *link = tabs_all(); link; link = link->next) {
+        const Tab *other = link->data;
+
+        place += other->in_front && other->window < tab->window;
+    }
+    return windows_is_popup(place);
+}
+
+static int refuse_covered(const Tab *popup, struct failure *failure)
+{
+    return refuse(failure, 409, "popup_open",
+                  "tab %.*s is a pop-up, which stays in front: finish with it or close it first",
+                  TAB_ID_SHOWN, popup->id);
+}
+
+static bool is_active(const Tab *tab)
+{
+    g_autoptr(Tab) active = tabs_refresh(clock_ms() + TAB_MS);
 
     return active == tab;
 }
@@ -53,7 +73,7 @@ static int bring_to_front(Tab *tab, struct failure *failure)
 
     devtools_send(NULL, "Target.activateTarget", json_pack("{ss}", "targetId", tab->id));
     /* The browser has no event for a change of tab. */
-    while (!is_active(tab, deadline)) {
+    while (!is_active(tab)) {
         if (tab->gone || task_is_over(deadline))
             return target_refuse(tab->page, failure);
         task_wait(clock_ms() + LOOK_AGAIN_MS);
@@ -66,6 +86,8 @@ static int new_tab(Tab *active, json_t *action, json_t **value, struct failure *
 {
     int64_t deadline = clock_ms() + TAB_MS;
 
+    if (is_in_popup(active))
+        return refuse_covered(active, failure);
     if (g_list_length((GList *)tabs_all()) >= MAX_TABS)
         return refuse(failure, 409, "too_many_tabs", "%d tabs are open: close one first", MAX_TABS);
 
@@ -83,7 +105,11 @@ static int switch_tab(Tab *active, json_t *action, json_t **value, struct failur
 {
     g_autoptr(Tab) tab = require_tab(get_text(action, "tab"), failure);
 
-    return tab ? bring_to_front(tab, failure) : -EINVAL;
+    if (!tab)
+        return -EINVAL;
+    if (is_in_popup(active) && !is_in_popup(tab))
+        return refuse_covered(active, failure);
+    return bring_to_front(tab, failure);
 }
 
 static int close_tab(Tab *active, json_t *action, json_t **value, struct failure *failure)

@@ -178,3 +178,18 @@ size_t windows_top_browser(void)
     }
     return top;
 }
+
+bool windows_is_popup(size_t place)
+{
+    g_autoptr(GArray) by_age = read_windows("_NET_CLIENT_LIST");
+
+    for (size_t i = 0; i < by_age->len; i++) {
+        g_autoptr(GArray) role =
+            read_property(g_array_index(by_age, Window, i), "WM_WINDOW_ROLE", XA_STRING);
+        bool popup = role->len > 0 && strcmp(role->data, "pop-up") == 0;
+
+        if ((popup || (role->len > 0 && strcmp(role->data, "browser") == 0)) && place-- == 0)
+            return popup;
+    }
+    return false;
+}

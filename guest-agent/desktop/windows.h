@@ -23,3 +23,6 @@ bool windows_have_focus(void);
 
 /* Of the browser's windows, oldest first, the place of the topmost; 0 if there is none. */
 size_t windows_top_browser(void);
+
+/* Whether the browser's window at that place is a pop-up. Those stay above its other windows. */
+bool windows_is_popup(size_t place);

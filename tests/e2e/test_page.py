@@ -30,7 +30,8 @@ def test_the_tree_is_compact_and_gives_states_but_no_password(browser):
         <div onclick=''>Card</div><div style='margin-top: 3000px'>Far</div>""")
     page = browser.page()
     assert (page["url"], page["title"]) == (url, "Form")
-    assert page["tabs"] == [{"id": page["tabs"][0]["id"], "url": url, "title": "Form", "active": True}]
+    assert page["tabs"][0].pop("id")
+    assert page["tabs"] == [{"url": url, "title": "Form", "active": True}]
     assert [(node["role"], node["name"]) for node in page["tree"]] == [
         ("heading", "Sign in"), ("text", "Name"), ("textbox", "Name"), ("textbox", "Secret"),
         ("checkbox", "Stay"), ("link", "Help"), ("generic", ""), ("text", "Card"), ("text", "Far")]

@@ -9,7 +9,8 @@ from harness.site import Site
 from harness.vendors import answer, blocks, browser, find_colour, picture, run, text
 
 FORM = """<!doctype html><meta charset=utf-8><title>Form</title><body style="margin: 0">
-<div style="position: fixed; left: 600px; top: 10px; width: 8px; height: 8px; background: #f0f"></div>
+<div style="position: fixed; left: 600px; top: 10px; width: 8px; height: 8px;
+  background: #f0f"></div>
 <form method=post action=/sent enctype=multipart/form-data>
 <label>Name <input name=name maxlength=9></label>
 <label>Amount <input name=amount type=number></label>
@@ -23,7 +24,7 @@ FORM = """<!doctype html><meta charset=utf-8><title>Form</title><body style="mar
 <script>
 const seen = [];
 for (const type of ["mousedown", "mouseup", "dblclick", "keydown", "change"])
-  addEventListener(type, e => seen.push([type, e.key ?? e.button ?? e.target.name].join(" ")), true);
+  addEventListener(type, e => seen.push([type, e.key ?? e.button ?? e.target.name].join(" ")));
 addEventListener("mousemove", e => window.place = [e.clientX, e.clientY]);
 addEventListener("contextmenu", e => e.preventDefault());
 console.log("form is ready");
@@ -210,12 +211,12 @@ def test_a_popup_has_its_own_viewport(tools):
     [main] = state(tools.call("list_tabs"))["tabs"]
     tools.js("onclick = () => open('/', '', 'width=700,height=300')")
     [opened] = state(tools.call("left_click", target=BLANK))["state_changes"]
-    for tab in main, opened:
-        shot = picture(tools.call("screenshot", tab_id=tab["tab_id"]))
-        assert tools.js("[innerWidth, innerHeight, !!opener]") == (
-            f"[{shot.width},{shot.height},{str(tab is opened).lower()}]"
-        )
-        assert find_colour(shot, (255, 0, 255)) == [604, 14]
+    until(lambda: state(tools.call("list_tabs"))["tabs"][1].get("active"))
+    shot = picture(tools.call("screenshot"))
+    assert tools.js("[innerWidth, innerHeight, !!opener]") == f"[700,{shot.height},true]"
+    assert find_colour(shot, (255, 0, 255)) == [604, 14]
+    assert "is a pop-up" in tools.refusal("type", text="a", tab_id=main["tab_id"])
+    assert "is a pop-up" in tools.refusal("new_tab")
     tools.do(browser("close_tab", tab_id=opened["tab_id"]))
 
 
