@@ -238,6 +238,8 @@ export interface Tokens {
 
 export interface Opened extends Status {
   tokens: Tokens;
+  /** Whether it came from the pool. */
+  warm?: boolean;
   /** Of a fork. */
   parent?: string;
   checkpoint?: string | null;
@@ -545,7 +547,7 @@ export interface PageOptions {
 }
 
 export interface Tab {
-  id?: string;
+  id: string;
   url: string;
   title: string;
   active: boolean;

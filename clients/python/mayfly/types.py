@@ -279,6 +279,8 @@ class _Opened(Status):
 
 
 class Opened(_Opened, total=False):
+    #: Whether it came from the pool.
+    warm: bool
     #: Of a fork.
     parent: str
     checkpoint: Union[str, None]
@@ -634,14 +636,11 @@ class PageOptions(TypedDict, total=False):
     limit: int
 
 
-class _Tab(TypedDict):
+class Tab(TypedDict):
+    id: str
     url: str
     title: str
     active: bool
-
-
-class Tab(_Tab, total=False):
-    id: str
 
 
 class _PageNode(TypedDict):

@@ -1,0 +1,265 @@
+"""The OpenAPI document says what the daemon does."""
+
+import json
+import re
+import runpy
+import subprocess
+
+import pytest
+from jsonschema import Draft202012Validator
+
+from harness import ROOT, until
+from harness.daemon import Session
+from harness.openapi import DOCUMENT, OPERATIONS, faults, find_operation, follow
+
+SCHEMAS = DOCUMENT["components"]["schemas"]
+PAGE = """<title>Form</title><h1>Hello</h1><a href=/file download>Get</a><input required value=a>
+<input type=checkbox checked><input type=range><select><option>One</select><img src=/missing>
+<script>console.log('hi'); throw new Error('oh')</script>"""
+
+
+def route_table():
+    """{(method, path): roles}, from the source."""
+    source = (ROOT / "sessiond/api/routes.c").read_text()
+    headers = "".join(path.read_text() for path in (ROOT / "sessiond").rglob("*.h"))
+    names = {name: {name[5:].lower()} for name in re.findall(r"\b(ROLE_\w+) = 1 <<", headers)}
+    groups = dict(re.findall(r"\b([A-Z_]+) [=(]([A-Z_|\s]+)[,})]", headers + source))
+
+    def roles(expression):
+        wanted, _, unwanted = expression.partition("& ~")
+        found = set()
+        for name in set(re.findall(r"\w+", wanted)) - {"ANYONE"}:
+            found |= names.get(name) or roles(groups[name])
+        return found - roles(unwanted) if unwanted else found
+
+    rows = re.findall(r'^    { "(\w+)", +"(.*?)", +([^,]+),(.*)},', source, re.M)
+    assert len(rows) == len(re.findall(r'^    { "', source, re.M))
+    return {
+        (method, ("/v1/sessions/*" if "SESSION" in rest else "") + path): roles(who)
+        for method, path, who, rest in rows
+    }
+
+
+def request_content(operation):
+    return operation.get("requestBody", {}).get("content", {}).get("application/json", {})
+
+
+def test_the_document_is_served_without_a_token(daemon):
+    assert daemon.request("GET", "/openapi.json", token=False).ok().json == DOCUMENT
+    assert DOCUMENT["info"]["version"] == daemon.request("GET", "/healthz").json["version"]
+
+
+def test_the_document_is_well_formed():
+    for schema in SCHEMAS.values():
+        Draft202012Validator.check_schema(schema)
+    for reference in re.findall(r'"\$ref": "(.*?)"', json.dumps(DOCUMENT)):
+        assert follow({"$ref": reference})
+    for path, item in DOCUMENT["paths"].items():
+        named = [follow(parameter)["name"] for parameter in item.get("parameters", [])]
+        assert named == re.findall(r"{(\w+)}", path)
+    assert len({operation["operationId"] for operation in OPERATIONS.values()}) == len(OPERATIONS)
+
+
+def test_methods_paths_and_roles_are_those_of_the_route_table():
+    described = {
+        (method, re.sub(r"{\w+}", "*", path.replace("{path}", "**"))): set(operation["x-roles"])
+        for (method, path), operation in OPERATIONS.items()
+    }
+    assert described == route_table()
+    for operation in OPERATIONS.values():
+        assert (operation.get("security") == []) == (operation["x-roles"] == [])
+
+
+def test_the_actions_are_those_that_the_daemon_reads():
+    source = (ROOT / "guest-agent/action/action.c").read_text()
+    read = {
+        name: set(re.findall(r'"(\w+)"', fields))
+        for name, fields in re.findall(r'{ "(\w+)", \w+,\s+NAMES\((.*?)\)', source, re.S)
+    }
+    described = [follow(action)["properties"] for action in SCHEMAS["Action"]["oneOf"]]
+    assert {fields["type"]["enum"][0]: set(fields) for fields in described} == read
+
+
+def test_the_sdks_types_are_up_to_date():
+    for path, text in runpy.run_path(ROOT / "clients/generate.py")["generate"]().items():
+        assert path.read_text() == text, "run clients/generate.py"
+
+
+def json_values(text):
+    while (text := text.lstrip()).startswith("{"):
+        value, end = json.JSONDecoder().raw_decode(text)
+        text = text[end:]
+        yield value
+
+
+def test_the_docs_examples_fit_the_schemas():
+    checked = set()
+    for page in (ROOT / "docs").glob("*.md"):
+        for block in re.findall(
+            r"^```json\n(?:POST \S+\n)?(.*?)^```", page.read_text(), re.M | re.S
+        ):
+            for example in json_values(block.replace("{…}", '{"width": 1, "height": 1}')):
+                for name in (
+                    "Spec",
+                    "Batch",
+                    "BatchReply",
+                    "Exec",
+                    "LauncherSpec",
+                    "Calls",
+                    "Action",
+                ):
+                    if name == "Action" and "type" in example or is_mostly(example, name):
+                        assert faults(example, SCHEMAS[name]) == [], f"{page.name}: {example}"
+                        checked.add(name)
+                        break
+    assert checked >= {"Spec", "Batch", "Exec", "LauncherSpec", "Action"}
+
+
+def is_mostly(example, name):
+    schema = SCHEMAS[name]
+    known = set(schema.get("properties", {})) & set(example)
+    if "required" in schema:
+        return set(schema["required"]) <= known
+    return len(known) > len(example) / 2
+
+
+def test_a_wrong_or_undescribed_field_is_noticed():
+    assert faults({"screen": {"widht": 800}}, SCHEMAS["Spec"])
+    assert faults({"actions": [{"type": "click", "x": "1"}]}, SCHEMAS["Batch"])
+    assert faults({"status": "ok", "version": "1", "more": 1}, SCHEMAS["Health"])
+
+
+class Witness:
+    """Makes requests as the owner, and notes each way in which they depart from the document."""
+
+    def __init__(self, daemon):
+        self.daemon = daemon
+        self.seen = set()
+        self.faults = []
+
+    def __call__(self, method, target, body=None, refused=False, **options):
+        """Without a body, sends the document's example."""
+        key = find_operation(method, target)
+        request = request_content(OPERATIONS[key])
+        body = request.get("example") if body is None else body
+        if isinstance(body, dict) and not refused:
+            self.note(key, body, request["schema"])
+
+        reply = self.daemon.request(method, target, body, **options)
+        assert (reply.status >= 400) == refused, (key, reply.body)
+        response = follow(OPERATIONS[key]["responses"]["default" if refused else str(reply.status)])
+        kind = reply.headers.get_content_type()
+        schema = response["content"][kind if "*/*" not in response["content"] else "*/*"]
+        self.seen.add(key)
+        if "schema" not in schema:
+            return reply.body
+        values = list(json_values(reply.body.decode()))
+        for value in values:
+            self.note(key, value, schema["schema"])
+        return values[0] if kind == "application/json" else values
+
+    def note(self, key, value, schema):
+        self.faults += [f"{key}: {fault}" for fault in faults(value, schema)]
+
+
+@pytest.fixture
+def call(daemon):
+    witness = Witness(daemon)
+    yield witness
+    assert not witness.faults, "\n".join(witness.faults)
+
+
+def test_real_requests_and_replies_fit_the_schemas(call, daemon, site, tmp_path):
+    site.pages.update({"/": PAGE, "/file": "bytes"})
+    (tmp_path / "old").write_text("old")
+    identity = subprocess.check_output(["age-keygen"], text=True, stderr=subprocess.DEVNULL)
+    recipients = {"recipients": re.findall(r"age1\w+", identity)}
+    secret = {"name": "pw", "value": "hunter2", "host": site.host, "path": "/", "field": "pw"}
+    opened = call(
+        "POST",
+        "/v1/sessions",
+        {
+            **request_content(OPERATIONS["POST", "/v1/sessions"])["example"],
+            "url": site.url,
+            "keep": recipients,
+            "secrets": [secret],
+            "labels": {"a": "b"},
+            "folders": [{"host": str(tmp_path), "guest": "work", "mode": "copy"}],
+        },
+    )
+    session = Session(daemon, opened)
+    at = session.path
+
+    link = next(node for node in call("GET", f"{at}/page")["tree"] if node["role"] == "link")
+    call(
+        "POST",
+        f"{at}/actions",
+        {
+            "actions": [
+                {"type": "click", "ref": link["ref"]},
+                {"type": "cursor_position"},
+                {"type": "click", "ref": "e9999"},
+            ]
+        },
+    )
+    until(lambda: call("GET", f"{at}/downloads")["downloads"])
+    call("POST", f"{at}/actions")
+    call("POST", f"{at}/actions", {"actions": [{"type": "clack"}]}, refused=True)
+    call("DELETE", f"{at}/actions", headers={"Idempotency-Key": "k"})
+    for vendor in SCHEMAS["Vendor"]["enum"]:
+        for version in call("GET", f"{at}/tools?vendor={vendor}")["versions"]:
+            call("GET", f"{at}/tools?vendor={vendor}&version={version}")
+        assert call("POST", f"{at}/{vendor}")["halted"] is None
+    call("POST", f"{at}/exec")
+    call("POST", f"{at}/exec", {"argv": ["sh", "-c", "rm work/old; ls; ls no"], "stream": True})
+    call("PUT", f"{at}/files/work/new", b"new")
+    call("PUT", f"{at}/clipboard")
+    call("PATCH", at)
+    token = call("POST", f"{at}/tokens")
+    launcher = call("POST", "/v1/tokens")
+    call("POST", f"{at}/checkpoints")
+
+    asking = session.send("POST", "/actions", {"actions": [{"type": "ask_human", "message": "?"}]})
+    approval = f"{at}/approvals/" + until(lambda: call("GET", at)["pending_approvals"])[0]
+    call("GET", approval)
+    call("GET", f"{approval}/picture")
+    call("POST", approval)
+    call.note("ask_human", json.load(asking.getresponse()), SCHEMAS["BatchReply"])
+
+    call("GET", at, token=session.tokens["agent"])
+    for route in [
+        "screenshot?format=jpeg&region=0,0,9,9",
+        "page?format=outline",
+        "page?format=text",
+        "console?logs=true",
+        "files/work",
+        "files/work/new",
+        "diff?format=patch",
+        "diff?format=tar",
+        "pictures/step-1.jpg",
+    ]:
+        call("GET", f"{at}/{route}")
+    call("GET", "/assets/icon.svg")
+    for (method, path), operation in OPERATIONS.items():
+        plain = not any(follow(one).get("required") for one in operation.get("parameters", []))
+        path = path.replace("{id}", session.id)
+        if method == "GET" and plain and "{" not in path and "200" in operation["responses"]:
+            call("GET", path, refused=path.endswith(("/receipt", "/record")))
+
+    for method, route in ("POST", "takeover"), ("DELETE", "takeover"), ("POST", "pause"):
+        call(method, f"{at}/{route}")
+    call("POST", f"{at}/resume")
+    call("POST", "/v1/saved", call("POST", f"{at}/checkpoints/logged-in/export", recipients))
+    call("DELETE", "/v1/sessions/" + call("POST", f"{at}/fork")["id"])
+    call("POST", f"{at}/reset")
+    call("DELETE", f"{at}/checkpoints/logged-in")
+    call("DELETE", f"{at}/tokens/{token['name']}")
+    call("DELETE", f"/v1/tokens/{launcher['name']}")
+    call("DELETE", at)
+    for method, route in ("GET", "receipt"), ("GET", "record"), ("DELETE", "record"):
+        call(method, f"{at}/{route}")
+
+    with_replies = {
+        key for key, operation in OPERATIONS.items() if "101" not in operation["responses"]
+    }
+    assert with_replies - call.seen == set()
