@@ -162,7 +162,7 @@ class Transport:
                             delays.append(int(response.headers["Retry-After"]))
                         _parse(response.status, b"".join(self._read(response, request)))
                     yield from self._read(response, request)
-            reusable = request.may_repeat() and not response.will_close
+            reusable = self._retries > 0 and request.may_repeat() and not response.will_close
         finally:
             if reusable:
                 self._idle.append(connection)
@@ -175,7 +175,7 @@ class Transport:
             _close_all(self._idle)
         # A kept connection may have died, which only a request that can be repeated survives.
         with suppress(IndexError):
-            if request.may_repeat() and self._retries:
+            if request.may_repeat():
                 return self._idle.pop()
 
         host, tls = urlsplit(self.endpoint.url).netloc, self.endpoint.tls

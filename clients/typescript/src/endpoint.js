@@ -44,10 +44,14 @@ function readEndpoint(folder) {
 
 /** @param {string} address */
 function checkUrl(address) {
-  if (!/^https?:\/\/[^\s/?#@]+(\/[^\s?#]*)?$/i.test(address)) {
-    throw misuse("the daemon's URL must be an address such as https://HOST:7420");
+  try {
+    const { protocol, origin, pathname, href } = new URL(address);
+    const plain = /^https?:$/.test(protocol) && href === origin + pathname;
+    if (plain) return href.replace(/\/+$/, "");
+  } catch {
+    // Refused below, without quoting what may hold a password.
   }
-  return address.replace(/\/+$/, "");
+  throw misuse("the daemon's URL must be an address such as https://HOST:7420");
 }
 
 /** @param {string} path */

@@ -134,7 +134,7 @@ export class Transport {
     for (let attempt = 0; ; attempt++) {
       let delay = FIRST_DELAY_MS * 2 ** attempt;
       try {
-        const response = await this.#send(request, repeatable);
+        const response = await this.#send(request, repeatable && retries > 0);
         const status = response.statusCode ?? 0;
         if (status < 300) return await read(response);
         delay = Number(response.headers["retry-after"]) * 1000 || delay;
