@@ -2,14 +2,16 @@
 
 #include <sys/socket.h>
 
+#include "common/fields.h"
 #include "sessiond/api/host.h"
+#include "sessiond/api/registry.h"
 
 enum {
     /* Beyond --max-connections, so that there is always room to hear a request and refuse it. */
     LOBBY = 256,
     /* Closed by us, and not yet cleared away by the library. */
     LEAVING = 1024,
-    LAUNCHER_SHARES = 2,
+    TENANT_SHARES = 2,
     SESSION_TOKEN_SHARES = 8,
     SMALLEST_SHARE = 8,
 };
@@ -17,7 +19,8 @@ enum {
 struct connection {
     int fd;
     GList in_spare; /* its data is NULL while it is not there */
-    char *holder;   /* while it is busy */
+    char *token;    /* while it is busy */
+    char *tenant;   /* the same, if the token is a launcher's or of one of its sessions */
 };
 
 static GMutex lock;
@@ -39,9 +42,10 @@ static int held_by(const char *holder)
 
 static void count(const char *holder, int change)
 {
-    int held = held_by(holder) + change;
+    if (!holder)
+        return;
 
-    busy += change;
+    int held = held_by(holder) + change;
     if (held > 0)
         g_hash_table_insert(busy_by_holder, g_strdup(holder), GINT_TO_POINTER(held));
     else
@@ -52,9 +56,11 @@ static void forget(struct connection *connection)
 {
     if (g_steal_pointer(&connection->in_spare.data))
         g_queue_unlink(&spare, &connection->in_spare);
-    if (connection->holder)
-        count(connection->holder, -1);
-    g_clear_pointer(&connection->holder, g_free);
+    busy -= connection->token != NULL;
+    count(connection->token, -1);
+    count(connection->tenant, -1);
+    g_clear_pointer(&connection->token, g_free);
+    g_clear_pointer(&connection->tenant, g_free);
 }
 
 static void make_spare(struct connection *connection)
@@ -93,19 +99,27 @@ static struct connection *connection_of(struct MHD_Connection *socket)
     return MHD_get_connection_info(socket, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
 }
 
-static int share_of(const struct caller *caller)
+static char *tenant_of(const struct caller *caller)
 {
-    int shares = caller->role == ROLE_OWNER      ? 1
-                 : caller->role == ROLE_LAUNCHER ? LAUNCHER_SHARES
-                                                 : SESSION_TOKEN_SHARES;
+    json_auto_t *entry = *caller->session ? registry_find(caller->session) : NULL;
 
-    return MAX(host.max_connections / shares, SMALLEST_SHARE);
+    return g_strdup(get_text(caller->launcher, "id") ?: get_text(entry, "launcher"));
+}
+
+static int check_share(const char *holder, int shares, const char *who, struct failure *failure)
+{
+    int share = MAX(host.max_connections / shares, SMALLEST_SHARE);
+
+    if (held_by(holder) < share)
+        return 0;
+    return refuse(failure, 429, "rate_limited", "%s may have %d requests under way", who, share);
 }
 
 int connections_claim(const struct request *request, struct failure *failure)
 {
     const struct caller *caller = &request->caller;
-    g_autofree char *holder = caller_key(caller);
+    g_autofree char *token = caller_key(caller);
+    g_autofree char *tenant = tenant_of(caller);
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
     struct connection *connection = connection_of(request->connection);
 
@@ -113,12 +127,15 @@ int connections_claim(const struct request *request, struct failure *failure)
         return refuse(failure, 503, "no_room",
                       "this host has all %d of its connections in use (--max-connections)",
                       host.max_connections);
-    if (held_by(holder) >= share_of(caller))
-        return refuse(failure, 429, "rate_limited", "this token may have %d requests under way",
-                      share_of(caller));
+    if ((*caller->session && check_share(token, SESSION_TOKEN_SHARES, "this token", failure) < 0) ||
+        (tenant && check_share(tenant, TENANT_SHARES, "a launcher and its sessions", failure) < 0))
+        return -EINVAL;
     forget(connection);
-    count(holder, 1);
-    connection->holder = g_steal_pointer(&holder);
+    busy++;
+    count(token, 1);
+    count(tenant, 1);
+    connection->token = g_steal_pointer(&token);
+    connection->tenant = g_steal_pointer(&tenant);
     return 0;
 }
 
@@ -127,6 +144,6 @@ void connections_release(struct MHD_Connection *socket)
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
     struct connection *connection = connection_of(socket);
 
-    if (connection && connection->holder)
+    if (connection && connection->token)
         make_spare(connection);
 }

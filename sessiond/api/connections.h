@@ -1,8 +1,9 @@
 /* Who may hold the listener's connections.
  *
  * A connection is busy while it serves a request with a valid token, and spare at other times.
- * Busy ones are limited, in all and for each token. Spare ones cost their holder nothing, so the
- * oldest makes way for each newcomer once the listener is full. Safe from any thread. */
+ * Busy ones are limited, in all, for each token and for each tenant. Spare ones cost their holder
+ * nothing, so the oldest makes way for each newcomer once the listener is full. Safe from any
+ * thread. */
 #pragma once
 
 #include "sessiond/api/request.h"

@@ -165,6 +165,7 @@ def test_a_cgroup_that_is_short_of_memory_answers_503():
         with Daemon(wrapper=["sh", "-c", script, group]) as daemon:
             refused = daemon.request("POST", "/v1/sessions", PLAIN)
             assert refused.error == (503, "no_room") and "memory" in refused.message
+            assert host.below(daemon.process.pid) == []
     finally:
         for folder, _, _ in os.walk(group, topdown=False):
             os.rmdir(folder)
@@ -175,7 +176,7 @@ def small():
     """A session on a daemon with few connections."""
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
-    with Daemon("--max-connections", str(CONNECTIONS), "--max-rate", "200") as daemon:
+    with Daemon("--max-connections", str(CONNECTIONS), "--max-rate", "100") as daemon:
         with daemon.open(**PLAIN, grants=["exec", "files"]) as session:
             yield session
 
@@ -223,15 +224,23 @@ def test_strangers_cannot_use_up_the_connections(small, hold, start):
     assert not vnc.closed.is_set()
 
 
-def test_one_token_gets_only_its_share_and_a_full_host_answers_503(small, hold):
-    def take_all(role):
+def test_a_token_or_tenant_gets_only_its_share_and_a_full_host_answers_503(small, hold):
+    def take_all(role, session=small):
         while True:
-            response = hold(small.send("GET", "/events?follow=1", role=role)).getresponse()
+            response = hold(session.send("GET", "/events?follow=1", role=role)).getresponse()
             if response.status != 200:
                 return Reply(response)
 
     until(lambda: holdings(small.daemon)["threads"] < 8, PATIENCE_S)
     assert take_all("watch").error == (429, "rate_limited")
+    daemon = small.daemon
+    launcher = {"name": "tenant", "ceiling": {"app": True}}
+    tenant = daemon.request("POST", "/v1/tokens", launcher).ok().json["token"]
+    theirs = Session(daemon, daemon.request("POST", "/v1/sessions", PLAIN, tenant).ok().json)
+    theirs.tokens["launcher"] = tenant
+    assert "this token" in take_all("watch", theirs).message
+    assert take_all("launcher", theirs).error == (429, "rate_limited")
+    assert "a launcher and its sessions" in theirs.request("GET").message
     assert is_served(small) and is_served(small, "review")
     full = take_all("owner")
     assert full.error == (503, "no_room") and full.headers["Retry-After"]
