@@ -9,3 +9,5 @@ add_subdirectory(guest-agent)
 add_subdirectory(viewer)
 add_subdirectory(sessiond)
 add_subdirectory(clients/cli)
+
+mayfly_data(demo deploy/demo)

@@ -75,7 +75,7 @@ function(mayfly_data name directory)
     COMMAND ${CMAKE_COMMAND} -E copy_directory ${source} ${target}
     COMMAND ${CMAKE_COMMAND} -E touch ${name}.stamp)
   add_custom_target(data_${name} ALL DEPENDS ${name}.stamp)
-  install(DIRECTORY ${source}/ DESTINATION share/mayfly/${name})
+  install(DIRECTORY ${source}/ DESTINATION share/mayfly/${name} PATTERN __pycache__ EXCLUDE)
 endfunction()
 
 # mayfly_unit_test(NAME library...): builds and registers tests/unit/test_NAME.c.

@@ -21,6 +21,18 @@ static int run_serve(struct invocation *invocation, struct failure *failure)
     return fail_errno(failure, -errno, "cannot run %s", program);
 }
 
+static int run_demo(struct invocation *invocation, struct failure *failure)
+{
+    g_autofree char *data = process_installed_path("share/mayfly");
+    g_autofree char *self = process_installed_path("bin/mayfly");
+
+    /* Python takes the module from the current folder, and with -E and -s from nowhere else. */
+    if (chdir(data) < 0)
+        return fail_errno(failure, -errno, "Mayfly's installation lacks %s", data);
+    execl("/usr/bin/python3", "/usr/bin/python3", "-BEs", "-m", "demo", self, NULL);
+    return fail_errno(failure, -errno, "cannot run /usr/bin/python3, which the demo needs");
+}
+
 static int run_doctor(struct invocation *invocation, struct failure *failure)
 {
     return doctor_run(invocation->json);
@@ -215,6 +227,9 @@ const struct command commands[] = {
       run_serve, UNPARSED, 0, ANY_COUNT, NULL,
       "mayfly serve --pool 2\n"
       "mayfly serve --listen 0.0.0.0:7420 --tls-cert host.pem --tls-key host.key" },
+    { "demo", "", "Watch a scripted agent shop, with no account or internet site",
+      run_demo, 0, 0, 0, NULL,
+      "mayfly demo" },
     { "doctor", "", "Check this host, and name the remedy for each failure",
       run_doctor, 0, 0, 0, NULL,
       "mayfly doctor" },

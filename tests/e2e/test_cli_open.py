@@ -54,7 +54,7 @@ def test_every_command_has_help_and_examples_that_parse(tmp_path):
             unused.bind(("127.0.0.1", 0))
             nowhere = cli.but(MAYFLY_URL="http://127.0.0.1:%d" % unused.getsockname()[1],
                               MAYFLY_TOKEN="t")
-            for example in examples if name != "doctor" else []:
+            for example in examples if name not in ("doctor", "demo") else []:
                 # `mcp` meets the end of its input before it needs a daemon.
                 status = 0 if name == "mcp" else 1
                 assert nowhere.run(*shlex.split(example)).returncode == status, example
