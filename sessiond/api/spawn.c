@@ -14,8 +14,8 @@ int spawn_keeper(const char *id, pid_t *pid)
     AUTO_CLOSE int ours = -1;
     AUTO_CLOSE int theirs = -1;
 
-    for (const char *const *name = NAMES("PATH", "MAYFLY_BROWSER", "MAYFLY_LOG", "MAYFLY_GUEST_LOG",
-                                         "ASAN_OPTIONS", "UBSAN_OPTIONS");
+    for (const char *const *name = NAMES("PATH", "MAYFLY_BROWSER", "MAYFLY_CGROUP", "MAYFLY_LOG",
+                                         "MAYFLY_GUEST_LOG", "ASAN_OPTIONS", "UBSAN_OPTIONS");
          *name; name++)
         if (g_getenv(*name))
             environment = g_environ_setenv(environment, *name, g_getenv(*name), TRUE);

@@ -1,12 +1,14 @@
 #include "sessiond/sandbox/cgroup.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <mntent.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 #include "common/clock.h"
 #include "common/io.h"
@@ -15,6 +17,7 @@
 
 /* Version 2 hands controllers down only from a group without processes, so ours move here. */
 #define DAEMON_LEAF "mayfly-daemon"
+#define HOLDER_LEAF "holder"
 
 enum {
     CPU_PERIOD_US = 100000,
@@ -106,9 +109,19 @@ static char *own_folder(const char *controller)
     return found;
 }
 
+/* A version 2 group that is set aside for guests, so that a restart of ours leaves them alone. */
+static const char *named_parent(void)
+{
+    const char *folder = getenv("MAYFLY_CGROUP");
+    struct statfs system;
+
+    return folder && statfs(folder, &system) == 0 && system.f_type == CGROUP2_SUPER_MAGIC ? folder
+                                                                                          : NULL;
+}
+
 static char *unified_parent(void)
 {
-    char *folder = own_folder("");
+    char *folder = g_strdup(named_parent()) ?: own_folder("");
 
     if (folder && g_str_has_suffix(folder, "/" DAEMON_LEAF))
         *strrchr(folder, '/') = '\0';
@@ -133,11 +146,29 @@ static bool hand_down_controllers(const char *folder)
     return !busy;
 }
 
+/* Whatever holds the group open moves to a leaf. */
+static void prepare_named(const char *parent)
+{
+    g_autofree char *leaf = g_build_filename(parent, HOLDER_LEAF, NULL);
+    g_autofree char *members = read_text(parent, "cgroup.procs");
+    g_auto(GStrv) pids = g_strsplit(members, "\n", -1);
+
+    (void)mkdir(leaf, 0755);
+    for (char **pid = pids; *pid; pid++)
+        if (strtol(*pid, NULL, 10) > 0)
+            (void)cgroup_write(leaf, "cgroup.procs", *pid);
+    hand_down_controllers(parent);
+}
+
 void guest_prepare_host(void)
 {
     g_autofree char *parent = unified_parent();
     g_autofree char *offered = parent ? read_text(parent, "cgroup.controllers") : NULL;
 
+    if (named_parent()) {
+        prepare_named(parent);
+        return;
+    }
     if (!offered || !has_word(offered, "memory") || hand_down_controllers(parent))
         return;
 
