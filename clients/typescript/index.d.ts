@@ -79,7 +79,7 @@ export class Mayfly {
   /** Makes a tenant's token, which is shown only now. */
   createLauncher(launcher: Wire.LauncherSpec): Promise<Wire.NewLauncher>;
   launchers(): Promise<Wire.Launcher[]>;
-  revokeLauncher(name: string): Promise<void>;
+  revokeLauncher(name: string): Promise<Wire.Revoked>;
   /** The PEM key that checks receipts. */
   signingKey(): Promise<string>;
   health(): Promise<Wire.Health>;

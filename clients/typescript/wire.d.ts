@@ -315,6 +315,8 @@ export interface Launcher {
 
 export interface NewLauncher extends Launcher {
   token: string;
+  /** In a fleet, the hosts that did not answer. */
+  unreachable?: string[];
 }
 
 /** One chord: "ctrl+l" or ["ctrl", "l"]. */
@@ -757,4 +759,14 @@ export interface CallsReply {
   halted: Failure | null;
   pending_approvals: string[];
   blocked: string[];
+}
+
+export interface Readiness {
+  status: "ready" | "joining" | "draining";
+}
+
+export interface Revoked {
+  revoked: boolean;
+  /** In a fleet, the hosts that did not answer. */
+  unreachable?: string[];
 }

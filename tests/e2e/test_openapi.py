@@ -13,6 +13,7 @@ from harness.daemon import Session
 from harness.openapi import DOCUMENT, OPERATIONS, faults, find_operation, follow
 
 SCHEMAS = DOCUMENT["components"]["schemas"]
+MCP_HEADERS = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
 PAGE = """<title>Form</title><h1>Hello</h1><a href=/file download>Get</a><input required value=a>
 <input type=checkbox checked><input type=range><select><option>One</select><img src=/missing>
 <script>console.log('hi'); throw new Error('oh')</script>"""
@@ -210,6 +211,7 @@ def test_real_requests_and_replies_fit_the_schemas(call, daemon, site, tmp_path)
         for version in call("GET", f"{at}/tools?vendor={vendor}")["versions"]:
             call("GET", f"{at}/tools?vendor={vendor}&version={version}")
         assert call("POST", f"{at}/{vendor}")["halted"] is None
+    call("POST", "/mcp", b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}', headers=MCP_HEADERS)
     call("POST", f"{at}/exec")
     call("POST", f"{at}/exec", {"argv": ["sh", "-c", "rm work/old; ls; ls no"], "stream": True})
     call("PUT", f"{at}/files/work/new", b"new")

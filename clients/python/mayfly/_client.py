@@ -72,8 +72,8 @@ class Mayfly:
     def launchers(self) -> List[wire.Launcher]:
         return list(self._json("GET", "/v1/tokens")["tokens"])
 
-    def revoke_launcher(self, name: str) -> None:
-        self._json("DELETE", f"/v1/tokens/{quote(name, safe='')}")
+    def revoke_launcher(self, name: str) -> wire.Revoked:
+        return cast(wire.Revoked, self._json("DELETE", f"/v1/tokens/{quote(name, safe='')}"))
 
     def signing_key(self) -> str:
         """The PEM key that checks receipts."""

@@ -365,8 +365,13 @@ class Launcher(TypedDict):
     ceiling: Ceiling
 
 
-class NewLauncher(Launcher):
+class _NewLauncher(Launcher):
     token: str
+
+
+class NewLauncher(_NewLauncher, total=False):
+    #: In a fleet, the hosts that did not answer.
+    unreachable: Sequence[str]
 
 
 #: One chord: "ctrl+l" or ["ctrl", "l"].
@@ -873,3 +878,16 @@ class CallsReply(TypedDict):
     halted: Union[Failure, None]
     pending_approvals: Sequence[str]
     blocked: Sequence[str]
+
+
+class Readiness(TypedDict):
+    status: Literal["ready", "joining", "draining"]
+
+
+class _Revoked(TypedDict):
+    revoked: bool
+
+
+class Revoked(_Revoked, total=False):
+    #: In a fleet, the hosts that did not answer.
+    unreachable: Sequence[str]

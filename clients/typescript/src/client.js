@@ -57,8 +57,8 @@ export class Mayfly {
   }
 
   /** @type {Api.Mayfly["revokeLauncher"]} */
-  async revokeLauncher(name) {
-    await this.#http.json({ method: "DELETE", path: `/v1/tokens/${encodeURIComponent(name)}` });
+  revokeLauncher(name) {
+    return this.#http.json({ method: "DELETE", path: `/v1/tokens/${encodeURIComponent(name)}` });
   }
 
   /** @type {Api.Mayfly["signingKey"]} */
