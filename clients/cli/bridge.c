@@ -105,7 +105,7 @@ static json_t *report(const struct failure *failure, const char *trouble, const 
 
 json_t *bridge_call(struct bridge *bridge, json_t *params, GCancellable *cancellable)
 {
-    struct failure failure;
+    struct failure failure = { 0 };
 
     if (!g_cancellable_is_cancelled(cancellable) && !bridge->session &&
         open_desktop(bridge, &failure) < 0)
