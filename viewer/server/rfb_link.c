@@ -79,7 +79,10 @@ void rfb_link_free(rfbClientPtr client)
 {
     if (!client)
         return;
+
+    rfbScreenInfoPtr screen = client->screen;
     g_mutex_lock(&library_lock);
-    rfbScreenCleanup(client->screen); /* frees its client too */
+    rfbClientConnectionGone(client); /* the screen's cleanup passes over a client that is closed */
+    rfbScreenCleanup(screen);
     g_mutex_unlock(&library_lock);
 }
