@@ -32,6 +32,7 @@ static void rules_are_read_as_people_type_them(void **state)
         { "*.faß.de", "*.xn--fa-hia.de" },
         { "例え。テスト", "xn--r8jz45g.xn--zckzah" },
         { "PUBLIC:8080", "public:8080" },
+        { "Public.", "public." },
         { "http://127.0.0.1:3000/", "localhost:3000" },
         { "[::1]:3000", "localhost:3000" },
         { "0.0.0.0:3000", "localhost:3000" },

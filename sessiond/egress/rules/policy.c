@@ -84,6 +84,7 @@ static void normalize_url(struct fields *f, int daemon_port)
 
         refuse_daemon_port(f, "url", &rule, daemon_port);
         set_text(f, "url", whole);
+        fields_text(f, "url", MAX_URL, NULL); /* it may have grown */
     }
 }
 

@@ -8,6 +8,8 @@ static void spell(struct rule *rule)
     g_autoptr(GString) text = g_string_new(rule->kind == RULE_SUBDOMAINS ? "*." : "");
 
     g_string_append(text, rule->kind == RULE_LOCALHOST ? "localhost" : host->name);
+    if (rule->kind == RULE_NAME && strcmp(host->name, "public") == 0)
+        g_string_append_c(text, '.'); /* a host of that name must not pass for every site */
     if (rule->kind == RULE_ADDRESSES) {
         bool v4 = address_is_v4(&host->address);
 
@@ -78,6 +80,7 @@ static const char *set_prefix(struct rule *rule, const char *name, const char *l
     rule->bits = (int)bits + offset;
     if (rule->bits < ADDRESS_BITS) {
         rule->kind = RULE_ADDRESSES;
+        rule->host.kind = HOST_ADDRESS;
         address_mask(&rule->host.address, rule->bits);
         address_format(&rule->host.address, rule->host.name);
     }
@@ -101,7 +104,7 @@ static const char *set_host(struct rule *rule, const char *name)
     *rule = exactly(&host);
     if (host.kind == HOST_NAME && subdomains)
         rule->kind = RULE_SUBDOMAINS;
-    else if (strcmp(host.name, "public") == 0)
+    else if (g_ascii_strcasecmp(name, "public") == 0)
         rule->kind = RULE_PUBLIC;
     return NULL;
 }
