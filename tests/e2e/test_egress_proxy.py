@@ -79,6 +79,12 @@ def test_an_inspected_site_must_prove_its_name(authority, name, trusted):
         assert "cannot be trusted" in reply.headers["Mayfly-Failed"]
 
 
+def test_a_common_name_proves_nothing_as_in_a_browser(authority):
+    with Site({}, authority.context(subject="localhost")) as site, \
+            Egress([site.host], inspect=True, ca=authority.pem) as egress:
+        assert "cannot be trusted" in egress.get(f"{site.url}/").headers["Mayfly-Failed"]
+
+
 def test_the_systems_authorities_are_trusted(authority, tmp_path):
     (tmp_path / "test.pem").write_text(authority.pem)
     subprocess.run(["openssl", "rehash", tmp_path], check=True)

@@ -264,7 +264,9 @@ int tls_connect(const struct tls *tls, struct stream *site, const struct host *h
                                    : SSL_set_tlsext_host_name(ssl, host->name) &&
                                          SSL_set1_host(ssl, host->name)))
         return fail_errno(failure, -ENOMEM, "cannot start TLS");
-    SSL_set_hostflags(ssl, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+    /* As strict as the browser for which we stand in. */
+    SSL_set_hostflags(ssl,
+                      X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS | X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);
     SSL_set_connect_state(ssl);
 
     int r = stream_start_tls(site, g_steal_pointer(&ssl));

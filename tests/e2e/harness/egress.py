@@ -36,13 +36,13 @@ class Authority:
             now - day, now + day).add_extension(extension, True).sign(self.key, hashes.SHA256())
         return certificate.public_bytes(PEM).decode()
 
-    def context(self, *names):
+    def context(self, *names, subject="Test site"):
         """For a Site with these names, which is also 127.0.0.1."""
         key = ec.generate_private_key(ec.SECP256R1())
         names = [*map(x509.DNSName, names), x509.IPAddress(ipaddress.ip_address("127.0.0.1"))]
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         with tempfile.NamedTemporaryFile() as file:
-            file.write(self.sign("Test site", key, x509.SubjectAlternativeName(names)).encode())
+            file.write(self.sign(subject, key, x509.SubjectAlternativeName(names)).encode())
             file.write(key.private_bytes(
                 PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()))
             file.flush()
