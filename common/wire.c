@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "common/bounds.h"
 #include "common/scope.h"
 
 enum {
@@ -128,6 +129,8 @@ int wire_read(struct wire_reader *reader, int fd, struct message *out)
         r = read_part(reader, fd, reader->blob, WIRE_HEADER_SIZE + json_size, blob_size);
     if (r <= 0)
         return r;
+    if (!bounds_hold(reader->json, json_size, BOUNDS_FRAME_DEPTH))
+        return -EMSGSIZE;
 
     struct message *message = &reader->message;
     message->body = json_loadb(reader->json, json_size, JSON_REJECT_DUPLICATES, NULL);
@@ -158,7 +161,8 @@ struct wire_writer *wire_writer_new(struct message message)
     writer->json = json_dumps(message.body, JSON_COMPACT);
 
     size_t json_size = writer->json ? strlen(writer->json) : 0;
-    if (json_size == 0 || json_size > WIRE_MAX_JSON || blob_size > WIRE_MAX_BLOB) {
+    if (json_size == 0 || json_size > WIRE_MAX_JSON || blob_size > WIRE_MAX_BLOB ||
+        !bounds_hold(writer->json, json_size, BOUNDS_FRAME_DEPTH)) {
         wire_writer_free(writer);
         return NULL;
     }

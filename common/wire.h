@@ -1,6 +1,7 @@
 /* The frame that all of our programs exchange over Unix stream sockets: three little-endian
  * 32-bit counts (JSON bytes, blob bytes, descriptors), a JSON object, and a blob. Descriptors
- * travel with the first byte. Every peer is treated as untrusted. */
+ * travel with the first byte. Every peer is treated as untrusted, and the JSON must also keep
+ * within common/bounds.h. */
 #pragma once
 
 #include <glib.h>

@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <string.h>
 
+#include "common/bounds.h"
 #include "common/fields.h"
 #include "sessiond/api/link.h"
 #include "sessiond/api/routes.h"
@@ -150,9 +151,9 @@ void on_clipboard(struct request *request)
 {
     const char *bytes = (const char *)request->received->data ?: "";
     size_t size = request->received->len;
-    json_t *parsed = g_str_has_prefix(request_header(request, "Content-Type") ?: "", "text/")
-                         ? NULL
-                         : json_loadb(bytes, size, 0, NULL);
+    bool plain = g_str_has_prefix(request_header(request, "Content-Type") ?: "", "text/") ||
+                 !bounds_hold(bytes, size, BOUNDS_REQUEST_DEPTH);
+    json_t *parsed = plain ? NULL : json_loadb(bytes, size, 0, NULL);
 
     if (json_is_object(parsed))
         json_object_update(request->body, parsed);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/bounds.h"
 #include "common/fields.h"
 #include "sessiond/api/admit.h"
 #include "sessiond/api/connections.h"
@@ -115,6 +116,12 @@ static void parse_body(struct request *request)
 
     if (size == 0 || (request->route->flags & ROUTE_RAW_BODY)) {
         request->body = json_object();
+        return;
+    }
+    if (!bounds_hold(text, size, BOUNDS_REQUEST_DEPTH)) {
+        respond_error(request, 413, "too_large",
+                      "a request's JSON may hold %d values and nest %d deep at most",
+                      BOUNDS_MAX_VALUES, BOUNDS_REQUEST_DEPTH);
         return;
     }
     request->body = json_loadb(text + start, size - start, JSON_REJECT_DUPLICATES, &error);
