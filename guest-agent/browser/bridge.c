@@ -85,6 +85,10 @@ static void on_command(char *text, size_t size, void *user)
     } else if (is(method, "Target.exposeDevToolsProtocol")) {
         answer_error(client, command, INVALID_REQUEST,
                      "A page may not be given DevTools: it would outlast this connection");
+    } else if (is(method, "Target.sendMessageToTarget")) {
+        /* The command inside would pass none of these checks. */
+        answer_error(client, command, INVALID_REQUEST,
+                     "Attach with flatten, and name the session in sessionId");
     } else if (is(method, "Page.setDownloadBehavior")) {
         answer_error(client, command, INVALID_REQUEST, "Use Browser.setDownloadBehavior");
     } else if (is(method, "Browser.setDownloadBehavior")) {
