@@ -11,3 +11,6 @@ add_subdirectory(sessiond)
 add_subdirectory(clients/cli)
 
 mayfly_data(demo deploy/demo)
+if(MAYFLY_FUZZ)
+  add_subdirectory(tests/fuzz)
+endif()

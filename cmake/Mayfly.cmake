@@ -3,6 +3,7 @@
 
 option(MAYFLY_TESTS "Build the unit tests" ON)
 option(MAYFLY_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(MAYFLY_FUZZ "Build the libFuzzer targets too; needs clang and MAYFLY_SANITIZE" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
@@ -17,10 +18,15 @@ add_compile_definitions(_GNU_SOURCE MAYFLY_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Werror -Wshadow -Wformat=2 -Wstrict-prototypes
   -Wmissing-prototypes -Wvla -Wno-unused-parameter -Wno-missing-field-initializers
   -fstack-protector-strong -fstack-clash-protection -ffunction-sections -fdata-sections)
-add_link_options(-pie -Wl,-z,relro,-z,now,--as-needed,--gc-sections)
+add_link_options($<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-pie>
+  -Wl,-z,relro,-z,now,--as-needed,--gc-sections)
+if(CMAKE_C_COMPILER_ID STREQUAL Clang)
+  add_compile_options(-Wno-unused-variable) # it says so of one that exists for its cleanup
+endif()
 if(MAYFLY_SANITIZE)
+  set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O1 -g1")
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
-    -fno-omit-frame-pointer)
+    -fno-omit-frame-pointer $<$<BOOL:${MAYFLY_FUZZ}>:-fsanitize=fuzzer-no-link>)
   add_link_options(-fsanitize=address,undefined)
 else()
   add_compile_definitions(_FORTIFY_SOURCE=2)
@@ -59,6 +65,9 @@ function(mayfly_program name)
   endif()
   file(GLOB sources CONFIGURE_DEPENDS ${ARG_SOURCES})
   add_executable(${name} ${sources})
+  if(MAYFLY_SANITIZE)
+    target_sources(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests/fuzz/support/sanitizer_options.c)
+  endif()
   mayfly_link(${name} LIBS ${ARG_LIBS} mayfly_common PACKAGES ${ARG_PACKAGES})
   set_target_properties(${name} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${ARG_DESTINATION})

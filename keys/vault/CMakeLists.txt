@@ -12,8 +12,4 @@ if(MAYFLY_TESTS)
   target_link_options(vault_with_known_key PRIVATE -Wl,--wrap=RAND_priv_bytes,--wrap=_exit)
   set_target_properties(vault_with_known_key PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-
-  # Compiled only, to stay in step with the code. docs/vault.md says how to run it.
-  add_library(fuzz_stream_object OBJECT ${PROJECT_SOURCE_DIR}/tests/fuzz/fuzz_stream.c)
-  mayfly_link(fuzz_stream_object LIBS mayfly_vault)
 endif()

@@ -1,6 +1,7 @@
 import pytest
 
 from harness.daemon import Daemon
+from harness.sanitizers import pytest_runtest_makereport  # noqa: F401
 from harness.site import Site
 
 

@@ -1,9 +1,8 @@
-/* libFuzzer target for the checkpoint stream: whatever imports must export and import again. */
+/* The stream of a saved state. Whatever imports must export and import again. */
 #include <sys/mman.h>
 
 #include "keys/vault/stream.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+#include "tests/fuzz/support/input.h"
 
 static int load(struct tree *tree, const uint8_t *bytes, size_t size)
 {

@@ -89,11 +89,11 @@ static int copy_file(const char *path)
                : -EIO;
 }
 
-static int generate_etc(const char *timezone)
+static int generate_etc(const char *zone_name)
 {
     g_autofree char *random = text_random_hex(16);
     g_autofree char *machine_id = g_strconcat(random, "\n", NULL);
-    g_autofree char *zone = g_strconcat("/usr/share/zoneinfo/", timezone, NULL);
+    g_autofree char *zone = g_strconcat("/usr/share/zoneinfo/", zone_name, NULL);
     int r = make_file(STAGE_ROOT "/etc/machine-id", machine_id);
 
     for (size_t i = 0; r == 0 && i < G_N_ELEMENTS(generated); i++) {

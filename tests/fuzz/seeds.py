@@ -1,0 +1,216 @@
+"""Where each target starts: a few valid inputs, and words that mutation would not find."""
+
+import base64
+import gzip
+import json
+import struct
+import zlib
+
+SECRET = 'hunter2hunter2 "&/é'.encode()
+RECIPIENT = "age1qqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqq5cu47z"
+
+
+def lines(*values):
+    texts = (each if isinstance(each, str) else json.dumps(each) for each in values)
+    return "\n".join(texts).encode()
+
+
+def frame(body, fd=0, blob=0):
+    return f"{fd}{chr(32 + blob // 4)}{json.dumps(body)}"
+
+
+def request(start, *headers, body=""):
+    sized = [f"Content-Length: {len(body)}"] if body and "chunked" not in str(headers) else []
+    return b"\0" + "\r\n".join([start + " HTTP/1.1", *headers, *sized, "", body]).encode()
+
+
+def reply(header, body, kind=0, status=200):
+    return bytes([7, kind]) + f"HTTP/1.1 {status} OK\r\n{header}\r\n\r\n".encode() + body
+
+
+def cut_text(flags, data=b""):
+    return struct.pack(">B3xiI", 6, -4 - len(data), flags) + data
+
+
+def rfb(*encodings, then=b""):
+    asked = struct.pack(f">BxH{len(encodings)}i", 2, len(encodings), *encodings)
+    return b"-RFB 003.008\n\1\1" + asked + then + struct.pack(">BBHHHH", 3, 0, 0, 0, 100, 70)
+
+
+def record(kind, body):
+    return struct.pack("<II", kind, len(body)) + body
+
+
+def text(value):
+    return struct.pack("<H", len(value)) + value
+
+
+def node(parent, name, mode, size=0, target=b""):
+    details = struct.pack("<IQqIqI", mode, size, 1, 2, 3, 4)
+    return record(1, struct.pack("<Q", parent) + text(name) + details + text(target))
+
+
+def stream(*records):
+    return b"MAYFLYCP\1\0\0\0" + b"".join(records) + record(6, struct.pack("<Q", len(records)))
+
+
+def video(t_ms, flags=0):
+    return struct.pack("<3sBIQHHI", b"MFV", 1, 4, t_ms, 32, 24, flags) + b"data"
+
+
+LOGIN = "POST https://shop.example/login"
+PART = '--b\r\nContent-Disposition: form-data; name="{}"\r\n\r\n{}\r\n'
+EXTENDED_CLIPBOARD = 0xC0A1E5CE - (1 << 32)
+SIZE = {"version": 1, "width": 100, "height": 70}
+FOLDER = {"host": "/usr/share", "guest": "a/b", "mode": "copy"}
+BOUND = {"host": "a.example", "method": "post", "path": "/x*"}
+
+SEEDS = {
+    "action": [
+        lines({"type": "click", "x": 1, "y": 2.0, "button": "wheel", "modifiers": ["Shift"]}, "@"),
+        lines({"type": "drag", "path": [[1, 2], [1279, 799]]}),
+        lines({"type": "scroll", "dy": -3, "unit": "pixel"}),
+        lines({"type": "type", "text": "é\n"}),
+        lines({"type": "hold_key", "keys": ["a", "CTRL"], "ms": 5}),
+        lines({"type": "navigate", "url": "https://a:b@c.example/"}),
+        lines({"type": "ask_human", "message": "?", "request": {**BOUND, "method": "PUT"}}),
+        lines({"format": "jpeg", "region": "1,2,30,40", "width": 99, "quality": 5}),
+        b"ctrl+Shift+Page_Down",
+        b"alt+U00C9+0x1000131",
+        "ctrl++".encode(),
+    ],
+    "channel": [
+        lines(
+            frame({"id": 1, "op": "echo", "args": {"a": [1.5]}}, fd=1, blob=8),
+            frame({"id": 2, "op": "hold", "args": {}}),
+            frame({"cancel": 2}),
+            frame({"re": 1, "result": {}}),
+            frame({"re": 2, "error": {"status": 404, "code": "c", "message": "m"}}),
+        ),
+        lines(frame({"id": 1, "op": "relay", "args": {}}), frame({"op": "quit", "args": {}})),
+        b"!1" + struct.pack("<III", 8, 1, 1) + b'{"re\n0":1}x',
+    ],
+    "feed": [
+        lines(
+            frame({"op": "frame", "args": SIZE}, fd=1),
+            frame({"re": 1, "result": {}}),
+            frame({"id": 1, "op": "update", "args": {"areas": [[1, 2, 3, 4]], "pointer": [5, 6]}}),
+            frame(
+                {"op": "update", "args": {"areas": [], "pointer": [99, 0], "shape": [1, 1, 2, 3]}},
+                blob=24,
+            ),
+        )
+    ],
+    "json": [lines({"a": [[], {"[": '"\\'}], "b": "😀"}), lines(["\0", "\ud800", "\\u0000"])],
+    "record": [
+        lines("m0", "m1", "m2", "m3", "m4", "l0", "l1", "l2", "l3"),
+        lines("m0", "m2", "M1", "other", "M4", {"payload": "e30=", "signature": "AA=="}, "c\x08x"),
+        lines("m0", "m1", "m4", "p\x0b\x20A", "l0", 'L{"seq":3}', "P\0\x07 "),
+    ],
+    "reply": [
+        reply(f"Content-Length: {len(SECRET)}\r\nLocation: /{SECRET.decode()}", SECRET),
+        reply("Transfer-Encoding: chunked", b"4\r\nhunt\r\n10\r\n%s\r\n0\r\n\r\n" % SECRET[4:]),
+        reply("Content-Encoding: gzip", gzip.compress(SECRET, mtime=0), kind=1),
+        reply("Content-Encoding: deflate", zlib.compress(base64.b64encode(SECRET), 0)[2:-4]),
+        reply("Content-Encoding: br", b"\x8b\x09\x80" + SECRET + b"\x03"),
+        reply("Content-Encoding: zstd", b"\x28\xb5\x2f\xfd\x20\x14\xa1\0\0" + SECRET),
+        reply("Upgrade: websocket", b"\1\4hunt\x89\1x\x80\x7e\0\x10" + SECRET[4:], 2, 101),
+        reply("A: b", b"HTTP/1.1 304 OK\r\nContent-Length: 5\r\n\r\n", kind=3, status=103),
+    ],
+    "request": [
+        request(
+            LOGIN,
+            "Content-Type: application/x-www-form-urlencoded",
+            body="user=ada&password=PASSWORD",
+        ),
+        request(LOGIN, body='{"user":"ada","password":"PASSWORD"}'),
+        request(
+            LOGIN,
+            "Content-Type: multipart/form-data; boundary=b",
+            body=PART.format("user", "ada") + PART.format("password", "PASSWORD") + "--b--",
+        ),
+        request("GET https://shop.example/api/a?b=c", "Host: shop.example", "X-Key: Key API_KEY"),
+        request("POST http://shop.example/pay", "Referer: /?pin=1", body='{"cvv":123}'),
+        request(
+            "PUT http://shop.example/", "Transfer-Encoding: chunked", body="1\r\na\r\n0\r\n\r\n"
+        ),
+        request("CONNECT open.example:80")
+        + request("POST /", "Expect: 100-continue", body="a")[1:],
+    ],
+    "rfb": [
+        b"PRFB 003.008\n\2" + bytes(16) + b"\1\4\1\0\0\0\0\0a",
+        b"-RFB 003.003\n\1\4\1\0\0\0\0\0a\5\1\0\5\1\0\6\0\0\0\0\0\0\2\xe9a",
+        rfb(7, 16, 5, -32, -223, -239, -308),
+        rfb(16, then=struct.pack(">B3xBBBBHHHBBB3x", 0, 16, 16, 0, 1, 31, 63, 31, 11, 5, 0)),
+        rfb(
+            EXTENDED_CLIPBOARD,
+            then=cut_text(0x1F000001, bytes(4))
+            + cut_text(0x02000001)
+            + cut_text(0x08000001)
+            + cut_text(0x10000001, zlib.compress(b"\0\0\0\4a\r\n\0", 0)),
+        ),
+    ],
+    "rule": [
+        lines("*.example.com:*", "https://A.example.com./", "a.example.com"),
+        lines("10.0.0.0/8:80", "10.1.0.0/16:80", "0xa.1.0.1:80"),
+        lines("public", "[2001:db8::1]", "[2001:db8::1]"),
+        lines("::ffff:0/8", "http://public/", "public"),
+        lines("localhost:3000", "bücher.example", "a.localhost:3000"),
+    ],
+    "scrub": [
+        lines("\3" + SECRET.decode(), "0123456701234567", "hunter2%", "&amp;"),
+        lines("\0a%b\\c&d 😀", "1112", "\\\\u00", "YSVi"),
+    ],
+    "spec": [
+        lines(
+            {"url": "a.example", "network": {"allow": ["*.b.example"]}, "grants": ["exec"]},
+            {
+                "network": {"allow": ["public"], "deny": ["c.example"]},
+                "grants": ["exec"],
+                "cpus": 1,
+            },
+        ),
+        lines(
+            {
+                "folders": [FOLDER],
+                "notify": {"url": "http://n.example/a"},
+                "app": ["a"],
+                "ttl_s": 5,
+            },
+            {"folders": [FOLDER], "notify": ["http://n.example"], "app": True, "ttl_s": 9},
+        ),
+        lines({"secrets": [{"name": "a", "value": "ABCD", "totp": True, "field": "f", **BOUND}]}),
+        lines({"approve": [{**BOUND, "timeout_s": 1}, {"action": "exec"}, {"writes": True}]}),
+        lines({"screen": {"width": 320}, "locale": "de_DE.UTF-8", "timezone": "Europe/Paris"}),
+        lines({"labels": {"a": "b"}, "keep": {"recipients": [RECIPIENT]}, "safety": "deny"}),
+    ],
+    "stream": [
+        stream(
+            node(0, b"home", 0o40755),
+            node(1, b"a", 0o100644, 8192),
+            record(3, text(b"user.a") + b"value"),
+            record(4, struct.pack("<Q", 4096) + b"data"),
+            node(1, b"b", 0o120777, target=b"a"),
+            record(2, struct.pack("<Q", 1) + text(b"c") + struct.pack("<Q", 2)),
+            record(5, b"{}"),
+        )
+    ],
+    "video": [b"\0" + video(5, flags=1) + video(40) + video(90000), b"\1" + video(0, flags=1)],
+}
+
+JSON = "null true -1 1e308 9223372036854775807 -9223372036854775808 [] {} \\u0000 \\ud83d\\ude00 "
+HTTP = "Content-Length: Transfer-Encoding: chunked Connection: close Upgrade: HTTP/1.0 \r\n "
+WORDS = {
+    "action": JSON
+    + '"ref": "keys": "repeat": "cursor": key_down mouse_up KP_ XF86 dead_ Numpad ß İ',
+    "channel": JSON,
+    "feed": JSON + "65535 128",
+    "json": JSON,
+    "record": 'mayfly.json receipt.json ./ "seq": "prev": 99999999- .age 9223372036854775807',
+    "reply": HTTP + "Content-Encoding: identity Content_Length:",
+    "request": HTTP
+    + "Host: _method= X-HTTP-Method-Override: %2e %2f %25 /../ ; filename= websocket",
+    "rule": "public localhost xn-- ::ffff: 64:ff9b:: 2002: fe80:: 127.0.0.1 192.168. .77 /0 /96 。",
+    "scrub": "%25 &amp; &quot; &#x \\u00 \\\\",
+    "spec": JSON + '"header": "require": "placeholder": "deny": localhost:7070 about:blank /../',
+}

@@ -1,0 +1,153 @@
+#include "tests/fuzz/support/proxy.h"
+
+#include <sys/eventfd.h>
+
+#include "common/fields.h"
+#include "sessiond/egress/policy.h"
+#include "sessiond/egress/proxy/connection.h"
+
+/* The linker sends calls of `name` here. */
+#define WRAP(type, name, ...)        \
+    type __wrap_##name(__VA_ARGS__); \
+    type __wrap_##name(__VA_ARGS__)
+
+enum {
+    MAX_FD = 64,
+    MAX_SENT = 128 << 10, /* a few compressed bytes can stand for gigabytes */
+};
+
+static struct {
+    struct input reply;
+    size_t piece;
+    GArray *transcripts;
+    struct {
+        struct input unread;
+        GString *sent;
+    } sides[MAX_FD];
+} world;
+
+/* A descriptor that poll always finds ready. */
+static int open_side(const char *host, struct input unread)
+{
+    struct transcript transcript = { .bytes = g_string_new(NULL) };
+    int fd = eventfd(1, EFD_CLOEXEC);
+
+    g_assert(fd >= 0 && fd < MAX_FD);
+    g_strlcpy(transcript.host, host, sizeof(transcript.host));
+    g_array_append_val(world.transcripts, transcript);
+    world.sides[fd].unread = unread;
+    world.sides[fd].sent = transcript.bytes;
+    return fd;
+}
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+WRAP(ssize_t, recv, int fd, void *data, size_t size, int flags)
+{
+    if (fd < 0)
+        return 0;
+
+    struct input piece = input_take(&world.sides[fd].unread, MIN(size, world.piece));
+    memcpy(data, piece.at, piece.left);
+    return (ssize_t)piece.left;
+}
+
+WRAP(ssize_t, send, int fd, const void *data, size_t size, int flags)
+{
+    errno = EPIPE;
+    if (world.sides[fd].sent->len > MAX_SENT)
+        return -1;
+    g_string_append_len(world.sides[fd].sent, data, (gssize)size);
+    return (ssize_t)size;
+}
+
+WRAP(int, destination_resolve, struct destination *destination, struct failure *failure)
+{
+    return 0;
+}
+
+WRAP(int, destination_dial, const struct destination *destination, int watched_fd,
+     struct failure *failure)
+{
+    return open_side(destination->host.name, world.reply);
+}
+
+WRAP(int, tls_accept, struct tls *tls, struct stream *client, const struct host *host)
+{
+    return -EPROTO;
+}
+
+WRAP(int, tls_connect, const struct tls *tls, struct stream *site, const struct host *host,
+     struct failure *failure)
+{
+    return 0;
+}
+
+WRAP(void, keeper_tell, struct channel *channel, const char *op, json_t *args)
+{
+    g_autofree char *text = json_dumps(args, 0);
+
+    g_assert(text);
+    json_decref(args);
+}
+
+WRAP(int, keeper_ask, struct channel *channel, const char *op, json_t *args, int watched_fd,
+     struct message *reply, struct failure *failure)
+{
+    bool is_put = g_strcmp0(get_text(json_object_get(args, "request"), "method"), "PUT") == 0;
+
+    *reply = MESSAGE(json_pack("{s:b}", "allow", is_put));
+    __wrap_keeper_tell(channel, op, args);
+    return 0;
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+static void set_up(struct gateway *gateway)
+{
+    struct failure failure;
+    json_auto_t *spec = json_pack(
+        "{s:{s:[s, s]}, s:[{ss, ss, ss, ss, ss, ss, s:{ss}}, {ss, ss, ss, ss, ss, ss}],"
+        " s:[{ss, ss, ss}, {ss, ss}]}",
+        "network", "allow", "shop.example", "open.example", "secrets", "name", "login", "value",
+        PROXY_SECRET, "placeholder", "PASSWORD", "host", "shop.example", "path", "/login", "field",
+        "password", "require", "user", "ada", "name", "key", "value", PROXY_SECRET, "placeholder",
+        "API_KEY", "host", "shop.example", "path", "/api/*", "header", "X-Key", "approve", "host",
+        "shop.example", "method", "POST", "path", "/pay", "host", "shop.example", "method", "PUT");
+
+    if (policy_normalize(spec, 0, &failure) < 0 || tls_new(NULL, &gateway->tls, &failure) < 0)
+        g_error("%s", failure.message);
+    network_update(&gateway->network, json_object_get(spec, "network"));
+    gateway->secrets = secrets_new(json_object_get(spec, "secrets"));
+    gateway->approvals = approvals_new(json_object_get(spec, "approve"));
+}
+
+static void clear_transcript(void *transcript)
+{
+    g_string_free(((struct transcript *)transcript)->bytes, TRUE);
+}
+
+GArray *proxy_run(struct input request, struct input reply, size_t piece)
+{
+    static struct gateway gateway;
+    struct connection connection = { &gateway, .site = STREAM_CLOSED };
+
+    if (!gateway.tls)
+        set_up(&gateway);
+    world.reply = reply;
+    world.piece = piece;
+    world.transcripts = g_array_new(FALSE, FALSE, sizeof(struct transcript));
+    g_array_set_clear_func(world.transcripts, clear_transcript);
+    stream_open(&connection.client, open_side("guest", request), -1);
+    exchange_serve(&connection);
+    stream_close(&connection.site);
+    stream_close(&connection.client);
+    g_assert(gateway.buffered == 0 && gateway.held == 0);
+    return g_steal_pointer(&world.transcripts);
+}
+
+struct stream proxy_replay(const GString *bytes)
+{
+    struct stream stream = STREAM_CLOSED;
+
+    stream.in = g_byte_array_append(g_byte_array_new(), (guint8 *)bytes->str, (guint)bytes->len);
+    return stream;
+}
