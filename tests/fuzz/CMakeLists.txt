@@ -27,4 +27,5 @@ fuzz_target(rule SOURCES support/offline.c LIBS mayfly_policy WRAP address_is_ow
 fuzz_target(scrub LIBS mayfly_egress)
 fuzz_target(spec SOURCES support/offline.c LIBS mayfly_spec WRAP address_is_own)
 fuzz_target(stream LIBS mayfly_vault)
+fuzz_target(vendors LIBS mayfly_translate)
 fuzz_target(video LIBS mayfly_mux)

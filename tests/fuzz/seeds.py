@@ -63,6 +63,9 @@ PART = '--b\r\nContent-Disposition: form-data; name="{}"\r\n\r\n{}\r\n'
 EXTENDED_CLIPBOARD = 0xC0A1E5CE - (1 << 32)
 SIZE = {"version": 1, "width": 100, "height": 70}
 FOLDER = {"host": "/usr/share", "guest": "a/b", "mode": "copy"}
+BOX = {"x": 1, "y": 99, "width": 5, "height": 5}
+NODE = {"ref": "e1", "role": "link", "name": "Café", "depth": 1, "box": BOX, "url": "/"}
+TABS = [{"id": "1", "title": "a\n"}, {"id": "2", "active": True}]
 BOUND = {"host": "a.example", "method": "post", "path": "/x*"}
 
 SEEDS = {
@@ -195,6 +198,23 @@ SEEDS = {
             record(5, b"{}"),
         )
     ],
+    "vendors": [
+        lines(
+            "00left_click_drag", {"start_coordinate": [1, 2], "coordinate": [3, 4], "key": "alt"}
+        ),
+        lines("0~zoom", {"region": [1, 2, 30, 40]}),
+        lines("0!key", {"text": "ctrl + a Tab", "repeat": 2}),
+        lines("10form_input", {"target": {"ref": "ref_1"}, "value": 1.5}),
+        lines("10scroll", {"target": {"x": 1, "y": 2}, "scroll_direction": "up"}),
+        lines("10read_page", {"depth": 1}, [NODE, {**NODE, "depth": 2}]),
+        lines("10find", {"query": "the café links"}, [NODE, {**NODE, "role": "textbox"}]),
+        lines("10list_tabs", {}, {"tabs": TABS, "before": {}, "downloads": [{"state": "failed"}]}),
+        lines("20scroll", {"x": 1, "y": 2, "scroll_y": -5, "keys": ["a"]}),
+        lines("20drag", {"path": [{"x": 1, "y": 2}, [3, 4]]}),
+        lines("30type_text_at", {"x": 999, "y": 0, "text": "a", "press_enter": False}),
+        lines("30scroll_at", {"x": 1, "y": 1, "direction": "left", "magnitude": 9}),
+        lines("30navigate", {"url": "localhost:80"}),
+    ],
     "video": [b"\0" + video(5, flags=1) + video(40) + video(90000), b"\1" + video(0, flags=1)],
 }
 
@@ -211,6 +231,7 @@ WORDS = {
     "request": HTTP
     + "Host: _method= X-HTTP-Method-Override: %2e %2f %25 /../ ; filename= websocket",
     "rule": "public localhost xn-- ::ffff: 64:ff9b:: 2002: fe80:: 127.0.0.1 192.168. .77 /0 /96 。",
+    "vendors": JSON + '"duration": "seconds": "modifiers": "tab_id": "paths": completed 世界',
     "scrub": "%25 &amp; &quot; &#x \\u00 \\\\",
     "spec": JSON + '"header": "require": "placeholder": "deny": localhost:7070 about:blank /../',
 }
