@@ -140,7 +140,8 @@ static void on_progress(const char *id, json_t *params)
     if (is(state, "inProgress"))
         return;
     if (is(state, "completed")) {
-        if (g_uuid_string_is_valid(id) && g_str_has_suffix(path, id))
+        /* The protocol does not promise a path. */
+        if (g_uuid_string_is_valid(id) && (!*path || g_str_has_suffix(path, id)))
             give_name(download, id);
         else
             set_path(download, path);

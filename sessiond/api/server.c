@@ -77,6 +77,26 @@ static const struct body_sink *sink_of(const struct request *request)
     return request->elsewhere && request->route->sink ? &relay_sink : request->route->sink;
 }
 
+static enum MHD_Result count_lengths(void *count, enum MHD_ValueKind kind, const char *name,
+                                     const char *value)
+{
+    if (g_ascii_strcasecmp(name, "Content-Length") == 0)
+        *(int *)count += 1;
+    else if (g_ascii_strcasecmp(name, "Transfer-Encoding") == 0)
+        *(int *)count += g_ascii_strcasecmp(value, "chunked") == 0 ? 1 : 2;
+    return MHD_YES;
+}
+
+/* libmicrohttpd takes the first of two lengths, where a proxy before us may have taken the other,
+ * and reads a body in any other coding as it is, until the connection ends. */
+static bool has_one_length(const struct request *request)
+{
+    int count = 0;
+
+    MHD_get_connection_values(request->connection, MHD_HEADER_KIND, count_lengths, &count);
+    return count <= 1;
+}
+
 static void on_headers(struct request *request)
 {
     struct failure failure;
@@ -184,6 +204,11 @@ static enum MHD_Result on_request(void *user, struct MHD_Connection *connection,
                                      .began_us = g_get_monotonic_time(),
                                      .received = g_byte_array_new() };
         drain_note_request(request);
+        if (!has_one_length(request)) {
+            respond_error(request, 400, "invalid_length",
+                          "send one Content-Length, or Transfer-Encoding: chunked alone");
+            return send_response(request);
+        }
         on_headers(request);
         if (request->response &&
             (request_header(request, "Expect") || announced_size(request) > MAX_DISCARDED))
