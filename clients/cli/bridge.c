@@ -96,8 +96,8 @@ static json_t *forward(struct bridge *bridge, json_t *params, GCancellable *canc
 
 static json_t *report(const struct failure *failure, const char *trouble, const char *advice)
 {
-    g_autofree char *text = g_strdup_printf("Error (%s): %s: %s. %s", failure->code, trouble,
-                                            failure->message, advice);
+    g_autofree char *text =
+        g_strdup_printf("Error (%s): %s: %s. %s", failure->code, trouble, failure->message, advice);
 
     remark("mayfly: %s: %s", trouble, failure->message);
     return mcp_tool_error(failure->code, text);
@@ -127,10 +127,10 @@ json_t *bridge_call(struct bridge *bridge, json_t *params, GCancellable *cancell
     /* The call is not run again: it was meant for a screen that is gone. */
     remark("Session %s has ended. The next call opens another.", bridge->session);
     forget_desktop(bridge);
-    return mcp_tool_error("expired",
-                          "Error (expired): the desktop has expired or failed, and its tabs, logins "
-                          "and files are gone. Your next call opens a fresh one: begin with a "
-                          "screenshot, and do again whatever you still need.");
+    return mcp_tool_error(
+        "expired", "Error (expired): the desktop has expired or failed, and its tabs, logins "
+                   "and files are gone. Your next call opens a fresh one: begin with a "
+                   "screenshot, and do again whatever you still need.");
 }
 
 int bridge_close(struct bridge *bridge, struct failure *failure)

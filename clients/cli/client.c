@@ -143,7 +143,8 @@ json_t *client_read_json(GInputStream *body, struct failure *failure)
 GInputStream *client_send(struct client *client, SoupMessage *message, struct failure *failure)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(GInputStream) body = soup_session_send(client->http, message, g_cancellable_get_current(), &error);
+    g_autoptr(GInputStream) body =
+        soup_session_send(client->http, message, g_cancellable_get_current(), &error);
 
     /* GIO's first socket has it ignored, and `mayfly log -f | head` would then never end. */
     (void)signal(SIGPIPE, SIG_DFL);
@@ -181,7 +182,8 @@ int client_read_lines(GInputStream *body, client_line_handler *each, void *user,
     g_buffered_input_stream_set_buffer_size(G_BUFFERED_INPUT_STREAM(lines), CHUNK);
     for (;;) {
         g_autoptr(GError) error = NULL;
-        g_autofree char *line = g_data_input_stream_read_line(lines, NULL, g_cancellable_get_current(), &error);
+        g_autofree char *line =
+            g_data_input_stream_read_line(lines, NULL, g_cancellable_get_current(), &error);
 
         if (!line)
             return error ? cut_short(error, failure) : 0;

@@ -208,11 +208,10 @@ int run_mcp(struct invocation *invocation, struct failure *failure)
     if (signals < 0)
         return fail_errno(failure, -errno, "cannot watch for signals");
 
-    struct stdio stdio = {
-        { invocation, &spec, send_message, &stdio },
-        { false, json_object_get(spec.json, "grants"), NULL, call_tool, cancel, &stdio },
-        signals
-    };
+    struct stdio stdio = { { invocation, &spec, send_message, &stdio },
+                           { false, json_object_get(spec.json, "grants"), NULL, call_tool, cancel,
+                             &stdio },
+                           signals };
     GThread *worker = g_thread_new("tools", work, &stdio);
 
     read_lines(&stdio);
