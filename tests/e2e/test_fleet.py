@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import signal
 import ssl
 import subprocess
@@ -15,10 +16,12 @@ from harness import MAYFLY, until
 from harness.daemon import Reply, Session
 from harness.fleet import PORT, SERVICE, Fleet, make_certificate
 from harness.guest import PLAIN, shell
+from harness.mcp import call, message
 from harness.site import Site
 from harness.vnc import Vnc
 
 SPEC = {**PLAIN, "grants": ["exec", "files", "clipboard"]}
+ASK = {"message": "May I?"}
 CEILING = {"grants": SPEC["grants"]}
 
 
@@ -136,7 +139,8 @@ def test_a_client_that_leaves_cancels_what_was_relayed(remote):
             {"Authorization": "Bearer " + remote.tokens["agent"]},
         )
     connection.close()
-    assert "half" not in running()
+    remote.request("PUT", "/files/whole", bytes(4 << 20)).ok()
+    assert {"half", "whole"} & set(running()) == {"whole"}
 
 
 @pytest.mark.parametrize("through", [0, 1])
@@ -193,6 +197,28 @@ def test_a_launcher_and_its_quota_span_the_fleet(hosts, resident):
         assert host.request("GET", resident.path, token=token).error == (404, "unknown_session")
     assert hosts[2].request("DELETE", "/v1/tokens/acme").ok().json["unreachable"] == []
     assert [host.request("GET", "/v1/sessions", token=token).status for host in hosts] == [401] * 3
+
+
+def test_mcp_handles_and_cancellations_work_on_any_host(hosts, resident):
+    owner = hosts[0].token
+    assert call(hosts[0], resident.tokens["agent"], "screenshot").image.size == (640, 480)
+    opened = at_once(lambda _: call(hosts[1], owner, "open_desktop", SPEC), range(2))
+    handles = {re.search("[0-9a-f]{16}", each.text)[0] for each in opened}
+    (handle,) = (each for each in handles if ordinal_of(each) != 1)
+    assert [call(host, owner, "status", SPEC, desktop=handle).code for host in hosts] == [None] * 3
+    assert call(hosts[1], owner, "status", PLAIN, desktop=handle).code == "unknown_desktop"
+
+    def approvals():
+        return hosts[1].request("GET", f"/v1/sessions/{handle}").json["pending_approvals"]
+
+    headers = {"Mayfly-Spec": json.dumps(SPEC), "Accept": "application/json"}
+    asking = message("tools/call", 7, name="ask_person", arguments={"desktop": handle, **ASK})
+    waiting = hosts[1].send("POST", "/mcp", asking, headers=headers)
+    until(approvals)
+    cancel = message("notifications/cancelled", requestId=7)
+    del cancel["id"]
+    assert hosts[1].request("POST", "/mcp", cancel, headers=headers).status == 202
+    assert b"result" not in waiting.getresponse().read()
 
 
 def test_a_saved_state_opens_on_any_host_and_its_receipt_verifies_on_all(hosts, remote, tmp_path):

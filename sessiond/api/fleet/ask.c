@@ -29,8 +29,8 @@ static enum MHD_Result copy_header(void *headers, enum MHD_ValueKind kind, const
                                    const char *value)
 {
     static const char *const passed[] = {
-        "Authorization",       "Accept", "Content-Type",           "Idempotency-Key",
-        "Mayfly-Vnc-Password", "Mcp-",   "Sec-WebSocket-Protocol",
+        "Authorization",       "Accept",      "Content-Type", "Idempotency-Key",
+        "Mayfly-Vnc-Password", "Mayfly-Spec", "Mcp-",         "Sec-WebSocket-Protocol",
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(passed); i++) {
@@ -56,6 +56,8 @@ SoupMessage *ask_message(const struct question *question, const char *address, b
         char *text = json_dumps(question->body, JSON_COMPACT);
         g_autoptr(GBytes) body = g_bytes_new_take(text, strlen(text));
 
+        soup_message_headers_replace(soup_message_get_request_headers(message), "Accept",
+                                     "application/json");
         line_set_body(message, body);
     }
     return message;
@@ -102,7 +104,10 @@ static int read_answer(struct line *line, const struct asking *asking, json_t **
     if (!body)
         return ask_explain(asking->address, error, failure);
 
-    json_auto_t *answer = json_loadb(g_bytes_get_data(body, NULL), g_bytes_get_size(body), 0, NULL);
+    json_auto_t *answer =
+        soup_message_get_status(asking->message) == 202
+            ? json_object()
+            : json_loadb(g_bytes_get_data(body, NULL), g_bytes_get_size(body), 0, NULL);
     json_t *refusal = json_object_get(answer, "error");
     if (!json_is_object(answer))
         return refuse(failure, 502, "host_unreachable", "host %s does not answer in JSON",

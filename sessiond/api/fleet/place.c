@@ -132,29 +132,45 @@ static const char *choose_host(json_t *answers, const json_t *tried)
     return best;
 }
 
-int place_elsewhere(const struct request *request, const json_t *spec, json_t **out,
-                    struct failure *failure)
+int place_ask_with_room(const struct question *question, const char *key,
+                        bool (*says_full)(const json_t *reply), json_t **out,
+                        struct failure *failure)
 {
-    json_auto_t *retry = forward_retry_key(request);
     json_auto_t *tried = json_array();
 
-    if (!fleet_service() || request->from_peer || strcmp(failure->code, "no_room") != 0)
+    if (!fleet_service() || question->request->from_peer)
         return -EINVAL;
     while (json_array_size(tried) < MAX_HOSTS_TRIED) {
-        json_auto_t *answers = survey(NULL, get_text(retry, "key"), retry != NULL);
+        /* A retry that raced with its twin may find that the twin has meanwhile come here. */
+        json_auto_t *answers = survey(NULL, key, key != NULL);
         const char *address = choose_host(answers, tried);
+        json_auto_t *reply = NULL;
 
         if (!address)
             break;
         json_array_append_new(tried, json_string(address));
 
-        int r = ask_one(&(struct question){ "POST", "/v1/sessions", NULL, spec, request }, address,
-                        out, failure);
-        if (r == 0 || (strcmp(failure->code, "no_room") != 0 &&
-                       (r != -EHOSTUNREACH || failure->status != 502)))
+        int r = ask_one(question, address, &reply, failure);
+        if (r == 0 && !(says_full && says_full(reply))) {
+            *out = g_steal_pointer(&reply);
+            return 0;
+        }
+        if (r < 0 && strcmp(failure->code, "no_room") != 0 &&
+            (r != -EHOSTUNREACH || failure->status != 502))
             return r;
     }
     return refuse(failure, 503, "no_room", "no host of the fleet has room for a desktop");
+}
+
+int place_elsewhere(const struct request *request, const json_t *spec, json_t **out,
+                    struct failure *failure)
+{
+    if (strcmp(failure->code, "no_room") != 0)
+        return -EINVAL;
+
+    json_auto_t *retry = forward_retry_key(request);
+    return place_ask_with_room(&(struct question){ "POST", "/v1/sessions", NULL, spec, request },
+                               get_text(retry, "key"), NULL, out, failure);
 }
 
 /* Takes `body`. */

@@ -4,6 +4,7 @@
 
 #include "common/fields.h"
 #include "common/text.h"
+#include "sessiond/api/fleet/mcp.h"
 #include "sessiond/api/mcp/desktops.h"
 #include "sessiond/api/mcp/flight.h"
 #include "sessiond/api/mcp/protocol.h"
@@ -71,8 +72,9 @@ static json_t *call_tool(void *user, json_t *params)
 {
     const struct post *post = user;
 
-    return tools_call(post->request, get_text(params, "name"),
-                      json_object_get(params, "arguments"));
+    return fleet_retry_mcp(
+        post->request, post->message,
+        tools_call(post->request, get_text(params, "name"), json_object_get(params, "arguments")));
 }
 
 static void cancel(void *user, const json_t *id)
@@ -80,6 +82,7 @@ static void cancel(void *user, const json_t *id)
     const struct post *post = user;
 
     flight_cancel(post->request, id);
+    fleet_spread_mcp(post->request, post->message);
 }
 
 static void refuse_message(struct request *request, unsigned status, const char *text)
@@ -110,6 +113,9 @@ static void answer_at_once(struct post *post)
 
 void on_mcp(struct request *request)
 {
+    if (fleet_relay_mcp(request))
+        return;
+
     const char *accept = request_header(request, "Accept") ?: "*/*";
     struct post *post = g_new0(struct post, 1);
     struct failure failure;
