@@ -164,7 +164,10 @@ void close_after_failure(const struct failure *failure)
     if (session.state == SESSION_CLOSING)
         return;
     closing.cause = *failure;
-    log_warning("session %s failed: %s", session.id, failure->message);
+    /* These quote the spec, a saved state or a program's output. Whoever asked gets the message. */
+    bool has_content = failure->status < 500 || strcmp(failure->code, "browser_failed") == 0;
+    log_warning("session %s failed: %s", session.id,
+                has_content ? failure->code : failure->message);
     close_session("failed", NULL);
 }
 

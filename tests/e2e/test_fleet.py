@@ -70,7 +70,9 @@ def at_once(function, items):
 
 
 def add_launcher(host, name, **fields):
-    return host.request("POST", "/v1/tokens", {"name": name, "ceiling": CEILING, **fields}).ok().json
+    return (
+        host.request("POST", "/v1/tokens", {"name": name, "ceiling": CEILING, **fields}).ok().json
+    )
 
 
 def test_any_host_answers_for_a_session_as_its_owner_does(hosts, resident):
@@ -155,7 +157,11 @@ def test_vnc_works_through_any_host_and_ends_from_either_side(hosts, resident, t
     until(lambda: remote.status()["watchers"] == 0)
     remote.request("DELETE", "/takeover", role="review")
 
-    named = remote.request("POST", "/tokens", {"role": "live", "name": f"n{through}"}, "owner").ok().json
+    named = (
+        remote.request("POST", "/tokens", {"role": "live", "name": f"n{through}"}, "owner")
+        .ok()
+        .json
+    )
     with Vnc(front.websocket(remote.path + "/vnc", named["token"])) as vnc:
         remote.request("DELETE", f"/tokens/n{through}", role="owner").ok()
         assert vnc.closed.wait(30)
@@ -341,6 +347,6 @@ def test_a_lost_host_takes_only_its_own_sessions(fleet, hosts, remote):
 )
 def test_a_wrong_fleet_setting_is_named(fleet, tmp_path, changed, words):
     command = fleet.hosts[0].command
-    flags = [*command[command.index("serve"):], "--state-dir", tmp_path, *changed]
+    flags = [*command[command.index("serve") :], "--state-dir", tmp_path, *changed]
     done = fleet.switch.run(subprocess.run, [MAYFLY, *flags], capture_output=True, timeout=30)
     assert done.returncode != 0 and words in json.loads(done.stderr)["message"]

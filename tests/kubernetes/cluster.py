@@ -140,7 +140,9 @@ def import_image(name, entrypoint, files):
     write("image/config.json", config)
     write("image/manifest.json", manifest)
     (SCRATCH / "image/layer.tar").write_bytes(layer.getvalue())
-    run("tar", "-C", SCRATCH / "image", "-cf", SCRATCH / "image.tar", *os.listdir(SCRATCH / "image"))
+    run(
+        "tar", "-C", SCRATCH / "image", "-cf", SCRATCH / "image.tar", *os.listdir(SCRATCH / "image")
+    )
     run("ctr", "-n", "k8s.io", "images", "import", SCRATCH / "image.tar")
 
 
