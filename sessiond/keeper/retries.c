@@ -131,10 +131,12 @@ void retry_cancel(struct client *client)
         return;
     }
 
-    struct retry *retry = find(identity) ?: retry_begin(client, -1, NULL, NULL);
-    bool stopped = retry->batch;
+    struct retry *retry = find(identity);
+    bool stopped = retry && retry->batch;
     if (stopped)
         retry->stop(retry->batch, &cancelled);
+    else if (!retry)
+        retry_begin(client, -1, NULL, NULL);
     client_reply(client, MESSAGE(json_pack("{s:b}", "cancelled", stopped)));
 }
 

@@ -309,7 +309,7 @@ def test_a_private_certificate_is_trusted_only_when_named(sdk, tmp_path):
         assert sdk.outcome(HEALTH, MAYFLY_CA=cert, **env) == "ok"
 
 
-def test_a_repeat_keeps_a_batch_alive_and_a_cancel_stops_one_that_is_late(session):
+def test_a_cancel_stops_only_its_own_tokens_batch_even_one_that_is_late(session):
     def send(key, **options):
         body = {"actions": [ASK], **options}
         return session.send("POST", "/actions", body, headers={"Idempotency-Key": key})
