@@ -2,7 +2,6 @@
 
 import http.client
 import ssl
-import subprocess
 import time
 
 import pytest
@@ -10,6 +9,7 @@ import websocket
 
 from harness import until
 from harness.daemon import Daemon, Session
+from harness.tls import self_signed
 from harness.vnc import Vnc
 
 XTERM = {"app": ["xterm"]}
@@ -222,29 +222,8 @@ def test_rates_are_limited():
 
 
 def test_the_listener_speaks_tls(tmp_path):
-    key, cert, token = tmp_path / "key", tmp_path / "cert", tmp_path / "token"
-    subprocess.run(
-        [
-            "openssl",
-            "req",
-            "-x509",
-            "-newkey",
-            "ec",
-            "-pkeyopt",
-            "ec_paramgen_curve:P-256",
-            "-nodes",
-            "-keyout",
-            key,
-            "-out",
-            cert,
-            "-subj",
-            "/CN=test",
-            "-addext",
-            "subjectAltName=IP:127.0.0.1",
-        ],
-        check=True,
-        capture_output=True,
-    )
+    cert, key = self_signed(tmp_path)
+    token = tmp_path / "token"
     token.write_bytes(b"a-token-from-a-file\r\n")
     context = ssl.create_default_context(cafile=cert)
     with Daemon(

@@ -12,6 +12,7 @@ from harness import host, until
 from harness.daemon import Daemon, Session
 from harness.rootless import RootlessDaemon
 from harness.site import Site
+from harness.tls import self_signed
 from harness.vnc import Vnc
 
 # Stores ?set= everywhere that a page can; then reports what each place holds.
@@ -221,29 +222,7 @@ def test_closing_in_the_middle_of_a_reset_leaves_nothing(daemon):
 
 @pytest.mark.parametrize("inspect", [False, True])
 def test_what_left_since_the_checkpoint_is_reported(site, tmp_path, inspect):
-    key, cert = tmp_path / "key", tmp_path / "cert"
-    subprocess.run(
-        [
-            "openssl",
-            "req",
-            "-x509",
-            "-newkey",
-            "ec",
-            "-pkeyopt",
-            "ec_paramgen_curve:P-256",
-            "-nodes",
-            "-keyout",
-            key,
-            "-out",
-            cert,
-            "-subj",
-            "/CN=test",
-            "-addext",
-            "subjectAltName=DNS:localhost",
-        ],
-        check=True,
-        capture_output=True,
-    )
+    cert, key = self_signed(tmp_path, "DNS:localhost")
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(cert, key)
     with Daemon("--ca", cert) as daemon, Site({"/pay": ""}, tls=context) as bank:

@@ -17,6 +17,7 @@ import pytest
 from harness import ROOT, until
 from harness.cli import Cli
 from harness.daemon import Daemon, Session
+from harness.tls import self_signed
 
 XTERM = ("--app", "xterm")
 
@@ -198,10 +199,7 @@ def test_a_daemon_that_cannot_start_says_why(tmp_path):
 
 
 def test_a_private_certificate_is_trusted_only_when_named(tmp_path):
-    key, cert = tmp_path / "key.pem", tmp_path / "cert.pem"
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "group:P-256", "-nodes",
-                    "-keyout", key, "-out", cert, "-subj", "/CN=test",
-                    "-addext", "subjectAltName=IP:127.0.0.1"], check=True, capture_output=True)
+    cert, key = self_signed(tmp_path)
     trust = ssl.create_default_context(cafile=cert)
     with Daemon("--tls-cert", cert, "--tls-key", key) as daemon:
         daemon.connect = lambda: HTTPSConnection("127.0.0.1", daemon.port, context=trust)

@@ -19,6 +19,7 @@ from harness.guest import PLAIN
 from harness.node import install_packages
 from harness.openapi import OPERATIONS, find_operation
 from harness.relay import Relay
+from harness.tls import self_signed
 
 PAGE = "<input aria-label=Name><script>console.log('loaded')</script>"
 ASK = {"type": "ask_human", "message": "Well?"}
@@ -282,25 +283,7 @@ def test_no_token_goes_to_the_port_of_a_daemon_that_died(sdk, site, tmp_path):
 
 
 def test_a_private_certificate_is_trusted_only_when_named(sdk, tmp_path):
-    key, cert = tmp_path / "key.pem", tmp_path / "cert.pem"
-    run(
-        "openssl",
-        "req",
-        "-x509",
-        "-newkey",
-        "ec",
-        "-pkeyopt",
-        "group:P-256",
-        "-nodes",
-        "-keyout",
-        key,
-        "-out",
-        cert,
-        "-subj",
-        "/CN=test",
-        "-addext",
-        "subjectAltName=IP:127.0.0.1",
-    )
+    cert, key = self_signed(tmp_path)
     trust = ssl.create_default_context(cafile=cert)
     with Daemon("--tls-cert", cert, "--tls-key", key) as daemon:
         daemon.connect = lambda: HTTPSConnection("127.0.0.1", daemon.port, context=trust)
