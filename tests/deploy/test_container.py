@@ -94,7 +94,7 @@ def without_the_sandbox_calls():
     (with_masked_paths, "systempaths=unconfined"),
     (without_the_sandbox_calls, "seccomp"),
     (lambda: settings({**SERVICE, "devices": []}), "--device /dev/fuse"),
-    (lambda: settings({**SERVICE, "ulimits": {"memlock": 65536}}), "memlock"),
+    (lambda: settings({**SERVICE, "ulimits": {"memlock": 65536}}), "ulimit -l 8192"),
 ], ids=["masked paths", "seccomp", "fuse", "memlock"])
 def test_each_setting_is_needed_and_its_absence_is_explained(configure, remedy):
     with Container(configure()) as container:
