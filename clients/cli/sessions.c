@@ -103,6 +103,17 @@ static const char *state_of(const json_t *status)
     return get_text(status, "state") ?: "";
 }
 
+/* Whether a fleet's list lacks some hosts. */
+static bool remark_on_unreachable(const json_t *list)
+{
+    size_t count = json_array_size(json_object_get(list, "unreachable"));
+
+    if (count > 0)
+        remark("mayfly: %zu of the fleet's hosts did not answer; their sessions are left out",
+               count);
+    return count > 0;
+}
+
 int run_ls(struct invocation *invocation, struct failure *failure)
 {
     g_autoptr(GString) path = g_string_new("/v1/sessions");
@@ -120,6 +131,7 @@ int run_ls(struct invocation *invocation, struct failure *failure)
         say_json(reply);
         return 0;
     }
+    remark_on_unreachable(reply);
     if (json_array_size(sessions) == 0) {
         remark("No session is open%s.",
                option_given(invocation, "label") ? " with that label" : "");
@@ -300,6 +312,8 @@ static int close_all(struct invocation *invocation, struct failure *failure)
         invocation->client ? api_call(invocation, "GET", "/v1/sessions", NULL, failure) : NULL;
     if (!reply)
         return -EIO;
+    if (remark_on_unreachable(reply))
+        status = EXIT_FAILURE;
     json_array_foreach (json_object_get(reply, "sessions"), i, session) {
         int r = client_choose_session(invocation->client, get_text(session, "id"), failure);
 

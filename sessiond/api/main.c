@@ -79,12 +79,21 @@ static gboolean on_stop_signal(void *loop)
     return G_SOURCE_CONTINUE;
 }
 
+/* So that libsoup's complaints have the form of our own. */
+static void on_library_message(const char *library, GLogLevelFlags level, const char *text,
+                               void *user)
+{
+    if (!(level & (G_LOG_LEVEL_DEBUG | G_LOG_LEVEL_INFO)))
+        log_warning("library %s: %s", library ?: "GLib", text);
+}
+
 int main(int argc, char **argv)
 {
     GMainLoop *loop = g_main_loop_new(NULL, FALSE);
     struct failure failure;
 
     set_limits();
+    g_log_set_default_handler(on_library_message, NULL);
     process_mind_children();
     g_unix_signal_add(SIGINT, on_stop_signal, loop);
     g_unix_signal_add(SIGTERM, on_stop_signal, loop);

@@ -173,7 +173,7 @@ static enum MHD_Result send_response(struct request *request)
         respond_header(request, "Content-Security-Policy", "default-src 'none'; sandbox");
     if (origin)
         respond_header(request, "Access-Control-Allow-Origin", origin);
-    if (registry_is_draining() && request->status != 101)
+    if (registry_is_draining() && request->status != 101 && !request->from_peer)
         respond_header(request, "Connection", "close");
     /* A watcher stays for as long as its session does, and can come back through another host. */
     if (request->status == 101 || get_bool(request->query, "follow"))

@@ -7,6 +7,7 @@ import re
 import signal
 import ssl
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -99,6 +100,19 @@ def test_any_host_answers_for_a_session_as_its_owner_does(hosts, resident):
     assert hosts[0].request("GET", resident.path, token="mf.agent.x").status == 401
 
 
+def test_hosts_keep_their_connections_to_each_other(remote):
+    def dialled():
+        with open(f"/proc/{remote.daemon.pid}/net/snmp") as file:
+            names, values = (line.split() for line in file if line.startswith("Tcp:"))
+        return int(values[names.index("ActiveOpens")])
+
+    before = dialled()
+    for _ in range(15):
+        remote.status()
+        remote.events()
+    assert dialled() - before < 8
+
+
 def test_a_stream_flows_through_another_host_as_it_is_written(remote):
     connection = remote.send("GET", "/events?follow=true", role="watch")
     stream = connection.getresponse()
@@ -168,6 +182,15 @@ def test_vnc_works_through_any_host_and_ends_from_either_side(hosts, resident, t
     with pytest.raises(websocket.WebSocketBadStatusException) as refused:
         front.websocket(remote.path + "/vnc", named["token"])
     assert refused.value.status_code == 401
+
+
+def test_devtools_messages_pass_through_another_host_whole(hosts):
+    session = hosts[2].open(grants=["cdp"])
+    stream = hosts[0].websocket(session.path + "/cdp", session.tokens["agent"])
+    name = "x" * 300_000
+    stream.web.send(json.dumps({"id": 1, "method": f"Browser.{name}"}))
+    assert name in json.loads(stream.web.recv())["error"]["message"]
+    stream.close()
 
 
 def test_a_full_host_passes_opens_on_until_the_fleet_is_full(hosts, resident):
@@ -255,6 +278,17 @@ def test_a_saved_state_opens_on_any_host_and_its_receipt_verifies_on_all(hosts, 
     assert verified.returncode == 0, verified.stderr
 
 
+def test_a_revocation_that_a_host_missed_reaches_it_without_a_restart(fleet, hosts):
+    token = add_launcher(hosts[0], "missed")["token"]
+    fleet.withdraw(hosts[2].name)
+    until(lambda: hosts[0].request("GET", "/v1/sessions/0123456789abc002").status == 502)
+    time.sleep(1.1)  # a host keeps the Service's records for a second
+    hosts[0].request("DELETE", "/v1/tokens/missed").ok()
+    until(lambda: hosts[2].request("GET", "/v1/sessions", token=token).status == 401)
+    fleet.publish(hosts[2].name, hosts[2].address)
+    until(fleet.is_whole)
+
+
 def test_a_host_calls_only_its_peers_and_only_over_verified_tls(fleet, hosts):
     address, name = "10.9.0.19", f"mayfly-9.{SERVICE}"
     network = fleet.plug(address)
@@ -333,7 +367,7 @@ def test_a_lost_host_takes_only_its_own_sessions(fleet, hosts, remote):
     until(lambda: lost.request("GET", "/v1/sessions", token=token).status == 401)
     until(lambda: session.request("GET").error == (410, "closed"))
     assert "crashed" in session.request("GET").message
-    assert all(json.loads(line) for line in hosts[0].log.read_text().splitlines())
+    assert [host.name for host in hosts if '"library ' in host.log.read_text()] == []
 
 
 @pytest.mark.parametrize(
@@ -347,6 +381,7 @@ def test_a_lost_host_takes_only_its_own_sessions(fleet, hosts, remote):
 )
 def test_a_wrong_fleet_setting_is_named(fleet, tmp_path, changed, words):
     command = fleet.hosts[0].command
-    flags = [*command[command.index("serve") :], "--state-dir", tmp_path, *changed]
+    start = command.index("serve")
+    flags = [*command[start:], "--state-dir", tmp_path, *changed]
     done = fleet.switch.run(subprocess.run, [MAYFLY, *flags], capture_output=True, timeout=30)
     assert done.returncode != 0 and words in json.loads(done.stderr)["message"]

@@ -108,13 +108,18 @@ struct line *line_take(const char *purpose, int client)
     return line;
 }
 
+static void stop_watching(struct line *line)
+{
+    if (line->watch)
+        g_source_destroy(line->watch);
+    g_clear_pointer(&line->watch, g_source_unref);
+}
+
 void line_return(struct line *line)
 {
     GList *unwanted = NULL;
 
-    if (line->watch)
-        g_source_destroy(line->watch);
-    g_clear_pointer(&line->watch, g_source_unref);
+    stop_watching(line);
     if (!line->purpose || g_cancellable_is_cancelled(line->cancel)) {
         line_free(line);
         return;
@@ -214,8 +219,11 @@ ssize_t line_read(struct line *line, GInputStream *body, void *buffer, size_t si
 void line_close_body(struct line *line, GInputStream *body, bool whole)
 {
     ON_LINE(line);
+    char byte;
 
-    if (!whole)
+    stop_watching(line);
+    /* libsoup keeps a connection only once it has reported the end. */
+    if (!whole || line_read(line, body, &byte, 1) != 0)
         g_cancellable_cancel(line->cancel);
     if (body) {
         g_input_stream_close(body, line->cancel, NULL);

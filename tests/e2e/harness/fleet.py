@@ -167,11 +167,6 @@ class Fleet:
             for host in self.hosts
         )
 
-    def close_sessions(self):
-        first = self.hosts[0]
-        for session in first.request("GET", "/v1/sessions").ok().json["sessions"]:
-            first.request("DELETE", f"/v1/sessions/{session['id']}")
-
     def __enter__(self):
         return self
 
