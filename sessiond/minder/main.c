@@ -67,7 +67,7 @@ int main(int argc, char **argv)
         return explain(argv[1]);
     /* Our copies would hide the program's end from its peers. */
     close_range(STDERR_FILENO + 1, ~0U, 0);
-    (void)signal(SIGTERM, pass_on);
-    (void)signal(SIGINT, pass_on);
+    sigaction(SIGTERM, &(struct sigaction){ .sa_handler = pass_on }, NULL);
+    sigaction(SIGINT, &(struct sigaction){ .sa_handler = pass_on }, NULL);
     return mind();
 }

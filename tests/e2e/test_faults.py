@@ -13,7 +13,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from pathlib import Path
-from signal import SIGCONT, SIGKILL, SIGSTOP
+from signal import SIGCONT, SIGKILL, SIGSTOP, SIGTERM
 
 import pytest
 
@@ -91,6 +91,13 @@ def test_a_keeper_that_died_with_the_daemon_gets_its_receipt_from_the_next(daemo
     receipt = await_receipt(session)
     assert (receipt["reason"], receipt["key"]) == ("crashed", "inferred")
     await_nothing_left(daemon, session.id, tree)
+
+
+def test_a_service_managers_sigterm_to_the_minder_ends_the_session_in_order(daemon):
+    session = daemon.open(**PLAIN)
+    strike(minder_of(session), SIGTERM)
+    receipt = await_receipt(session)
+    assert (receipt["reason"], receipt["key"]) == ("terminated", "destroyed")
 
 
 def test_an_idle_session_wakes_none_of_our_programs(daemon):
