@@ -19,6 +19,10 @@ def frame(body, fd=0, blob=0):
     return f"{fd}{chr(32 + blob // 4)}{json.dumps(body)}"
 
 
+def call(method, **params):
+    return {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+
+
 def request(start, *headers, body=""):
     sized = [f"Content-Length: {len(body)}"] if body and "chunked" not in str(headers) else []
     return b"\0" + "\r\n".join([start + " HTTP/1.1", *headers, *sized, "", body]).encode()
@@ -66,6 +70,11 @@ FOLDER = {"host": "/usr/share", "guest": "a/b", "mode": "copy"}
 BOX = {"x": 1, "y": 99, "width": 5, "height": 5}
 NODE = {"ref": "e1", "role": "link", "name": "Café", "depth": 1, "box": BOX, "url": "/"}
 TABS = [{"id": "1", "title": "a\n"}, {"id": "2", "active": True}]
+META = "io.modelcontextprotocol/"
+STATELESS = {
+    "_meta": {META + "protocolVersion": "2026-07-28", META + "clientCapabilities": {}},
+    "arguments": {"a": ["b"]},
+}
 BOUND = {"host": "a.example", "method": "post", "path": "/x*"}
 
 SEEDS = {
@@ -105,6 +114,13 @@ SEEDS = {
         )
     ],
     "json": [lines({"a": [[], {"[": '"\\'}], "b": "😀"}), lines(["\0", "\ud800", "\\u0000"])],
+    "mcp": [
+        lines("", "", "", call("initialize", protocolVersion="2025-06-18")),
+        lines("2025-03-26", "", "a", [call("ping"), call("tools/list", cursor="a")]),
+        lines("2026-07-28", "tools/call", "act", call("tools/call", name="act", **STATELESS)),
+        lines("", "", "", call("server/discover", **STATELESS)),
+        lines("", "", "", {"jsonrpc": "2.0", "method": "notifications/cancelled"}),
+    ],
     "record": [
         lines("m0", "m1", "m2", "m3", "m4", "l0", "l1", "l2", "l3"),
         lines("m0", "m2", "M1", "other", "M4", {"payload": "e30=", "signature": "AA=="}, "c\x08x"),
@@ -226,6 +242,7 @@ WORDS = {
     "channel": JSON,
     "feed": JSON + "65535 128",
     "json": JSON,
+    "mcp": JSON,
     "record": 'mayfly.json receipt.json ./ "seq": "prev": 99999999- .age 9223372036854775807',
     "reply": HTTP + "Content-Encoding: identity Content_Length:",
     "request": HTTP

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/bounds.h"
 #include "common/fields.h"
 #include "common/text.h"
 #include "sessiond/api/mcp/catalog.h"
@@ -291,6 +292,12 @@ json_t *mcp_answer(const struct mcp_server *server, json_t *message, unsigned *s
 json_t *mcp_parse(const char *text, size_t size, json_t **refusal)
 {
     json_error_t error;
+
+    if (!bounds_hold(text, size, BOUNDS_FRAME_DEPTH)) {
+        *refusal = mcp_error(NULL, MCP_PARSE_ERROR, "the JSON has too many values or is too deep");
+        return NULL;
+    }
+
     /* With U+0000 refused here, the reply could not name the request that held it. */
     json_t *message = json_loadb(text ?: "", size,
                                  JSON_DECODE_ANY | JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &error);
