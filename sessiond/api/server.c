@@ -139,7 +139,7 @@ static void parse_body(struct request *request)
         return;
     }
     if (!bounds_hold(text, size, BOUNDS_REQUEST_DEPTH)) {
-        respond_error(request, 413, "too_large",
+        respond_error(request, 400, "invalid_json",
                       "a request's JSON may hold %d values and nest %d deep at most",
                       BOUNDS_MAX_VALUES, BOUNDS_REQUEST_DEPTH);
         return;

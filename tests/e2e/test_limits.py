@@ -105,7 +105,7 @@ def test_a_body_of_too_many_values_or_too_deep_is_refused(session, path, limit):
     many = b'{"a":[' + b"{}," * (limit // 3 - 5) + b"0]}"
     deep = b'{"a":' + b"[" * 2047 + b"]" * 2047 + b"}"
     for body in many, deep:
-        assert post(session, path, body).error == (413, "too_large")
+        assert post(session, path, body).error == (400, "invalid_json")
 
 
 def test_the_most_values_that_a_body_may_hold_fit_in_memory(session):
