@@ -326,6 +326,10 @@ def test_a_takeover_stops_the_model_and_hides_the_screen(stage):
             [result] = run(session, "anthropic", call)["results"]
             assert [block["type"] for block in result["content"]] == ["text"]
             assert "a person has control" in text(result) and "Wait 10 seconds" in text(result)
+        [result] = run(session, "anthropic", member("screenshot"), role="owner")["results"]
+        assert "a person has control" in text(result)
+        reply = run(session, "openai", openai_call({"type": "screenshot"}), role="owner")
+        assert decode(reply["results"][0]["output"]["image_url"]).size == (64, 64)
         [result] = run(session, "gemini", gemini_part("take_screenshot"))["results"]
         assert result["functionResponse"]["response"]["url"] == ""
 
