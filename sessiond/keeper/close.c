@@ -165,7 +165,10 @@ void close_after_failure(const struct failure *failure)
         return;
     closing.cause = *failure;
     /* These quote the spec, a saved state or a program's output. Whoever asked gets the message. */
-    bool has_content = failure->status < 500 || strcmp(failure->code, "browser_failed") == 0;
+    bool has_content = failure->status < 500 ||
+                       g_strv_contains(NAMES("browser_failed", "browser_sandbox", "display_failed",
+                                             "guest_ended", "navigation_failed"),
+                                       failure->code);
     log_warning("session %s failed: %s", session.id,
                 has_content ? failure->code : failure->message);
     close_session("failed", NULL);
