@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/fields.h"
 #include "common/text.h"
+#include "guest-agent/grants/runners.h"
 
 enum {
     MAX_ENTRIES = 200,
@@ -11,6 +12,11 @@ enum {
 
 static void keep(json_t *list, json_t *entry)
 {
+    /* That is a takeover, and an entry can quote what the person typed. */
+    if (runners_are_frozen()) {
+        json_decref(entry);
+        return;
+    }
     json_object_set_new(entry, "time", clock_json(clock_wall_ms()));
     json_array_append_new(list, entry);
     if (json_array_size(list) > MAX_ENTRIES)

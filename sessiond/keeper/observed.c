@@ -16,6 +16,7 @@ enum {
 };
 
 static json_t *page;
+static char *persons_url; /* the last page of a takeover */
 static json_t *browser;
 static json_t *blocked;
 static json_t *recently_blocked;
@@ -44,9 +45,13 @@ static void on_page(struct call *call, struct message *notice, void *user)
     page = take_fields(notice->body, NAMES("url", "title"));
 
     const char *url = get_text(page, "url") ?: "";
-    /* A query or a title can repeat what the person typed. */
+    if (takeover_is_active()) {
+        g_free(persons_url);
+        persons_url = g_strdup(url);
+    }
+    /* A query or a title can repeat what the person typed, even once they have handed back. */
     record_log(session.record, "page",
-               takeover_is_active()
+               g_strcmp0(url, persons_url) == 0
                    ? json_pack("{s:s%, s:s}", "url", url, strcspn(url, "?#"), "title", "")
                    : json_copy(page));
     call_reply(call, MESSAGE(NULL));

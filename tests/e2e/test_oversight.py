@@ -15,12 +15,14 @@ from harness.vnc import Vnc
 FIELD = """<textarea autofocus style="width:100%;height:100%"
 onblur="fetch('/left')"
 oninput="fetch('/report', {method: 'POST', body: JSON.stringify(this.value)})"></textarea>"""
+ECHO = """<title>echo</title><body onclick="document.title = 'clicked'" style="height: 100vh">
+<script>console.error(location.search); fetch('/missing' + location.search)</script>"""
 MOVE = {"type": "move", "x": 300, "y": 300}
 
 
 @pytest.fixture(scope="module")
 def page():
-    with Site({"/": FIELD, "/search": "<title>echo</title>"}) as running:
+    with Site({"/": FIELD, "/search": ECHO}) as running:
         yield running
 
 
@@ -187,12 +189,16 @@ def test_a_takeover_stops_and_blinds_the_agent_and_logs_no_key(session, page, po
         person.press("ctrl", "l")
         page.wait_for("/left")
         person.type(f"{page.url}/search?q=Canary-51-plum\n")
-        page.wait_for("/search")
+        page.wait_for("/missing")
         until(lambda: session.events("page")[-1]["url"].endswith("/search"))
     assert "Watcher" not in typed() and ticks() <= frozen + 1
-    assert b"Canary-51" not in session.request("GET", "/events", role="owner").body
+    session.request("GET", "/page", role="owner").ok()  # the browser has reported all before it
 
     session.request("DELETE", "/takeover", role="review").ok()
+    session.act({"type": "click", "x": 300, "y": 300})
+    until(lambda: session.status()["page"]["title"] == "clicked")
+    assert b"Canary-51" not in session.request("GET", "/events", role="owner").body
+    assert session.request("GET", "/console").ok().json["errors"] == []
     until(lambda: ticks() > frozen + 1)
     ticking.close()
     session.act({"type": "navigate", "url": page.url})
