@@ -195,6 +195,16 @@ def test_a_reply_that_cannot_be_searched_is_withheld(site):
     assert reply.status == 502 and b"Plum" not in reply.body
 
 
+def test_without_a_path_any_post_with_the_field_gets_the_value(site):
+    with brokering(site, {"field": "password", "path": None}) as egress:
+        mark = egress.placeholders["pw"]
+        egress.request("POST", f"{site.url}/any", f"q={mark}&password={mark}", FORM)
+        egress.request("GET", f"{site.url}/any?password={mark}")
+    posted, got = site.requests
+    assert parse_qs(posted.body.decode()) == {"q": [mark], "password": [VALUE]}
+    assert got.path.endswith(mark)
+
+
 def test_a_server_in_the_guest_gets_no_secret(site):
     with Site() as inner, brokering(site) as egress:
         egress.peer.call("network", {"allow": []})

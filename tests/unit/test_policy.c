@@ -142,7 +142,7 @@ static void a_fault_is_named_with_its_place_and_no_secret(void **state)
         { "{'network': {'allow': ['localhost:*']}}", "name each port" },
         { "{'secrets': ['plum']}", "secrets[0] must be" },
         { SECRET("'value': 'plum'"), "secrets[0].field" },
-        { SECRET("'value': 'plum', 'field': 'p'"), "secrets[0].path" },
+        { SECRET("'value': 'plum', 'field': 'p', 'path': 'login'"), "secrets[0].path" },
         { SECRET("'value': ['plum'], 'header': 'X'"), "secrets[0].value" },
         { SECRET("'value': 'plum\\n', 'header': 'X'"), "newline" },
         { SECRET("'value': 'plum!', 'header': 'X', 'totp': true"), "base32" },

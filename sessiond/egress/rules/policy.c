@@ -171,9 +171,6 @@ static void check_secret_place(struct fields *f, const char *value)
         fields_refuse(f, "field", "invalid_field",
                       "give either \"field\" (form or JSON) or \"header\": where the value goes");
     } else if (field) {
-        if (!fields_get(f, "path"))
-            fields_refuse(f, "path", "missing_field",
-                          "give the path that the form is sent to, such as /login");
         if (!fields_get(f, "method"))
             set_text(f, "method", "POST");
     } else if (!looks_like(header, "^[A-Za-z0-9_-]+$") ||
