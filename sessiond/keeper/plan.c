@@ -29,6 +29,19 @@ static int read_space(json_t *given, struct action_space *space, struct failure 
     return f.error;
 }
 
+/* An action's own `space` stands in for the batch's. */
+static int read_action(json_t *given, const char *place, struct action_space space, json_t **out,
+                       struct failure *failure)
+{
+    json_t *own_space = json_object_get(given, "space");
+    json_auto_t *rest = json_copy(given);
+    int r = json_is_object(own_space) ? read_space(own_space, &space, failure) : 0;
+
+    if (json_is_object(own_space))
+        json_object_del(rest, "space");
+    return r ?: action_normalize(rest, place, &space, out, failure);
+}
+
 static int read_actions(json_t *given, const struct action_space *space, json_t *actions,
                         struct failure *failure)
 {
@@ -36,7 +49,7 @@ static int read_actions(json_t *given, const struct action_space *space, json_t 
         g_autofree char *place = g_strdup_printf("actions[%zu]", i);
         g_autofree char *request_place = g_strconcat(place, ".request", NULL);
         json_t *action = NULL;
-        int r = action_normalize(json_array_get(given, i), place, space, &action, failure);
+        int r = read_action(json_array_get(given, i), place, *space, &action, failure);
 
         json_array_append_new(actions, action);
         if (r == 0 && json_object_get(action, "request"))

@@ -111,6 +111,12 @@ def test_a_scaled_picture_or_grid_hits_small_targets(stage, space):
     assert stage.js("document.querySelectorAll('i').length") == 0
 
 
+def test_an_action_may_name_its_own_space(stage):
+    move = {"type": "move", "x": 1, "y": 1, "space": {"width": 2, "height": 2}}
+    reply = stage.session.act(move, {"type": "cursor_position"}, space={"width": 9, "height": 9})
+    assert reply["results"][1] == {"ok": True, "x": 1440, "y": 810}
+
+
 def test_an_html_drag_drops_on_loaded_cores(stage):
     stage.show(CARD)
     with loaded_cores():
