@@ -177,6 +177,22 @@ static int open_base64(const char *text, struct failure *failure)
     return r < 0 ? fail_errno(failure, r, "cannot hold the saved state") : take_fd(&fd);
 }
 
+/* Puts the file's text in place of its path, which only the owner may name. */
+static void read_identity_file(const struct request *request, struct fields *f)
+{
+    const char *path = get_text(f->object, "identity");
+    g_autoptr(GBytes) content = NULL;
+
+    if (f->error < 0 || !path || *path != '/' || request->caller.role != ROLE_OWNER)
+        return;
+
+    int r = io_read_file(AT_FDCWD, path, MAX_IDENTITY, &content);
+    if (r < 0)
+        fields_refuse(f, "identity", "wrong_identity", "cannot read %s: %s", path, g_strerror(-r));
+    else
+        json_object_set_new(f->object, "identity", text_json(g_bytes_get_data(content, NULL)));
+}
+
 int saved_open(const struct request *request, json_t *from, const char **identity,
                struct failure *failure)
 {
@@ -184,6 +200,7 @@ int saved_open(const struct request *request, json_t *from, const char **identit
     const char *saved = fields_text(&f, "saved", MAX_LARGE_REQUEST_BODY, "");
 
     fields_require(&f, "saved");
+    read_identity_file(request, &f);
     *identity = fields_text(&f, "identity", MAX_IDENTITY,
                             request->caller.role == ROLE_OWNER ? host.identity : NULL);
     if (!*identity)

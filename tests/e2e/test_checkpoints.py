@@ -292,6 +292,18 @@ def test_a_saved_state_opens_on_another_host(saved, tmp_path):
         assert site.wait_for("/next").headers["Cookie"] == "c=tomorrow"
 
 
+def test_only_the_owner_names_an_identity_by_its_path(daemon, saved, tmp_path):
+    _, sealed, identity, _ = saved
+    (tmp_path / "identity").write_text(identity)
+    origin = {"saved": base64.b64encode(sealed).decode(), "identity": str(tmp_path / "identity")}
+    tenant = daemon.request("POST", "/v1/tokens", {"name": "reader"}).ok().json["token"]
+    refused = daemon.request("POST", "/v1/sessions", {"from": origin}, tenant)
+    daemon.request("DELETE", "/v1/tokens/reader").ok()
+    assert refused.error == (400, "wrong_identity")
+    with daemon.open(**{"from": origin}) as session:
+        assert shell(session, "cat X*") == "kept"
+
+
 def test_a_bad_saved_state_is_named_and_starts_nothing(saved, tmp_path):
     _, sealed, identity, recipient = saved
     (tmp_path / "identity").write_text(identity)
