@@ -61,10 +61,17 @@ static json_t *fetch_pending(struct invocation *invocation, struct failure *fail
 static void say_approval(json_t *approval)
 {
     json_t *request = json_object_get(approval, "request");
+    g_autofree char *action = json_dumps(json_object_get(approval, "action"), 0);
 
-    say("%s  %s", get_text(approval, "id") ?: "", get_text(approval, "summary") ?: "");
+    say("%s  %s", get_text(approval, "id") ?: "",
+        get_text(approval, "message") ?: get_text(approval, "summary") ?: "");
+    if (action)
+        say("    %s", action);
     if (get_text(request, "url"))
         say("    %s %s", get_text(request, "method") ?: "", get_text(request, "url"));
+    else if (request)
+        say("    Allowing lets one request through: %s %s%s", get_text(request, "method") ?: "",
+            get_text(request, "host") ?: "", get_text(request, "path") ?: "");
     if (get_text(request, "body") && *get_text(request, "body"))
         say("    %s%s", get_text(request, "body"),
             get_bool(request, "body_truncated") ? " ... (only its start)" : "");

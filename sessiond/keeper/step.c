@@ -138,9 +138,14 @@ static void on_answered(const struct verdict *verdict, void *user)
 static void ask_human(struct step *step)
 {
     const char *message = get_text(step->action, "message");
-    json_auto_t *subject =
-        json_pack("{s:s, s:s, s:s, s:O*}", "kind", "ask_human", "summary", message, "message",
-                  message, "request", json_object_get(step->action, "request"));
+    json_t *request = json_object_get(step->action, "request");
+    /* The log and the webhook have only the summary, and the question may be about anything. */
+    g_autofree char *summary =
+        request ? g_strdup_printf("%s %s%s: %s", get_text(request, "method"),
+                                  get_text(request, "host"), get_text(request, "path"), message)
+                : g_strdup(message);
+    json_auto_t *subject = json_pack("{s:s, s:s, s:s, s:O*}", "kind", "ask_human", "summary",
+                                     summary, "message", message, "request", request);
     struct failure failure;
 
     step->approval =

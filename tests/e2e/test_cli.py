@@ -217,6 +217,17 @@ def test_approve_and_deny_answer_the_agent(cli, session):
         assert asking.result().returncode == 1
 
 
+def test_a_question_shows_the_request_that_it_would_let_through(cli, session):
+    request = {"host": "localhost:1", "method": "POST", "path": "/pay"}
+    ask = {"actions": [{"type": "ask_human", "message": "May I scroll?", "request": request}]}
+    with ThreadPoolExecutor() as pool:
+        pool.submit(session.request, "POST", "/actions", ask)
+        until(lambda: "May I scroll?" in cli.ok("approvals"))
+        shown, denied = cli.ok("approvals"), cli.ok("deny")
+    for text in shown, denied, session.events("approval")[-1]["summary"]:
+        assert "POST localhost:1/pay" in text
+
+
 def test_pause_stops_actions_until_resume(cli):
     cli.ok("pause")
     assert "paused" in cli.fails("key", "shift")
