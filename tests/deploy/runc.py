@@ -122,6 +122,8 @@ class Container(Daemon):
 
     def shift(self, config):
         for folder, names, files in os.walk(self.root):
+            if folder == str(self.root):
+                names.remove("usr")  # large, and all may read it
             for path in [f"{folder}/{name}" for name in names + files]:
                 status = os.lstat(path)
                 os.lchown(path, FIRST_ID + status.st_uid % FIRST_ID,

@@ -60,7 +60,10 @@ static int map_owner(int tree, const struct stat *status, uid_t uid)
 
 static bool is_public(const struct stat *status)
 {
-    return (status->st_mode & (S_IROTH | S_IXOTH)) == (S_IROTH | S_IXOTH);
+    /* An installed library is executable by no one. */
+    mode_t needed = S_IROTH | (status->st_mode & S_IXUSR ? S_IXOTH : 0);
+
+    return (status->st_mode & needed) == needed;
 }
 
 /* `path` was resolved when it was checked, so a link in it now means that someone swapped it. */
