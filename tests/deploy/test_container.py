@@ -13,7 +13,8 @@ from harness.site import Site
 
 FORM = "<form method=post action=/order><input name=note autofocus></form>"
 AS_ROOT = {**SERVICE, "user": "0:0",
-           "cap_add": ["SYS_ADMIN", "SETUID", "SETGID", "KILL", "DAC_OVERRIDE", "FOWNER"]}
+           "cap_add": ["SYS_ADMIN", "SYS_PTRACE", "SETUID", "SETGID", "KILL", "DAC_OVERRIDE",
+                       "FOWNER"]}
 
 
 def shell(session, script):

@@ -65,3 +65,15 @@ def test_sessions_outlast_a_restart_and_end_with_their_own_unit(machine):
     machine.output("systemctl", "stop", "mayfly-sessions")
     until((machine.state / f"receipts/{session.id}.json").exists)
     assert machine.run("systemctl", "is-active", "mayfly").stdout == "inactive\n"
+
+
+def test_the_package_restarts_the_daemon_on_an_upgrade_and_ends_sessions_on_removal(machine):
+    session = machine.open()
+    main_pid = ["systemctl", "show", "--value", "-p", "MainPID", "mayfly"]
+    before = machine.output(*main_pid)
+    machine.output("/var/lib/dpkg/info/mayfly.postinst", "configure", "0.0.1")
+    machine.await_daemon()
+    assert machine.output(*main_pid) != before
+    assert session.screenshot().size == (1280, 800)
+    machine.output("/var/lib/dpkg/info/mayfly.prerm", "remove")
+    until((machine.state / f"receipts/{session.id}.json").exists)
