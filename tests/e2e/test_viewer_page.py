@@ -154,6 +154,15 @@ def test_blocked_hosts_are_listed(view, session, site, framer):
         tab.wait_for_text(refused, ".hosts[data-tone=bad]")
 
 
+def test_checkpoints_and_malformed_commands_are_on_the_timeline(view, session):
+    assert session.request("POST", "/exec", {"argv": "no list"}, role="owner").status == 400
+    session.request("POST", "/checkpoints", {"name": "signed in"}, role="owner").ok()
+    with view(session, "watch") as tab:
+        tab.wait_for_text("Checkpoint by owner\nsigned in", ".timeline")
+        tab.wait_for_text("Command by owner\nno list", ".timeline")
+        tab.wait_for_text("Command failed\ninvalid_field", ".timeline")
+
+
 def test_a_card_shows_the_request_and_only_a_reviewer_releases_it(view, session, site):
     site.pages["/buy"] = f"""<script>fetch("/pay", {{method: "POST",
         body: new URLSearchParams({{total: "€5", note: {json.dumps(HOSTILE + chr(0x202e))}}})}})

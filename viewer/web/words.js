@@ -93,6 +93,19 @@ const APPROVAL_STATES = {
 };
 
 /**
+ * Words or files. A command is logged before it is checked, and a huge list becomes its hash, so
+ * the value may be anything.
+ * @param {unknown} value
+ * @param {string} separator
+ */
+function listed(value, separator) {
+  const text = (/** @type {unknown} */ item) =>
+    typeof item === "string" ? item : JSON.stringify(item);
+  if (!Array.isArray(value)) return text(value);
+  return value.map((item) => text(item?.path ?? item)).join(separator);
+}
+
+/**
  * An event's line in the timeline, or null if it has none.
  * @param {LogEvent} event
  * @returns {{title: string, detail?: string, tone?: string} | null}
@@ -112,8 +125,10 @@ export function describeEvent(event) {
     }
     case "takeover":
       return { title: `${event.active ? "Taken over" : "Handed back"}${by}`, tone: "human" };
-    case "exec": return { title: `Command${by}`, detail: event.argv?.join(" ") };
-    case "exec_end": return { title: `Command ended with status ${event.exit_code}` };
+    case "exec": return { title: `Command${by}`, detail: listed(event.argv, " ") };
+    case "exec_end":
+      if (event.error) return { title: "Command failed", detail: event.error, tone: "bad" };
+      return { title: `Command ended with status ${event.exit_code}` };
     case "file":
       return {
         title: `File ${event.direction === "put" ? "written" : "read"}${by}`,
@@ -125,7 +140,7 @@ export function describeEvent(event) {
     case "changes":
       return {
         title: `${count(event.total, "file")} changed`,
-        detail: event.files?.map((/** @type {{path: string}} */ file) => file.path).join(", "),
+        detail: listed(event.files, ", "),
       };
     case "browser":
       return event.state === "running" ? null : { title: `Browser ${event.state}`, tone: "bad" };
@@ -138,6 +153,9 @@ export function describeEvent(event) {
       };
     case "skipped":
       return { title: `${count(event.count, `${event.of} event`)} not logged`, detail: event.host };
+    case "checkpoint":
+      return { title: `Checkpoint${by}`, detail: event.name ?? event.id, tone: "good" };
+    case "reset": return { title: `Reset${by}`, detail: event.checkpoint ?? "A clean desktop" };
     case "pause": return { title: `Paused${by}` };
     case "resume": return { title: `Resumed${by}` };
     case "close": return { title: `Closed${by}`, detail: event.reason, tone: "quiet" };
