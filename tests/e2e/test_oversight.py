@@ -183,6 +183,8 @@ def test_a_takeover_stops_and_blinds_the_agent_and_logs_no_key(session, page, po
         watcher.type("Watcher")
     with Vnc.open(session, "review"):
         frozen = ticks()
+    for route in "/checkpoints", "/pause", "/resume":  # each of which thaws the guest
+        session.request("POST", route, role="owner").ok()
     with Vnc.open(session, "review") as person:  # the hold has outlasted a connection
         person.type("Canary-51-plum")
         until(lambda: typed().endswith("Canary-51-plum"))
