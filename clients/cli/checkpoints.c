@@ -158,7 +158,7 @@ static int fork_many(struct invocation *invocation, json_t *body, size_t count)
             continue;
         }
         if (!invocation->json)
-            say_opened(forks[i].opened);
+            say_opened(invocation, forks[i].opened);
         json_array_append_new(sessions, forks[i].opened);
     }
     if (invocation->json)
@@ -178,7 +178,7 @@ static int fork_one(struct invocation *invocation, json_t *body, struct failure 
         say_json(opened);
         return 0;
     }
-    say_opened(opened);
+    say_opened(invocation, opened);
     remark_on_outside(opened);
     return 0;
 }

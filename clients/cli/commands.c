@@ -3,23 +3,9 @@
 #include "clients/cli/doctor.h"
 #include "clients/cli/help.h"
 #include "clients/cli/spec.h"
-#include "common/fields.h"
 #include "common/process.h"
 
 #define OPTIONS(...) ((const struct option[]){ __VA_ARGS__, { NULL } })
-
-static int run_serve(struct invocation *invocation, struct failure *failure)
-{
-    g_autofree char *program = process_installed_path("libexec/mayfly/sessiond");
-
-    if (g_strv_contains(NAMES("--help", "-h"), word(invocation, 0) ?: "")) {
-        help_print(invocation->command);
-        return 0;
-    }
-    g_ptr_array_insert(invocation->words, 0, program);
-    execv(program, (char **)invocation->words->pdata);
-    return fail_errno(failure, -errno, "cannot run %s", program);
-}
 
 static int run_demo(struct invocation *invocation, struct failure *failure)
 {
@@ -55,7 +41,8 @@ const struct command commands[] = {
       "mayfly mcp localhost:3000 --grant exec,files --folder ./project" },
     { "ls", "", "List the open sessions",
       run_ls, 0, 0, 0,
-      OPTIONS({ "label", "KEY=VALUE", "Only those with this label" }),
+      OPTIONS({ "label", "KEY=VALUE", "Only those with this label" },
+              { "quiet", NULL, "Print only the ids", 'q' }),
       "mayfly ls --label task=refund" },
     { "status", "", "Show a session's state, limits and rules",
       run_status, IN_SESSION, 0, 0, NULL,
@@ -69,7 +56,21 @@ const struct command commands[] = {
               { "port", "PORT", "The port for --vnc (default: a free one)" }),
       "mayfly view --review\n"
       "mayfly view --vnc --port 5901" },
+    { "token", "[ROLE]", "Make an agent's token, or a link for another role; or list those made",
+      run_token, IN_SESSION, 0, 1,
+      OPTIONS({ "name", "NAME", "Its name in the log (default: the role and a number)" },
+              { "ttl", "TIME", "End it after this long (default: with the session)" },
+              { "revoke", "NAME", "End this one instead", 0, true }),
+      "mayfly token agent\n"
+      "mayfly token approve --name phone --ttl 30m\n"
+      "mayfly token --revoke phone" },
 
+    { "page", "", "Print the page as an outline, with the references that `click --ref` takes",
+      run_page, IN_SESSION, 0, 0,
+      OPTIONS({ "controls", NULL, "Only what can be clicked or focused" },
+              { "text", NULL, "Its visible text instead" }),
+      "mayfly page\n"
+      "mayfly page --controls" },
     { "shot", "[FILE]", "Save a screenshot (default: a new file here; - is standard output)",
       run_shot, IN_SESSION, 0, 1,
       OPTIONS({ "output", "FILE", "The same as FILE", 'o', true },
@@ -119,6 +120,7 @@ const struct command commands[] = {
     { "exec", "[--] COMMAND [ARGUMENT]...", "Run a command in the guest, and exit as it does",
       run_exec, IN_SESSION | WORDS_END_OPTIONS, 1, ANY_COUNT,
       OPTIONS({ "stdin", NULL, "Send standard input", 'i' },
+              { "display", NULL, "Let it use the screen, also without that grant if you are the owner" },
               { "timeout", "TIME", "Kill it after this long (default: 1m)" }),
       "mayfly exec ls -l\n"
       "mayfly exec 3fa9 --stdin -- sh < script.sh" },
@@ -180,7 +182,8 @@ const struct command commands[] = {
       OPTIONS({ "checkpoint", "CHECKPOINT", "Copy this (default: the desktop now)" },
               { "count", "N", "Open this many copies at once" },
               { "ttl", "TIME", "Close the copy after this long" },
-              { "label", "KEY=VALUE", "Label the copy" }),
+              { "label", "KEY=VALUE", "Label the copy" },
+              { "quiet", NULL, "Print only the ids", 'q' }),
       "mayfly fork\n"
       "mayfly fork --count 4 --label try=checkout" },
     { "reset", "", "Go back to a checkpoint, or to a clean desktop",
@@ -220,13 +223,19 @@ const struct command commands[] = {
               KEY_OPTION,
               { "force", NULL, "Show what can be read of a record that was altered" },
               { "port", "PORT", "Listen here (default: a free port)" }),
-      "mayfly replay 3fa9\n"
+      "mayfly replay last\n"
       "mayfly replay refund.tar --identity key.txt --video refund.webm" },
 
     { "serve", "", "Run the daemon in the foreground",
       run_serve, UNPARSED, 0, ANY_COUNT, NULL,
       "mayfly serve --pool 2\n"
       "mayfly serve --listen 0.0.0.0:7420 --tls-cert host.pem --tls-key host.key" },
+    { "start", "", "Run your daemon in the background, with the options of `serve`",
+      run_start, UNPARSED, 0, ANY_COUNT, NULL,
+      "mayfly start --pool 2" },
+    { "stop", "", "End your daemon; its sessions run on until their deadlines",
+      run_stop, 0, 0, 0, NULL,
+      "mayfly stop" },
     { "demo", "", "Watch a scripted agent shop, with no account or internet site",
       run_demo, 0, 0, 0, NULL,
       "mayfly demo" },

@@ -1,4 +1,4 @@
-/* Seeing and driving the desktop: shot, click, type, key, scroll, go and do. */
+/* Seeing and driving the desktop: page, shot, click, type, key, scroll, go and do. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,6 +18,33 @@ static const char *format_for(const char *path)
     g_autofree char *lower = g_ascii_strdown(path ?: "", -1);
 
     return g_str_has_suffix(lower, ".jpg") || g_str_has_suffix(lower, ".jpeg") ? "jpeg" : "png";
+}
+
+int run_page(struct invocation *invocation, struct failure *failure)
+{
+    const char *format = option_given(invocation, "text") ? "text" : "outline";
+    g_autoptr(GString) route = g_string_new("/page");
+
+    query_add(route, "format", format);
+    query_add(route, "filter", option_given(invocation, "controls") ? "interactive" : NULL);
+
+    json_auto_t *page = api_call(invocation, "GET", route->str, NULL, failure);
+    if (!page)
+        return -EIO;
+    if (invocation->json) {
+        say_json(page);
+        return 0;
+    }
+
+    g_auto(GStrv) lines = g_strsplit(get_text(page, format) ?: "", "\n", -1);
+    json_t *dialog = json_object_get(page, "dialog");
+    for (char **line = lines; *line && (**line || line[1]); line++)
+        say("%s", *line);
+    if (get_text(dialog, "message"))
+        remark("A dialog is open: %s", get_text(dialog, "message"));
+    if (get_bool(page, "truncated"))
+        remark("The page has more than this.");
+    return 0;
 }
 
 int run_shot(struct invocation *invocation, struct failure *failure)

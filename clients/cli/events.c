@@ -121,6 +121,14 @@ static const char *describe_takeover(json_t *event, GString *text)
     return "takeover";
 }
 
+static const char *describe_token(json_t *event, GString *text)
+{
+    g_string_append(text, get_bool(event, "revoked") ? "ended" : "made");
+    add_values(text, event, NAMES("name"));
+    add_note(text, "role ", json_object_get(event, "role"));
+    return "token";
+}
+
 static const char *describe_changes(json_t *event, GString *text)
 {
     json_t *files = json_object_get(event, "files");
@@ -144,7 +152,7 @@ static const char *describe(json_t *event, GString *text)
         { "open", describe_open },         { "action", describe_action },
         { "page", describe_page },         { "request", describe_request },
         { "approval", describe_approval }, { "takeover", describe_takeover },
-        { "changes", describe_changes },
+        { "changes", describe_changes },   { "token", describe_token },
     };
     const char *const *plain = NAMES("direction", "argv", "path", "name", "state", "reason");
     const char *type = get_text(event, "type") ?: "";

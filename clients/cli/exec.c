@@ -97,6 +97,8 @@ int run_exec(struct invocation *invocation, struct failure *failure)
     for (unsigned i = 0; word(invocation, i); i++)
         json_array_append_new(json_object_get(request, "argv"),
                               json_string_nocheck(word(invocation, i)));
+    if (option_given(invocation, "display"))
+        json_object_set_new(request, "display", json_true());
     if (option_given(invocation, "timeout")) {
         if (parse_duration(option_text(invocation, "timeout"), "--timeout", &seconds, failure) < 0)
             return -EINVAL;

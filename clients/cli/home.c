@@ -3,10 +3,12 @@
 #include <fcntl.h>
 #include <gio/gio.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/inotify.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -137,31 +139,37 @@ static bool await_endpoint(const char *folder, pid_t pid)
     return false;
 }
 
-static int spawn_daemon(const char *folder, int log, pid_t *pid)
+static int spawn_daemon(const char *folder, GPtrArray *flags, int log, pid_t *pid)
 {
     g_autofree char *program = process_installed_path("libexec/mayfly/sessiond");
     g_autofree char *address = g_strdup_printf("127.0.0.1:%d", choose_port());
     g_autofree char *stale = home_path(ENDPOINT);
     g_auto(GStrv) environment = daemon_environment();
     AUTO_CLOSE int here = open(".", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    g_autoptr(GPtrArray) argv = g_ptr_array_new_null_terminated(0, NULL, TRUE);
 
+    for (const char *const *each = NAMES(program, "--state-dir", folder, "--listen", address);
+         *each; each++)
+        g_ptr_array_add(argv, (char *)*each);
+    if (flags)
+        g_ptr_array_extend(argv, flags, NULL, NULL);
     unlink(stale);
-    /* So that it keeps no folder of the user's busy. */
-    if (chdir("/") < 0)
+    /* So that it keeps no folder of the user's busy, unless a flag may hold a relative path. */
+    if (!flags && chdir("/") < 0)
         return -errno;
 
-    int r = process_spawn(
-        &(struct spawn){ .argv = NAMES(program, "--state-dir", folder, "--listen", address),
-                         .envp = (const char *const *)environment,
-                         .fds = { -1, log, log },
-                         .fd_count = 3,
-                         .outlive = true },
-        pid);
+    int r = process_spawn(&(struct spawn){ .argv = (const char *const *)argv->pdata,
+                                           .envp = (const char *const *)environment,
+                                           .fds = { -1, log, log },
+                                           .fd_count = 3,
+                                           .outlive = true },
+                          pid);
     return here >= 0 && fchdir(here) < 0 ? -errno : r;
 }
 
-static int start_daemon(const char *folder, struct failure *failure)
+int home_start_daemon(GPtrArray *flags, struct failure *failure)
 {
+    g_autofree char *folder = home_path(NULL);
     g_autofree char *log_path = home_path(DAEMON_LOG);
 
     if (g_mkdir_with_parents(folder, 0700) < 0)
@@ -174,16 +182,53 @@ static int start_daemon(const char *folder, struct failure *failure)
         return fail_errno(failure, -errno, "cannot write %s", log_path);
 
     if (is_served(folder) && await_endpoint(folder, 0))
-        return 0;
+        return flags
+                   ? refuse(
+                         failure, 409, "busy",
+                         "your daemon already runs; `mayfly stop` ends it, and keeps its sessions")
+                   : 0;
 
     off_t log_start = lseek(log, 0, SEEK_END);
     pid_t pid = 0;
-    int r = spawn_daemon(folder, log, &pid);
+    int r = spawn_daemon(folder, flags, log, &pid);
     if (r < 0)
         return fail_errno(failure, r, "cannot start the daemon");
     if (!await_endpoint(folder, pid))
         return explain_early_end(turn, log_start, failure);
     remark("Started the daemon (process %d); its log is %s", pid, log_path);
+    return 0;
+}
+
+/* The id in the file may be one of another process namespace, such as a container's. */
+static bool is_daemon(pid_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/comm", pid);
+    g_autofree char *name = NULL;
+
+    return g_file_get_contents(path, &name, NULL, NULL) && strcmp(name, "sessiond\n") == 0;
+}
+
+int home_stop_daemon(struct failure *failure)
+{
+    g_autofree char *folder = home_path(NULL);
+    json_auto_t *endpoint = read_live_endpoint(folder);
+    pid_t pid = (pid_t)get_int(endpoint, "pid");
+
+    if (!endpoint && access(folder, X_OK) < 0 && errno == EACCES)
+        return refuse(failure, 403, "forbidden", "the state folder %s is another user's", folder);
+    if (!endpoint) {
+        remark("No daemon serves %s.", folder);
+        return 0;
+    }
+
+    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (process < 0 || !is_daemon(pid))
+        return refuse(failure, 409, "unreachable",
+                      "the daemon of %s runs in another container; stop it there", folder);
+    if (syscall(SYS_pidfd_send_signal, process, SIGTERM, NULL, 0) < 0)
+        return fail_errno(failure, -errno, "cannot stop the daemon (process %d)", pid);
+    TEMP_FAILURE_RETRY(poll(&(struct pollfd){ process, POLLIN, 0 }, 1, -1));
+    remark("Stopped the daemon (process %d).", pid);
     return 0;
 }
 
@@ -200,7 +245,7 @@ int home_find_daemon(bool start, char **url, char **token, struct failure *failu
     g_autofree char *folder = home_path(NULL);
     json_auto_t *endpoint = read_live_endpoint(folder);
     if (!endpoint && start) {
-        int r = start_daemon(folder, failure);
+        int r = home_start_daemon(NULL, failure);
 
         if (r < 0)
             return r;
@@ -210,23 +255,41 @@ int home_find_daemon(bool start, char **url, char **token, struct failure *failu
         return refuse(failure, 403, "forbidden", "the state folder %s is another user's", folder);
     if (!endpoint)
         return refuse(failure, 503, "unreachable",
-                      "no daemon serves %s; `mayfly open` or `mayfly serve` starts one", folder);
+                      "no daemon serves %s; `mayfly open` or `mayfly start` starts one", folder);
     *url = g_strdup(get_text(endpoint, "url"));
     *token = g_strdup(setting("MAYFLY_TOKEN") ?: get_text(endpoint, "token"));
     return 0;
+}
+
+static int64_t written_at(const char *folder, const char *name)
+{
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    struct stat status;
+
+    if (stat(path, &status) < 0)
+        return -1;
+    return status.st_mtim.tv_sec * G_USEC_PER_SEC + status.st_mtim.tv_nsec / 1000;
 }
 
 char *home_closed_session(const char *prefix)
 {
     g_autofree char *path = home_path("receipts");
     g_autoptr(GDir) receipts = *prefix && !home_is_remote() ? g_dir_open(path, 0, NULL) : NULL;
+    bool wants_last = strcmp(prefix, "last") == 0;
     g_autofree char *found = NULL;
+    int64_t latest = -1;
 
     for (const char *name; receipts && (name = g_dir_read_name(receipts));) {
-        if (!g_str_has_prefix(name, prefix) || !g_str_has_suffix(name, ".json"))
+        if (!g_str_has_suffix(name, ".json") || !(wants_last || g_str_has_prefix(name, prefix)))
             continue;
-        if (found)
+        if (found && !wants_last)
             return NULL;
+
+        int64_t written = written_at(path, name);
+        if (written <= latest)
+            continue;
+        latest = written;
+        g_free(found);
         found = g_strndup(name, strlen(name) - strlen(".json"));
     }
     return g_steal_pointer(&found);

@@ -1,6 +1,7 @@
 /* The user's own things: the state folder, the daemon that serves it, and an age identity. */
 #pragma once
 
+#include <glib.h>
 #include <stdbool.h>
 
 #include "common/failure.h"
@@ -14,7 +15,14 @@ char *home_path(const char *name);
 /* With `start`, starts the state folder's daemon if none runs. */
 int home_find_daemon(bool start, char **url, char **token, struct failure *failure);
 
-/* The id that starts with `prefix`, if exactly one receipt in the state folder has such an id. */
+/* `flags` are those of `serve`, or NULL. A daemon that already runs will do only if there are none.
+ */
+int home_start_daemon(GPtrArray *flags, struct failure *failure);
+/* Returns once the state folder has no daemon. */
+int home_stop_daemon(struct failure *failure);
+
+/* The id that starts with `prefix`, if exactly one receipt in the state folder has such an id.
+ * "last" is the session that closed last. */
 char *home_closed_session(const char *prefix);
 
 /* Where the identity that `--keep` seals to is, or will be. */

@@ -43,11 +43,15 @@ static void say_pairs(const char *name, json_t *object)
         say("%-9s %s", name, text);
 }
 
-void say_opened(json_t *opened)
+void say_opened(const struct invocation *invocation, json_t *opened)
 {
-    say_field("Session", json_object_get(opened, "id"));
-    say_field("Watch", json_object_get(opened, "viewer_url"));
-    say_pairs("Type", json_object_get(opened, "placeholders"));
+    if (option_given(invocation, "quiet")) {
+        say("%s", get_text(opened, "id") ?: "");
+    } else {
+        say_field("Session", json_object_get(opened, "id"));
+        say_field("Watch", json_object_get(opened, "viewer_url"));
+        say_pairs("Type", json_object_get(opened, "placeholders"));
+    }
     if (get_text(opened, "page_error"))
         remark("The page did not load: %s", get_text(opened, "page_error"));
 }
@@ -80,7 +84,7 @@ int run_open(struct invocation *invocation, struct failure *failure)
     if (invocation->json)
         say_json(opened);
     else
-        say_opened(opened);
+        say_opened(invocation, opened);
     if (option_given(invocation, "view"))
         home_browse(get_text(opened, "review_url") ?: get_text(opened, "viewer_url") ?: "");
     return 0;
@@ -132,6 +136,11 @@ int run_ls(struct invocation *invocation, struct failure *failure)
         return 0;
     }
     remark_on_unreachable(reply);
+    if (option_given(invocation, "quiet")) {
+        json_array_foreach (sessions, i, item)
+            say("%s", get_text(item, "id") ?: "");
+        return 0;
+    }
     if (json_array_size(sessions) == 0) {
         remark("No session is open%s.",
                option_given(invocation, "label") ? " with that label" : "");

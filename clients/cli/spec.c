@@ -34,6 +34,7 @@ const struct option spec_options[] = {
     { "from", "FILE", "Start from a state that `mayfly save` wrote" },
     { "identity", "FILE", "The age identity that opens it (default: your own)" },
     { "view", NULL, "Open the viewer in your browser" },
+    { "quiet", NULL, "With open: print only the session's id", 'q' },
     { NULL },
 };
 

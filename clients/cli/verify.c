@@ -68,6 +68,11 @@ static int read_subject(struct verdict *verdict, struct failure *failure)
     bool is_piped = strcmp(verdict->path, "-") == 0;
 
     verdict->fd = is_piped ? -1 : open(verdict->path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (verdict->fd < 0 && strcmp(verdict->path, "last") == 0)
+        return refuse(failure, 404, "not_found",
+                      home_is_remote()
+                          ? "with MAYFLY_URL, give a file; `mayfly receipt ID` fetches it"
+                          : "no session has closed yet; `mayfly ls` lists the open ones");
     if (verdict->fd < 0 && !is_piped)
         return refuse(failure, 404, "unreadable", "cannot read %s: %s", verdict->path,
                       strerror(errno));

@@ -40,6 +40,8 @@ int run_video(struct invocation *invocation, struct failure *failure)
     json_auto_t *saved = json_pack("{s:o}", "path", text_json(path));
     int r = api_download(invocation, "/recording", path, failure);
 
+    if (r < 0 && (failure->status == 404 || failure->status == 410))
+        remark("After a close, `mayfly replay last --video FILE` saves it, if --keep was given.");
     if (r == 0 && invocation->json && strcmp(path, "-") != 0)
         say_json(saved);
     return r;

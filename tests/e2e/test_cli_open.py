@@ -242,3 +242,34 @@ def test_checkpoint_fork_reset_and_save_carry_the_disk(cli, daemon, site):
     own = (cli.folder / "home/.config/mayfly/identity.txt").read_text().split()[-1]
     told = json.loads(site.wait_for("/v1/sessions").body)["from"]["identity"]
     assert own.startswith("AGE-SECRET-KEY-") and "AGE-SECRET-KEY-" in told and own not in told
+
+
+def test_start_stop_ids_tokens_and_the_last_session(tmp_path):
+    cli = Cli(tmp_path, MAYFLY_STATE_DIR="state")
+    assert "no session has closed" in cli.fails("verify", "last")
+    assert "Unknown option --bogus" in cli.fails("start", "--bogus")
+    assert "MAYFLY_STATE_DIR" in cli.fails("start", "--state-dir", "other", status=2)
+    (tmp_path / "token").write_text("0123456789abcdef")
+    try:
+        cli.ok("start", "--token-file", "token")
+        assert "mayfly stop" in cli.fails("start", "--pool", "1")
+        ids = [cli.ok("open", "-q", *XTERM).strip() for _ in range(2)]
+        cli.ok("stop")
+        assert "no daemon" in cli.fails("ls")
+        cli.ok("start")
+        assert sorted(cli.ok("ls", "-q").split()) == sorted(ids)
+
+        agent = cli.but(MAYFLY_TOKEN=cli.ok("token", ids[0], "agent", "--name", "bot").strip())
+        agent.ok("status", ids[0])
+        assert cli.ok("token", ids[0]).split()[:2] == ["bot", "agent"]
+        cli.ok("token", ids[0], "--revoke", "bot")
+        agent.fails("status", ids[0])
+        assert "ended bot  (role agent)" in cli.ok("log", ids[0])
+
+        for closed in ids:
+            cli.ok("close", closed)
+            assert closed in cli.ok("verify", "last")
+        assert "replay last" in cli.fails("video", "late.webm")
+    finally:
+        cli.run("close", "--all")
+        cli.ok("stop")
