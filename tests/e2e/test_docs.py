@@ -18,6 +18,12 @@ def test_every_test_that_the_docs_cite_exists():
     assert cited and {name for name in cited if f"def {name}(" not in sources} == set()
 
 
+def test_the_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+    pages = {str(page.relative_to(ROOT)) for page in PAGES} - {"README.md"}
+    assert {page for page in pages if f"({page})" not in readme} == set()
+
+
 def test_every_link_leads_somewhere():
     broken = []
     for page in PAGES:
