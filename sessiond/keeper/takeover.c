@@ -56,7 +56,12 @@ static void on_agent_stopped(struct message *reply, const struct failure *failur
 {
     struct client *client = user;
 
-    reply_with_state(client);
+    if (failure)
+        client_refuse(client, 500, "not_frozen",
+                      "you have control, but the agent's commands may still run: %s",
+                      failure->message);
+    else
+        reply_with_state(client);
     client_release(client);
 }
 
