@@ -77,7 +77,7 @@ def gocryptfs() -> Iterator[Path]:
 def vault(bench: Bench) -> Iterator[Figure]:
     """Writes, reads, fsync and creates, beside gocryptfs"""
     with Vault(quota_mb=2048).mount() as ours, gocryptfs() as baseline:
-        rounds = [(measure(ours.root, n), measure(baseline, n)) for n in range(ROUNDS)]
+        rounds = [(measure(ours.root, n), measure(baseline, n)) for n in range(bench.many(ROUNDS))]
     for i, (work, unit, bound) in enumerate(WORKS):
         mayfly, theirs = ([pair[side][i] for pair in rounds] for side in (0, 1))
         yield Figure(work, mayfly, "gocryptfs", theirs, Target("more", bound), unit)

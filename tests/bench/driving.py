@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from bare import Bare
-from figures import LARGE, SMALL, Figure, Size, Stopwatch, Target, take_turns, timed
+from figures import LARGE, SMALL, Figure, Size, Stopwatch, Target, timed
 from harness import until
 from harness.vnc import Vnc
 from pages import BEACON, SPOT, clicks_in, clicks_shown, prose
@@ -51,7 +51,7 @@ def png_of_page(bench: Bench, page: str, size: Size, rounds: int) -> Iterator[Fi
     with bench.open(page, size) as ours, Bare(bench.url(page), size) as bare:
         bare.attach()
         let_start_end()
-        mayfly, scrot, devtools, ffmpeg = take_turns(
+        mayfly, scrot, devtools, ffmpeg = bench.take_turns(
             (rounds, partial(shoot, ours, ours.screenshot)),
             (rounds // 2, partial(shoot, bare, bare.scrot)),
             (rounds // 3, partial(shoot, bare, bare.capture)),
@@ -78,7 +78,7 @@ def unchanged(bench: Bench) -> Iterator[Figure]:
         with bench.open("text", size) as ours, Bare(bench.url("text"), size) as bare:
             let_start_end()
             assert clicks_in(ours.screenshot()) == 0
-            mayfly, scrot = take_turns(
+            mayfly, scrot = bench.take_turns(
                 (200, partial(timed, ours.screenshot)), (10, partial(timed, bare.scrot))
             )
         yield Figure("Unchanged screen", mayfly, "scrot", scrot, Target("faster", 50), size=size)
@@ -108,13 +108,13 @@ def steps_on_page(bench: Bench, page: str, size: Size, count: int) -> Iterator[F
     with bench.open(page, size) as ours, Bare(bench.url(page), size) as bare:
         let_start_end()
         stepper = Stepper(ours)
-        mayfly, reference, sleepless = take_turns(
+        mayfly, reference, sleepless = bench.take_turns(
             (count, stepper), (1 + count // 100, Stepper(bare, 2)), (4 + count // 20, Stepper(bare))
         )
     figure = partial(Figure, f"Click to settled screenshot, {PAGES[page]}", size=size)
     yield figure(mayfly, "reference loop", reference, Target("faster", 15))
     yield figure(mayfly, "loop with no sleep", sleepless)
-    yield figure([stepper.stale], target=Target("limit", 0), unit=f"stale of {count}")
+    yield figure([stepper.stale], target=Target("limit", 0), unit=f"stale of {len(mayfly)}")
 
 
 def step(bench: Bench) -> Iterator[Figure]:
@@ -133,11 +133,11 @@ def click_at_size(bench: Bench, size: Size) -> Iterator[Figure]:
         let_start_end()
         ours.click()
         bare.click()
-        here = take_turns(
+        here = bench.take_turns(
             (50, partial(paced, ours.click)), (5, partial(paced, partial(bare.click, at=None)))
         )
         ours_next, bare_next = spots(), spots()
-        moved = take_turns(
+        moved = bench.take_turns(
             (25, partial(paced, lambda: ours.click(next(ours_next)))),
             (5, partial(paced, lambda: bare.click(at=next(bare_next)))),
         )
@@ -169,7 +169,7 @@ def typing(bench: Bench) -> Iterator[Figure]:
         with bench.open("form", size) as ours, Bare(bench.url("form"), size) as bare:
             bare.click()
             let_start_end()
-            mayfly, default, hurried = take_turns(
+            mayfly, default, hurried = bench.take_turns(
                 (rounds, partial(type_with, partial(ours.act, {"type": "type", "text": text}))),
                 (1, partial(type_with, partial(bare.run, "xdotool", "type", text))),
                 (2, partial(type_with, partial(bare.run, "xdotool", "type", "--delay", 0, text))),
@@ -214,7 +214,7 @@ def viewer(bench: Bench) -> Iterator[Figure]:
                     vnc.pointer(*SPOT)
                     vnc.frame()
                 let_start_end()
-                mayfly, theirs = take_turns(
+                mayfly, theirs = bench.take_turns(
                     *((15, partial(press_to_pixels, v)) for v in (one, two))
                 )
         target = Target("faster", 1)

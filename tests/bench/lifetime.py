@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from bare import Bare
-from figures import LARGE, SMALL, Figure, Samples, Size, Stopwatch, Target
-from figures import take_turns, timed
+from figures import LARGE, SMALL, Figure, Samples, Size, Stopwatch, Target, timed
 from pages import clicks_in
 from product import Bench, Desktop, Json, await_pool, serve
 
@@ -40,7 +39,7 @@ def cold(bench: Bench) -> Iterator[Figure]:
     """A cold open to the first paint, beside the bare desktop; and a close"""
     for size, rounds in (SMALL, 10), (LARGE, 4):
         closes: Samples = []
-        mayfly, bare = take_turns(
+        mayfly, bare = bench.take_turns(
             (rounds, partial(open_cold, bench, "text", size, closes)),
             (rounds, partial(open_bare, bench, size)),
         )
@@ -67,7 +66,9 @@ def warm(bench: Bench) -> Iterator[Figure]:
         await_pool(pooled, 1)
         cases: list[tuple[str, Json, int]] = [("no", {}, 20), ("a", {"url": bench.url("text")}, 4)]
         for name, spec, bound in cases:
-            slow, fast = take_turns(*((6, partial(open_on, each, spec)) for each in (False, True)))
+            slow, fast = bench.take_turns(
+                *((6, partial(open_on, each, spec)) for each in (False, True))
+            )
             work = f"Open from the pool, with {name} `url`"
             yield Figure(work, fast, "cold open", slow, Target("faster", bound))
 
@@ -99,7 +100,7 @@ def fork(bench: Bench) -> Iterator[Figure]:
         taking = [timed(checkpoint) for _ in range(10)]
         usual = checkpoint()
         states = [usual, grow(9), grow(90)]
-        opening, *forks = take_turns(
+        opening, *forks = bench.take_turns(
             (5, partial(open_cold, bench, "account", SMALL, [])),
             *((count, partial(fork_from, state)) for count, state in zip((5, 3, 2), states)),
         )

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import signal
 import sys
 import time
 import traceback
@@ -35,7 +36,7 @@ USUAL: list[Row] = [
 ROWS = {row.__name__: row for row in [*USUAL, disk.scale]}
 
 
-def read_arguments() -> tuple[list[Row], bool]:
+def read_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="tests/bench/run",
         description=__doc__,
@@ -44,12 +45,13 @@ def read_arguments() -> tuple[list[Row], bool]:
     )
     parser.add_argument("rows", nargs="*", metavar="ROW", help="by default, all but scale")
     parser.add_argument("--publish", action="store_true", help="rewrite docs/performance.md")
+    parser.add_argument("--quick", action="store_true", help="a fifth of the samples and the crowd")
     given = parser.parse_args()
     if unknown := set(given.rows) - set(ROWS):
         parser.error(f"no row is called {min(unknown)}; choose from {', '.join(ROWS)}")
     if given.publish and given.rows:
         parser.error("--publish takes no rows: the page's figures come from one whole run")
-    return [ROWS[name] for name in given.rows] or USUAL, given.publish
+    return given
 
 
 def measure(row: Row, bench: Bench) -> list[Figure] | None:
@@ -67,21 +69,27 @@ def measure(row: Row, bench: Bench) -> list[Figure] | None:
 
 
 def main() -> int:
-    rows, publishing = read_arguments()
+    given = read_arguments()
+    rows = [ROWS[name] for name in given.rows] or USUAL
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # sessions outlive their daemon
     began, load = time.monotonic(), os.getloadavg()[0]
     with serve() as daemon, Pages() as pages:
-        results = {row.__name__: measure(row, Bench(daemon, pages)) for row in rows}
+        results = {row.__name__: measure(row, Bench(daemon, pages, given.quick)) for row in rows}
     figures = [figure for result in results.values() for figure in result or []]
     conditions = (
         f"Measured on {report.machine()}, in one run of {time.monotonic() - began:.0f} s.\n"
         f"The load average was {load:.1f} before it, and {os.getloadavg()[1]:.1f} over its last "
         "five minutes, with the run's own work."
     )
+    if given.quick:
+        conditions += "\nIt was a `--quick` run, with a fifth of the samples."
+    if load > len(os.sched_getaffinity(0)):
+        conditions += "\n**The machine was overloaded: times are inflated and ratios distorted.**"
     print(conditions, report.score(figures))
     if broken := [name for name, result in results.items() if result is None]:
         print(f"These rows broke, so nothing is published: {', '.join(broken)}", file=sys.stderr)
         return 1
-    if publishing:
+    if given.publish:
         report.publish(figures, conditions)
     return 0
 

@@ -59,7 +59,7 @@ def recording(bench: Bench) -> Iterator[Figure]:
             recorders = [p for p in own if p.name in ("mayfly-viewer", "mayfly-record")]
             viewer = next(p.pid for p in own if p.name == "mayfly-viewer")
             let_start_end()
-            for _ in range(rounds):
+            for _ in range(bench.many(rounds)):
                 stepper()  # in which the viewer catches up
                 before = scheduled(recorders)[0]
                 recorded += [stepper() for _ in range(4)]
@@ -77,19 +77,19 @@ def crowd(bench: Bench) -> Iterator[Figure]:
     with bench.open("text") as ours:
         stepper = Stepper(ours)
         let_start_end()
-        alone = [stepper() for _ in range(15)]
+        alone = [stepper() for _ in range(bench.many(15))]
         with contextlib.ExitStack() as stack:
-            others = [stack.enter_context(bench.open("text")) for _ in range(CROWD)]
+            others = [stack.enter_context(bench.open("text")) for _ in range(bench.many(CROWD))]
             ours.connection.close()
             time.sleep(REST_S)
-            crowded = [stepper() for _ in range(30)]
+            crowded = [stepper() for _ in range(bench.many(30))]
             memory = [pss_mib(other.own_processes()) for other in others[::5]]
-        alone += [stepper() for _ in range(15)]
+        alone += [stepper() for _ in range(bench.many(15))]
     yield Figure(
-        f"A step beside {CROWD} idle sessions", crowded, "alone", alone, Target("within", 1.5)
+        f"A step beside {len(others)} idle sessions", crowded, "alone", alone, Target("within", 1.5)
     )
     yield Figure(
-        f"Own processes of each of those {CROWD}",
+        f"Own processes of each of those {len(others)}",
         memory,
         target=Target("limit", 40),
         unit="MiB PSS",

@@ -4,13 +4,14 @@ import base64
 import contextlib
 import io
 import json
+import math
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from figures import SMALL, Size
+from figures import SMALL, Samples, Size, take_turns
 from harness import host, until
 from harness.daemon import Daemon, Session
 from pages import SPOT, Pages
@@ -76,6 +77,13 @@ class Bench:
 
     daemon: Daemon
     pages: Pages
+    quick: bool = False
+
+    def many(self, count: int) -> int:
+        return math.ceil(count / 5) if self.quick else count
+
+    def take_turns(self, *contestants: tuple[int, Callable[[], float]]) -> list[Samples]:
+        return take_turns(*((self.many(count), turn) for count, turn in contestants))
 
     def url(self, page: str) -> str:
         return f"{self.pages.url}/{page}"
