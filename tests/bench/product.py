@@ -25,7 +25,7 @@ class Desktop:
     def __init__(self, daemon: Daemon, spec: Json, parent: "Desktop | None" = None) -> None:
         self.connection = daemon.connect()
         self.headers = {"Authorization": f"Bearer {daemon.token}"}
-        self.path = parent.path + "/fork" if parent else "/v1/sessions"
+        self.path: str = parent.path + "/fork" if parent else "/v1/sessions"
         self.session = Session(daemon, json.loads(self.request("POST", "", spec)))
         self.path = self.session.path
         self.clicks = 0
