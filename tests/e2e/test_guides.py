@@ -206,7 +206,7 @@ def test_a_tenants_page_shows_the_live_view_until_its_token_is_revoked(browser, 
         assert "mayfly stop" in guide.aside("start", "--pool", "0").stderr
         guide.run("ceiling")
         guide.run("iframe")
-        site.pages["/portal.html"] = (guide.home / "portal.html").read_text()
+        site.pages["/portal.html"] = (guide.home / "portal/index.html").read_text()
         with browser.tab(f"{site.url}/portal.html") as tab:
             until(lambda: shows(tab, "iframe", GREEN))
             guide.run("--revoke")
