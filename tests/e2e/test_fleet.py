@@ -129,8 +129,23 @@ def test_uploads_and_downloads_arrive_whole_through_another_host(remote):
     digests = shell(remote, "sha256sum sized chunked empty").split()[::2]
     assert digests == [hashlib.sha256(each).hexdigest() for each in (content, content, b"")]
     assert remote.request("GET", "/files/sized").ok().body == content
+    assert remote.request("PUT", "/files/sized/below", content).status == 404
     unknown = "/v1/sessions/0123456789abc001/files/x"
     assert remote.daemon.request("PUT", unknown, content).error == (404, "unknown_session")
+
+
+def test_abandoned_streams_leave_nothing_behind_on_either_host(hosts, remote):
+    def threads():
+        return [len(os.listdir(f"/proc/{host.pid}/task")) for host in hosts[:2]]
+
+    shell(remote, "truncate -s 50M large")
+    before = threads()
+    for path in ["/events?follow=true", "/files/large"] * 8:
+        connection = remote.send("GET", path, role="owner")
+        assert connection.getresponse().read(10)
+        connection.close()
+    until(lambda: all(now < then + 6 for now, then in zip(threads(), before)))
+    shell(remote, "rm large")
 
 
 def test_a_client_that_leaves_cancels_what_was_relayed(remote):

@@ -50,8 +50,9 @@ service:
 sandbox:
   # A RuntimeClass, such as Kata's, that puts a virtual machine around each host.
   runtimeClassName: ""
-  # The resource under which a device plugin offers /dev/fuse. "" if the runtime supplies it.
-  fuseResource: devic.es/fuse
+  # The resource under which a device plugin, by default generic-device-plugin, offers /dev/fuse.
+  # "" if the runtime supplies it.
+  fuseResource: squat.ai/fuse
   # deploy/container/seccomp.json, by its path under each node's /var/lib/kubelet/seccomp.
   seccompProfile: mayfly.json
   # The pod's own user namespace, without which Kubernetes will not unmask /proc. Turn it off only

@@ -8,8 +8,10 @@
 #include "sessiond/api/fleet/peers.h"
 
 enum {
-    /* A lost pod can stay in the Service for long, and must not slow down every open. */
-    SILENT_PATIENCE_MS = 250,
+    /* A busy host's kernel still accepts a connection at once, so only a lost one takes this long.
+     * A lost pod can stay in the Service for hours, and must not slow down every open. */
+    CONNECT_MS = 2500,
+    SILENT_CONNECT_MS = 250,
     SILENT_FOR_MS = 30000,
 };
 
@@ -19,6 +21,7 @@ struct asking {
     SoupMessage *message;
     GCancellable *cancel;
     GSource *timer;
+    GSource *connect_timer;
     GAsyncResult *result;
 };
 
@@ -141,18 +144,29 @@ static gboolean on_impatient(void *cancel)
     return G_SOURCE_REMOVE;
 }
 
-static void start_timer(struct line *line, struct asking *asking, int ms)
+/* It yields to an answer that came while this thread was not running. */
+static GSource *start_timer(GMainContext *context, GCancellable *cancel, int ms)
 {
-    asking->timer = g_timeout_source_new((guint)ms);
-    g_source_set_callback(asking->timer, on_impatient, asking->cancel, NULL);
-    g_source_attach(asking->timer, line->context);
+    GSource *timer = g_timeout_source_new((guint)ms);
+
+    g_source_set_priority(timer, G_PRIORITY_LOW);
+    g_source_set_callback(timer, on_impatient, cancel, NULL);
+    g_source_attach(timer, context);
+    return timer;
+}
+
+static void stop_timer(GSource **timer)
+{
+    if (*timer)
+        g_source_destroy(*timer);
+    g_clear_pointer(timer, g_source_unref);
 }
 
 static void asking_clear(struct asking *asking)
 {
-    if (asking->timer)
-        g_source_destroy(asking->timer);
-    g_clear_pointer(&asking->timer, g_source_unref);
+    g_signal_handlers_disconnect_by_data(asking->message, asking);
+    stop_timer(&asking->timer);
+    stop_timer(&asking->connect_timer);
     g_clear_object(&asking->result);
     g_clear_object(&asking->message);
     g_clear_object(&asking->cancel);
@@ -173,7 +187,7 @@ int ask_one(const struct question *question, const char *address, json_t **out,
 
     if (question->patience_ms > 0) {
         asking.cancel = g_object_ref(line->cancel);
-        start_timer(line, &asking, question->patience_ms);
+        asking.timer = start_timer(line->context, asking.cancel, question->patience_ms);
     }
     send_question(line, &asking, line->cancel);
     line_await(line, &asking.result);
@@ -213,6 +227,18 @@ static void note_outcome(const char *address, const struct failure *failure)
         json_integer(strcmp(failure->code, "client_gone") == 0 ? clock_ms() : -SILENT_FOR_MS));
 }
 
+static void on_network_event(SoupMessage *message, GSocketClientEvent event, GIOStream *stream,
+                             void *user)
+{
+    struct asking *asking = user;
+
+    stop_timer(&asking->connect_timer);
+    if (event == G_SOCKET_CLIENT_CONNECTING)
+        asking->connect_timer =
+            start_timer(g_main_context_get_thread_default(), asking->cancel,
+                        is_silent(asking->address) ? SILENT_CONNECT_MS : CONNECT_MS);
+}
+
 json_t *ask_all(const struct question *question)
 {
     g_auto(GStrv) addresses = peers_list();
@@ -232,7 +258,8 @@ json_t *ask_all(const struct question *question)
         struct asking *asking = &askings[count++];
         *asking = (struct asking){ *address, ask_message(question, *address, false),
                                    g_cancellable_new() };
-        start_timer(line, asking, is_silent(*address) ? SILENT_PATIENCE_MS : question->patience_ms);
+        asking->timer = start_timer(line->context, asking->cancel, question->patience_ms);
+        g_signal_connect(asking->message, "network-event", G_CALLBACK(on_network_event), asking);
         send_question(line, asking, asking->cancel);
     }
     for (size_t i = 0; i < count; i++) {

@@ -1,5 +1,6 @@
 #include "sessiond/api/fleet/gossip.h"
 
+#include "common/clock.h"
 #include "common/fields.h"
 #include "common/log.h"
 #include "sessiond/api/fleet/ask.h"
@@ -8,9 +9,10 @@
 #include "sessiond/api/launchers.h"
 
 enum {
-    PATIENCE_MS = 3000,
+    PATIENCE_MS = 10000,
+    JOIN_MS = 20000, /* the first host of a fleet must become ready too */
     ROUND_S = 2,
-    RESOLVE_AGAIN_US = 500000,
+    RETRY_US = 500000,
 };
 
 static const char path[] = "/v1/fleet/launchers";
@@ -31,10 +33,10 @@ static char *make_query(void)
     return g_strconcat("unless=", digest, NULL);
 }
 
-void gossip_catch_up(void)
+bool gossip_catch_up(void)
 {
     if (!fleet_service())
-        return;
+        return true;
 
     g_autofree char *query = make_query();
     json_auto_t *all =
@@ -44,6 +46,8 @@ void gossip_catch_up(void)
 
     json_object_foreach (json_object_get(all, "answers"), address, answer)
         merge(answer);
+    return json_object_size(json_object_get(all, "answers")) > 0 ||
+           json_array_size(json_object_get(all, "unreachable")) == 0;
 }
 
 static void compare_with_any_peer(void)
@@ -69,10 +73,11 @@ static void *run_gossip(void *user)
     if (!addresses)
         log_info("waiting for %s to resolve", fleet_service());
     for (; !addresses; addresses = peers_list())
-        g_usleep(RESOLVE_AGAIN_US); /* DNS announces nothing */
+        g_usleep(RETRY_US); /* DNS announces nothing */
     log_info("joining a fleet of %u at %s", g_strv_length(addresses), fleet_service());
     g_strfreev(addresses);
-    gossip_catch_up();
+    for (int64_t deadline = clock_ms() + JOIN_MS; !gossip_catch_up() && clock_ms() < deadline;)
+        g_usleep(RETRY_US);
     g_atomic_int_set(&joined, true);
     for (;;) {
         sleep(ROUND_S);

@@ -10,8 +10,8 @@ void gossip_start(void);
 /* False in a fleet until that first exchange, before which a revoked launcher might still pass. */
 bool gossip_has_joined(void);
 
-/* Learns what every peer knows now. */
-void gossip_catch_up(void);
+/* Learns what every peer knows now. False if there are peers, and none answered. */
+bool gossip_catch_up(void);
 
 /* Sends `news` (see launchers_merge) to every peer, and names in `reply` those that missed it. */
 void gossip_tell(const json_t *news, json_t *reply);

@@ -7,7 +7,7 @@
 #include "sessiond/api/fleet/relay.h"
 
 enum {
-    PATIENCE_MS = 3000
+    PATIENCE_MS = 10000
 };
 
 bool fleet_relay_mcp(struct request *request)

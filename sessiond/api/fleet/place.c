@@ -15,9 +15,9 @@
 #include "sessiond/api/registry.h"
 
 enum {
-    ROOM_PATIENCE_MS = 3000,
-    LIST_PATIENCE_MS = 10000,
-    SETTLE_MS = 10000,
+    ROOM_PATIENCE_MS = 10000,
+    LIST_PATIENCE_MS = 20000,
+    SETTLE_MS = 30000,
     RECOUNT_US = 30000,
     MAX_HOSTS_TRIED = 8,
     COPY_BLOCK = 64 << 10,
