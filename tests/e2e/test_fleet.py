@@ -150,15 +150,21 @@ def test_abandoned_streams_leave_nothing_behind_on_either_host(hosts, remote):
 
 def test_a_client_that_leaves_cancels_what_was_relayed(remote):
     def running():
-        return shell(remote, "ls -a; cat /proc/[0-9]*/comm || true").split()
+        return shell(remote, "cat /proc/[0-9]*/comm || true").split()
 
     connection = remote.send("POST", "/exec", {"argv": ["sleep", "100"]})
     until(lambda: "sleep" in running())
     connection.close()
     until(lambda: "sleep" not in running())
 
+    def names():
+        return set(shell(remote, "ls -a").split())
+
+    before = names()
+
     def cut_short():
         yield bytes(4 << 20)
+        until(lambda: names() - before)  # the guest's temporary file
         raise InterruptedError
 
     connection = remote.daemon.connect()
@@ -170,8 +176,7 @@ def test_a_client_that_leaves_cancels_what_was_relayed(remote):
             {"Authorization": "Bearer " + remote.tokens["agent"]},
         )
     connection.close()
-    remote.request("PUT", "/files/whole", bytes(4 << 20)).ok()
-    assert {"half", "whole"} & set(running()) == {"whole"}
+    until(lambda: names() == before)
 
 
 @pytest.mark.parametrize("through", [0, 1])

@@ -134,6 +134,21 @@ static void respond_as_owner(struct request *request, struct relay *relay)
     soup_message_headers_foreach(headers, copy_header, request);
 }
 
+static void cut(GSocket *socket)
+{
+    g_socket_shutdown(socket, TRUE, TRUE, NULL);
+}
+
+/* libsoup ends a cancelled body with its last chunk, which would pass for the end of the file. */
+static void cut_when_cancelled(SoupMessage *message, GSocketClientEvent event, GIOStream *stream,
+                               void *cancel)
+{
+    if (event == G_SOCKET_CLIENT_CONNECTED)
+        g_signal_connect_object(cancel, "cancelled", G_CALLBACK(cut),
+                                g_socket_connection_get_socket(G_SOCKET_CONNECTION(stream)),
+                                G_CONNECT_SWAPPED);
+}
+
 static void begin(struct request *request)
 {
     const char *length = request_header(request, "Content-Length");
@@ -156,7 +171,11 @@ static void begin(struct request *request)
     /* So that the owner can refuse before the body comes. */
     soup_message_headers_set_expectations(soup_message_get_request_headers(message),
                                           SOUP_EXPECTATION_CONTINUE);
-    request->attached = relay_start(request, g_steal_pointer(&message), ours);
+
+    struct relay *relay = relay_start(request, g_steal_pointer(&message), ours);
+    g_signal_connect_object(relay->message, "network-event", G_CALLBACK(cut_when_cancelled),
+                            relay->line->cancel, 0);
+    request->attached = relay;
     request->release_attached = relay_free;
 }
 
