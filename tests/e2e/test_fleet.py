@@ -334,8 +334,11 @@ def test_a_host_calls_only_its_peers_and_only_over_verified_tls(fleet, hosts):
         assert ask().body == b"no such page"
     fleet.withdraw(name)
 
+    def asked_by_a_peer():
+        return any('{id}",hop="from_peer",status="5xx"' in each for each in hosts[2].metrics())
+
     fleet.names[name] = [hosts[2].address]  # an old record: that host must not pass it on again
-    until(lambda: ask().error == (502, "host_unreachable") and "not in the fleet" in ask().message)
+    until(lambda: b"not in the fleet" in ask().body and asked_by_a_peer())
     del fleet.names[name]
     assert hosts[0].request("GET", "/v1/fleet/launchers").error == (404, "unknown_route")
     claimed = hosts[0].request("GET", "/v1/fleet/launchers", headers={"Mayfly-Peer": "0" * 64})
