@@ -4,6 +4,7 @@ import http from "node:http";
 import https from "node:https";
 import { Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
+import { urlToHttpOptions } from "node:url";
 
 import { Download } from "./download.js";
 import { ApiError, ConnectionError } from "./errors.js";
@@ -161,12 +162,15 @@ export class Transport {
   #send({ method, path, token = this.token, query = {}, json, content, key, signal }, repeatable) {
     const body = json ? JSON.stringify(json) : content;
     const url = new URL(this.url);
+    const { hostname, port } = urlToHttpOptions(url);
 
     signal?.throwIfAborted();
     return new Promise((resolve, reject) => {
-      const outgoing = this.#protocol.request(url, {
+      // No URL: it would resolve the dots in a file's path, and Node 18's https prefers its path.
+      const outgoing = this.#protocol.request({
+        hostname,
+        port,
         method,
-        // Given apart from the URL, which would resolve the dots in a file's path.
         path: url.pathname.replace(/\/$/, "") + path + encodeQuery(query),
         headers: {
           Authorization: `Bearer ${token}`,
