@@ -116,8 +116,14 @@ int navigate_tab(Tab *tab, const char *where, struct failure *failure)
     const char *loader = get_text(command->result, "loaderId");
 
     /* A commit so far may have been of a navigation that was already under way. */
-    if (loader && !is(tab->loader, loader))
+    if (loader && !is(tab->loader, loader)) {
         commits = tab->commits;
+        /* That one's commit and stop may also be still to come. Ours has its answer, and follows.
+         */
+        if (!is(error, "net::ERR_ABORTED"))
+            TASK_UNTIL(is(tab->loader, loader) || page->gone || asks_to_stay(tab),
+                       clock_ms() + HANG_MS);
+    }
 
     bool ended = is(error, "net::ERR_ABORTED") ||
                  TASK_UNTIL(tab->commits != commits || tab->stops != stops || page->gone ||

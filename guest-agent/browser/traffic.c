@@ -26,7 +26,7 @@ struct request {
     bool is_page;  /* the document of a tab's top frame */
     bool scripted; /* fetch or XMLHttpRequest */
     bool holds;    /* the batch waits for it */
-    bool reported;
+    bool answered, reported;
     int64_t began_ms;
     int64_t stream_ms; /* when it stops holding though it has not ended, or 0 */
 };
@@ -141,6 +141,7 @@ static void on_response(struct request *request, json_t *response)
     const char *type = get_text(response, "mimeType") ?: "";
     int64_t status = get_int(response, "status");
 
+    request->answered = true;
     if (is(type, "text/event-stream") || g_str_has_prefix(type, "multipart/x-mixed"))
         request->stream_ms = clock_ms();
     else if (!header_of(response, "Content-Length"))
@@ -169,9 +170,10 @@ static void on_end(const char *id, struct request *request, json_t *params)
 static gboolean is_orphan(void *id, void *value, void *frame)
 {
     const struct request *request = value;
+    bool is_next_page = request->is_page && !request->answered; /* the browser's, which goes on */
 
     return request->target->gone || request->target->crashed ||
-           (frame && is(get_text(frame, "id"), request->target->frame) &&
+           (frame && !is_next_page && is(get_text(frame, "id"), request->target->frame) &&
             !is(get_text(frame, "loaderId"), request->loader));
 }
 

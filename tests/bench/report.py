@@ -98,7 +98,7 @@ def chart(figures: list[Figure]) -> str:
         parts.append(text(left - 10, y + 18, work, 'text-anchor="end"'))
         parts.append(bar(y, figure.ours, "#0b63c4", words))
         parts.append(bar(y + 14, figure.theirs, "#707780", figure.baseline))
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 980 {bottom + 10}"'
+    head = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 1100 {bottom + 10}"'
     head += ' font-family="sans-serif" font-size="13" fill="#1c1f23">'
     return "\n".join([head, *parts, "</svg>\n"])
 
