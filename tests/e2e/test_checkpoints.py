@@ -160,7 +160,7 @@ def test_a_reset_goes_back_under_a_new_key_and_keeps_the_record_and_budget(daemo
                 site, lambda: manage(session, "/reset", {"checkpoint": first})
             )
             assert seen == ["one"] * 4 and shell(session, "cat file") == "one"
-            assert not watcher.closed
+            assert not watcher.closed.is_set()
         assert reply.json["id"] == session.id and host.still_running(old) == []
         assert asking.result().json["results"][0]["error"]["code"] == "reset"
         assert session.events("approval")[-1]["state"] == "cancelled"
