@@ -140,7 +140,7 @@ def test_a_named_token_is_logged_by_name_and_its_end_cuts_its_streams(session):
     following = session.send("GET", "/events?follow=1", role="named").getresponse()
     with Vnc.open(session, "named") as vnc:
         session.request("DELETE", "/tokens/Ann's%20phone", role="owner").ok()
-        until(lambda: vnc.closed)
+        until(vnc.closed.is_set)
     with pytest.raises(http.client.IncompleteRead):
         following.read()
     assert session.request("GET", role="named").status == 401
