@@ -92,15 +92,18 @@ int navigate_tab(Tab *tab, const char *where, struct failure *failure)
 {
     g_autoptr(Target) page = target_hold(tab->page);
     int64_t deadline = clock_ms() + ANSWER_MS;
-    unsigned commits = tab->commits;
 
     if (!page || asks_to_stay(tab))
         return target_refuse(page, failure);
     if (tab->dialog)
         devtools_send(page->session, "Page.handleJavaScriptDialog",
                       json_pack("{sb}", "accept", false));
+    /* A new tab's renderer must have taken Page.enable, or it commits without telling us. */
+    if (tab->commits == 0 && !tab->leaving)
+        json_decref(target_ask(page, "Page.getFrameTree", NULL, clock_ms() + HANG_MS));
     g_clear_pointer(&tab->load_error, g_free);
 
+    unsigned commits = tab->commits;
     g_autoptr(Command) command = begin(page, where, failure);
     if (!command)
         return -EINVAL;
