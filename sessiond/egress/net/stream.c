@@ -151,19 +151,36 @@ bool stream_peer_left(const struct stream *stream)
     return poll(&(struct pollfd){ stream->fd, POLLRDHUP, 0 }, 1, 0) != 0;
 }
 
-static void end_writing(struct stream *stream)
+/* 0, or -EAGAIN while the socket has no room for TLS's closing alert. */
+static int end_writing(struct stream *stream, short *events)
 {
-    if (stream->tls && SSL_is_init_finished(stream->tls))
-        SSL_shutdown(stream->tls);
+    int r = stream->tls && SSL_is_init_finished(stream->tls) ? SSL_shutdown(stream->tls) : 0;
+    bool full = r < 0 && SSL_get_error(stream->tls, r) == SSL_ERROR_WANT_WRITE;
+
     ERR_clear_error();
+    if (full) {
+        *events |= POLLOUT;
+        return -EAGAIN;
+    }
     shutdown(stream->fd, SHUT_WR);
+    return 0;
 }
 
 void stream_finish(struct stream *stream)
 {
     int64_t deadline = clock_ms() + LINGER_MS;
 
-    end_writing(stream);
+    /* Reads meanwhile, since the peer may make room only once it has sent everything. */
+    for (short events = 0; end_writing(stream, &events) == -EAGAIN; events = 0) {
+        int r = try_read(stream, &events);
+        int64_t left = deadline - clock_ms();
+
+        stream_consume(stream, stream->in->len);
+        if (r == 0 || r == -EAGAIN)
+            r = await(stream, events, (int)MAX(left, 0));
+        if (r < 0 || left <= 0)
+            return;
+    }
     while (clock_ms() < deadline && stream_fill(stream, LINGER_QUIET_MS) > 0)
         stream_consume(stream, stream->in->len);
 }
@@ -180,7 +197,7 @@ static int pump(struct stream *from, struct stream *to, short *from_events, shor
         int r = try_read(from, from_events);
 
         if (r == 0)
-            end_writing(to);
+            return end_writing(to, to_events);
         return r > 0 ? apply_filter(from) ?: 1 : r;
     }
 
