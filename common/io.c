@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 
 #include "common/scope.h"
@@ -76,6 +77,16 @@ int io_replace_file(int dir_fd, const char *name, const void *data, size_t size)
     if (r < 0)
         unlinkat(dir_fd, draft, 0);
     return r;
+}
+
+int io_memory_file(const void *data, size_t size)
+{
+    AUTO_CLOSE int fd = memfd_create("mayfly", MFD_CLOEXEC);
+    int r = fd < 0 ? -errno : io_write_all(fd, data, size);
+
+    if (r < 0)
+        return r;
+    return lseek(fd, 0, SEEK_SET) < 0 ? -errno : take_fd(&fd);
 }
 
 int io_socket_pair(int *one, int *other)

@@ -1,4 +1,4 @@
-/* Whole reads and writes. All return 0 or a negative errno. */
+/* Whole reads and writes. All fail with a negative errno. */
 #pragma once
 
 #include <glib.h>
@@ -14,6 +14,9 @@ int io_read_file(int dir_fd, const char *name, size_t limit, GBytes **out);
 
 /* Replaces `name` under `dir_fd` in one step and durably, with mode 0600. */
 int io_replace_file(int dir_fd, const char *name, const void *data, size_t size);
+
+/* Returns a file in memory that holds these bytes, to be read from its start. */
+int io_memory_file(const void *data, size_t size);
 
 /* A connected pair of close-on-exec Unix stream sockets. */
 int io_socket_pair(int *one, int *other);

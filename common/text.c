@@ -102,7 +102,7 @@ char *text_random_hex(size_t size)
 }
 
 /* GLib's decoder passes over what it does not know. */
-bool text_is_base64(const char *text)
+static bool is_base64(const char *text)
 {
     size_t digits =
         strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/");
@@ -113,7 +113,7 @@ bool text_is_base64(const char *text)
 
 GBytes *text_from_base64(const char *text)
 {
-    if (!text_is_base64(text))
+    if (!is_base64(text))
         return NULL;
 
     gsize size;

@@ -1,16 +1,16 @@
+add_subdirectory(shared)
 add_subdirectory(screen)
-add_subdirectory(action)
 add_subdirectory(picker)
 
 mayfly_data(guest data)
 
 mayfly_program(guest-agent
   SOURCES main.c desktop/*.c browser/*.c input/*.c inner/*.c grants/*.c
-  LIBS mayfly_action mayfly_screen xdo m
+  LIBS mayfly_shared mayfly_screen xdo m
   PACKAGES x11 xtst xfixes xkbcommon libcrypto)
 add_dependencies(guest-agent mayfly-minder mayfly-picker data_guest)
 
-mayfly_program(guest-runner SOURCES runner/*.c)
+mayfly_program(guest-runner SOURCES runner/*.c LIBS mayfly_shared)
 mayfly_program(guest-diff SOURCES diff/*.c PACKAGES libarchive)
 
 mayfly_unit_test(motion)

@@ -1,5 +1,5 @@
 mayfly_program(mayfly DESTINATION bin SOURCES *.c
-  LIBS mayfly_assets mayfly_evidence mayfly_guest mayfly_mcp
+  LIBS mayfly_assets mayfly_evidence mayfly_sandbox mayfly_mcp
   PACKAGES libsoup-3.0 gio-unix-2.0)
 
 mayfly_data(completion completion)

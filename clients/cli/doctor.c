@@ -17,9 +17,10 @@
 #include "common/text.h"
 #include "keys/locked.h"
 #include "sessiond/sandbox/cgroup.h"
-#include "sessiond/sandbox/guest.h"
 #include "sessiond/sandbox/launch.h"
 #include "sessiond/sandbox/programs.h"
+#include "sessiond/sandbox/risks.h"
+#include "sessiond/sandbox/uid.h"
 
 enum {
     TRIAL_MS = 30000,
@@ -166,7 +167,7 @@ static int check_confinement(const struct check *check, struct failure *failure)
 static int try_locking(struct failure *failure)
 {
     /* Root may lock any amount, but its vaults run as other users. */
-    if (geteuid() == 0 && setuid(guest_helper_uid()) < 0)
+    if (geteuid() == 0 && setuid(uid_for_helpers()) < 0)
         return fail_errno(failure, -errno, "cannot change user");
     if (mmap(NULL, LOCKED_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_LOCKED,
              -1, 0) == MAP_FAILED)
@@ -188,7 +189,7 @@ static int check_cgroups(const struct check *check, struct failure *failure)
     g_autoptr(GString) missing = g_string_new("");
     struct cgroup cgroup = { 0 };
 
-    guest_prepare_host();
+    cgroup_prepare_host();
     cgroup_create(&cgroup, id);
     if (cgroup_limit_memory(&cgroup, 1024) < 0)
         g_string_append(missing, ", memory");

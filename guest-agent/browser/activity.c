@@ -6,7 +6,7 @@
 #include "guest-agent/browser/page.h"
 #include "guest-agent/browser/view.h"
 #include "guest-agent/desktop/task.h"
-#include "guest-agent/inner/layout.h"
+#include "guest-agent/shared/layout.h"
 
 enum {
     MAX_REQUESTS = 1000,

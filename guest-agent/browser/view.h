@@ -2,8 +2,8 @@
  * does not answer or the frame is not shown. */
 #pragma once
 
-#include "common/rect.h"
 #include "guest-agent/browser/tabs.h"
+#include "guest-agent/shared/rect.h"
 
 struct point {
     double x, y;

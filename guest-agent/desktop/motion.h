@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "common/rect.h"
+#include "guest-agent/shared/rect.h"
 
 enum {
     MOTION_MAX_SPOTS = 8,

@@ -1,6 +1,5 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include "common/io.h"
@@ -15,23 +14,13 @@ int content_open_path(int layer, const char *path, int flags)
     return fd < 0 ? -errno : fd;
 }
 
-static int open_bytes(const char *bytes, size_t size)
-{
-    AUTO_CLOSE int fd = memfd_create("content", MFD_CLOEXEC);
-    int r = fd < 0 ? -errno : io_write_all(fd, bytes, size);
-
-    if (r < 0)
-        return r;
-    return lseek(fd, 0, SEEK_SET) < 0 ? -errno : take_fd(&fd);
-}
-
 int content_open(int layer, const char *path, const struct stat *status)
 {
     char target[PATH_MAX];
     struct stat now;
 
     if (status->st_mode == 0)
-        return open_bytes("", 0);
+        return io_memory_file("", 0);
 
     AUTO_CLOSE int fd =
         content_open_path(layer, path, S_ISLNK(status->st_mode) ? O_PATH : O_RDONLY | O_NONBLOCK);
@@ -41,5 +30,5 @@ int content_open(int layer, const char *path, const struct stat *status)
         return fstat(fd, &now) == 0 && S_ISREG(now.st_mode) ? take_fd(&fd) : -ESTALE;
 
     ssize_t size = readlinkat(fd, "", target, sizeof(target));
-    return size < 0 ? -errno : open_bytes(target, (size_t)size);
+    return size < 0 ? -errno : io_memory_file(target, (size_t)size);
 }

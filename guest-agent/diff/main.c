@@ -7,7 +7,7 @@
 #include "common/fields.h"
 #include "common/text.h"
 #include "guest-agent/diff/diff.h"
-#include "guest-agent/inner/layout.h"
+#include "guest-agent/shared/layout.h"
 
 enum {
     ANSWER_MS = 60000

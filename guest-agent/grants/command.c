@@ -1,7 +1,6 @@
 #include "guest-agent/grants/command.h"
 
 #include <string.h>
-#include <sys/mman.h>
 
 #include "common/fields.h"
 #include "common/io.h"
@@ -35,18 +34,6 @@ static json_t *read_environment(struct fields *f)
     return env;
 }
 
-static int open_input(const char *text, bool base64)
-{
-    AUTO_CLOSE int fd = memfd_create("stdin", MFD_CLOEXEC);
-    gsize size = strlen(text);
-    g_autofree guchar *decoded = base64 ? g_base64_decode(text, &size) : NULL;
-    int r = fd < 0 ? -errno : io_write_all(fd, base64 ? (const void *)decoded : text, size);
-
-    if (r < 0)
-        return r;
-    return lseek(fd, 0, SEEK_SET) < 0 ? -errno : take_fd(&fd);
-}
-
 int command_read(json_t *args, struct command *command, struct failure *failure)
 {
     struct fields f = fields_open(args, "",
@@ -73,11 +60,14 @@ int command_read(json_t *args, struct command *command, struct failure *failure)
     if (json_string_length(json_array_get(argv, 0)) == 0)
         fields_refuse(&f, "argv", "invalid_field",
                       "must start with a program, like [\"ls\", \"-l\"]");
-    if (f.error == 0 && read.base64 && !text_is_base64(input))
+
+    g_autoptr(GBytes) bytes =
+        read.base64 ? text_from_base64(input) : g_bytes_new_static(input, strlen(input));
+    if (!bytes)
         fields_refuse(&f, "stdin", "invalid_field", "must be padded base64, as `encoding` says");
     if (f.error < 0)
         return f.error;
-    read.stdin_fd = open_input(input, read.base64);
+    read.stdin_fd = io_memory_file(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
     if (read.stdin_fd < 0)
         return fail_errno(failure, read.stdin_fd, "cannot hold the command's input");
     read.launch =

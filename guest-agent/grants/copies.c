@@ -4,7 +4,7 @@
 #include "common/io.h"
 #include "common/process.h"
 #include "guest-agent/grants/parts.h"
-#include "guest-agent/inner/layout.h"
+#include "guest-agent/shared/layout.h"
 
 enum {
     MAX_COMPARISONS = 4

@@ -15,7 +15,7 @@
 #include "common/text.h"
 #include "guest-agent/grants/parts.h"
 #include "guest-agent/grants/transfer.h"
-#include "guest-agent/inner/layout.h"
+#include "guest-agent/shared/layout.h"
 
 #define UPLOAD_PREFIX ".mayfly-upload-"
 

@@ -5,7 +5,7 @@
 
 #include "common/fields.h"
 #include "guest-agent/grants/parts.h"
-#include "guest-agent/inner/layout.h"
+#include "guest-agent/shared/layout.h"
 
 /* Bounds the wait for a server whose backlog is full. */
 enum {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/failure.h"
-#include "guest-agent/screen/image/pointer.h"
+#include "guest-agent/shared/image/pointer.h"
 
 struct capture;
 

@@ -2,9 +2,9 @@
 
 #include "guest-agent/screen/capture.h"
 #include "guest-agent/screen/feed.h"
-#include "guest-agent/screen/image/frame.h"
-#include "guest-agent/screen/image/tiles.h"
 #include "guest-agent/screen/shots.h"
+#include "guest-agent/shared/image/frame.h"
+#include "guest-agent/shared/image/tiles.h"
 
 enum {
     UPDATE_GAP_US = 8000 /* the first change is taken at once, a stream of them at this pace */

@@ -1,5 +1,5 @@
 mayfly_library(mayfly_assets SOURCES assets.c LIBS mayfly_common)
-mayfly_library(mayfly_translate SOURCES vendors/translate/*.c LIBS mayfly_action)
+mayfly_library(mayfly_translate SOURCES vendors/translate/*.c LIBS mayfly_shared)
 mayfly_unit_test(vendors mayfly_translate)
 mayfly_program(sessiond SOURCES *.c fleet/*.c vendors/*.c
   LIBS mayfly_state mayfly_spec mayfly_translate wslay

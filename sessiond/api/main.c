@@ -18,7 +18,8 @@
 #include "sessiond/api/pool.h"
 #include "sessiond/api/registry.h"
 #include "sessiond/api/server.h"
-#include "sessiond/sandbox/guest.h"
+#include "sessiond/sandbox/cgroup.h"
+#include "sessiond/sandbox/risks.h"
 
 static const char endpoint_file[] = "endpoint.json";
 
@@ -63,7 +64,7 @@ static int start(struct failure *failure)
     r = r ?: launchers_load(failure);
     if (r < 0)
         return r;
-    guest_prepare_host();
+    cgroup_prepare_host();
     registry_adopt();
     r = pool_start(failure);
     r = r ?: server_start(take_fd(&listener), failure);

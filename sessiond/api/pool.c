@@ -16,7 +16,7 @@
 #include "sessiond/api/host.h"
 #include "sessiond/api/registry.h"
 #include "sessiond/api/spawn.h"
-#include "sessiond/sandbox/guest.h"
+#include "sessiond/sandbox/cgroup.h"
 #include "sessiond/spec/spec.h"
 
 enum {
@@ -80,7 +80,7 @@ static void end_member(struct member *member)
     TEMP_FAILURE_RETRY(poll(&(struct pollfd){ spare->link, POLLRDHUP, 0 }, 1, END_MS));
     kill(spare->pid, SIGKILL);
     TEMP_FAILURE_RETRY(waitpid(spare->pid, NULL, 0));
-    guest_sweep(spare->id);
+    cgroup_sweep(spare->id);
     entry_remove(host.state_fd, spare->id);
     close_fd(&spare->link);
     g_free(member);

@@ -13,7 +13,9 @@
 #include "keys/evidence/kept.h"
 #include "sessiond/api/host.h"
 #include "sessiond/api/metrics.h"
-#include "sessiond/sandbox/guest.h"
+#include "sessiond/sandbox/cgroup.h"
+#include "sessiond/sandbox/risks.h"
+#include "sessiond/sandbox/room.h"
 #include "sessiond/state/state.h"
 
 enum {
@@ -65,7 +67,7 @@ static void bury(const json_t *entry)
         entry_remove(host.state_fd, id); /* it may have died before it wrote one */
         return;
     }
-    guest_sweep(id);
+    cgroup_sweep(id);
 
     json_auto_t *earlier = ending_read(host.state_fd, id);
     if (!earlier && !get_bool(entry, "unclaimed")) {
@@ -180,7 +182,7 @@ static bool has_memory(int more_desktops)
 
     for (GList *link = places.head; link; link = link->next)
         needed_mb += ((const struct place *)link->data)->open ? 0 : DESKTOP_MB;
-    return guest_available_mb() >= needed_mb;
+    return room_available_mb() >= needed_mb;
 }
 
 bool registry_has_spare_memory(void)

@@ -4,8 +4,8 @@
 #include <sys/socket.h>
 
 #include "common/text.h"
-#include "sessiond/keeper/deadline.h"
 #include "sessiond/keeper/gate.h"
+#include "sessiond/keeper/lifecycle/deadline.h"
 #include "sessiond/keeper/session.h"
 #include "sessiond/state/state.h"
 

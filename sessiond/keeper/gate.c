@@ -2,24 +2,24 @@
 
 #include <string.h>
 
-#include "sessiond/keeper/approvals.h"
-#include "sessiond/keeper/batch.h"
-#include "sessiond/keeper/checkpoints.h"
-#include "sessiond/keeper/close.h"
-#include "sessiond/keeper/deadline.h"
-#include "sessiond/keeper/fork.h"
-#include "sessiond/keeper/grants.h"
+#include "sessiond/keeper/checkpoints/checkpoints.h"
+#include "sessiond/keeper/checkpoints/fork.h"
+#include "sessiond/keeper/checkpoints/reset.h"
+#include "sessiond/keeper/checkpoints/saved.h"
+#include "sessiond/keeper/drive/batch.h"
+#include "sessiond/keeper/drive/relay.h"
+#include "sessiond/keeper/drive/retries.h"
 #include "sessiond/keeper/history.h"
+#include "sessiond/keeper/lifecycle/close.h"
+#include "sessiond/keeper/lifecycle/deadline.h"
+#include "sessiond/keeper/lifecycle/pause.h"
 #include "sessiond/keeper/named_tokens.h"
-#include "sessiond/keeper/pause.h"
-#include "sessiond/keeper/reset.h"
-#include "sessiond/keeper/retries.h"
-#include "sessiond/keeper/safety.h"
-#include "sessiond/keeper/saved.h"
+#include "sessiond/keeper/oversight/approvals.h"
+#include "sessiond/keeper/oversight/safety.h"
+#include "sessiond/keeper/oversight/takeover.h"
+#include "sessiond/keeper/oversight/watchers.h"
 #include "sessiond/keeper/session.h"
 #include "sessiond/keeper/status.h"
-#include "sessiond/keeper/takeover.h"
-#include "sessiond/keeper/watchers.h"
 
 enum {
     MAX_BUSY_AGENT_REQUESTS = 128
@@ -70,19 +70,19 @@ static const struct operation operations[] = {
     { "actions", batch_submit, REACH_TOUCH },
     { "cancel", retry_cancel },
     { "safety", safety_check, REACH_TOUCH },
-    { "screenshot", grants_relay, REACH_LOOK },
-    { "page", grants_relay, REACH_LOOK },
-    { "console", grants_relay, REACH_LOOK },
-    { "browser_state", grants_relay, REACH_LOOK },
-    { "network_log", grants_relay, REACH_LOOK, "cdp" },
-    { "exec", grants_exec, REACH_TOUCH, "exec" },
-    { "file_get", grants_file_get, REACH_LOOK, "files" },
-    { "file_put", grants_file_put, REACH_TOUCH, "files" },
-    { "downloads", grants_relay, REACH_LOOK, "files" },
-    { "diff", grants_diff, REACH_LOOK, "files" },
-    { "clipboard_get", grants_clipboard_get, REACH_LOOK, "clipboard" },
-    { "clipboard_put", grants_clipboard_put, REACH_TOUCH, "clipboard" },
-    { "cdp", grants_cdp, REACH_TOUCH, "cdp" },
+    { "screenshot", relay_query, REACH_LOOK },
+    { "page", relay_query, REACH_LOOK },
+    { "console", relay_query, REACH_LOOK },
+    { "browser_state", relay_query, REACH_LOOK },
+    { "network_log", relay_query, REACH_LOOK, "cdp" },
+    { "exec", relay_exec, REACH_TOUCH, "exec" },
+    { "file_get", relay_file_get, REACH_LOOK, "files" },
+    { "file_put", relay_file_put, REACH_TOUCH, "files" },
+    { "downloads", relay_query, REACH_LOOK, "files" },
+    { "diff", relay_diff, REACH_LOOK, "files" },
+    { "clipboard_get", relay_clipboard_get, REACH_LOOK, "clipboard" },
+    { "clipboard_put", relay_clipboard_put, REACH_TOUCH, "clipboard" },
+    { "cdp", relay_cdp, REACH_TOUCH, "cdp" },
 };
 
 static bool intrudes(const struct client *client)

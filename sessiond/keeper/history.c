@@ -1,6 +1,6 @@
 #include "sessiond/keeper/history.h"
 
-#include "sessiond/keeper/helper.h"
+#include "sessiond/keeper/lifecycle/helper.h"
 #include "sessiond/keeper/session.h"
 
 enum {

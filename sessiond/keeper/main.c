@@ -3,10 +3,10 @@
 #include <glib-unix.h>
 
 #include "common/process.h"
-#include "sessiond/keeper/close.h"
+#include "sessiond/keeper/lifecycle/close.h"
+#include "sessiond/keeper/lifecycle/start.h"
+#include "sessiond/keeper/lifecycle/warm.h"
 #include "sessiond/keeper/session.h"
-#include "sessiond/keeper/start.h"
-#include "sessiond/keeper/warm.h"
 
 static gboolean on_stop_signal(void *user)
 {

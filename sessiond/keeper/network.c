@@ -1,8 +1,8 @@
 #include "sessiond/keeper/network.h"
 
-#include "sessiond/keeper/approvals.h"
-#include "sessiond/keeper/helper.h"
+#include "sessiond/keeper/lifecycle/helper.h"
 #include "sessiond/keeper/observed.h"
+#include "sessiond/keeper/oversight/approvals.h"
 #include "sessiond/keeper/session.h"
 
 enum {

@@ -4,11 +4,11 @@
 #include <string.h>
 
 #include "common/text.h"
+#include "sessiond/keeper/checkpoints/outside.h"
 #include "sessiond/keeper/history.h"
-#include "sessiond/keeper/outside.h"
+#include "sessiond/keeper/oversight/takeover.h"
+#include "sessiond/keeper/oversight/watchers.h"
 #include "sessiond/keeper/session.h"
-#include "sessiond/keeper/takeover.h"
-#include "sessiond/keeper/watchers.h"
 
 enum {
     MAX_TEXT = 2048,

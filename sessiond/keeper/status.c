@@ -2,13 +2,13 @@
 
 #include <inttypes.h>
 
-#include "sessiond/keeper/approvals.h"
-#include "sessiond/keeper/batch.h"
-#include "sessiond/keeper/deadline.h"
+#include "sessiond/keeper/drive/batch.h"
+#include "sessiond/keeper/lifecycle/deadline.h"
 #include "sessiond/keeper/network.h"
 #include "sessiond/keeper/observed.h"
+#include "sessiond/keeper/oversight/approvals.h"
+#include "sessiond/keeper/oversight/takeover.h"
 #include "sessiond/keeper/session.h"
-#include "sessiond/keeper/takeover.h"
 #include "sessiond/spec/spec.h"
 
 static json_t *outline(const struct client *client)

@@ -1,6 +1,6 @@
 #include "sessiond/sandbox/cgroup.h"
 
-#include <fcntl.h>
+#include <errno.h>
 #include <linux/magic.h>
 #include <mntent.h>
 #include <signal.h>
@@ -9,11 +9,10 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
 #include "common/clock.h"
-#include "common/io.h"
-#include "common/scope.h"
-#include "sessiond/sandbox/guest.h"
+#include "sessiond/sandbox/setting.h"
 
 /* Version 2 hands controllers down only from a group without processes, so ours move here. */
 #define DAEMON_LEAF "mayfly-daemon"
@@ -27,28 +26,11 @@ enum {
 
 static const char *const controller_names[] = { "memory", "pids", "cpu", "freezer" };
 
-int cgroup_write(const char *folder, const char *name, const char *text)
-{
-    g_autofree char *path = g_build_filename(folder, name, NULL);
-    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
-
-    return fd < 0 ? -errno : io_write_all(fd, text, strlen(text));
-}
-
 static int write_number(const char *folder, const char *name, int64_t number)
 {
     g_autofree char *text = g_strdup_printf("%" G_GINT64_FORMAT, number);
 
-    return cgroup_write(folder, name, text);
-}
-
-/* Empty if it cannot be read. */
-static char *read_text(const char *folder, const char *name)
-{
-    g_autofree char *path = g_build_filename(folder, name, NULL);
-    char *text = NULL;
-
-    return g_file_get_contents(path, &text, NULL, NULL) ? text : g_strdup("");
+    return setting_write(folder, name, text);
 }
 
 static bool has_word(const char *list, const char *word)
@@ -61,7 +43,7 @@ static bool has_word(const char *list, const char *word)
 /* Our place in the version 1 hierarchy of `controller`, or in version 2 for "". */
 static char *own_place(const char *controller)
 {
-    g_autofree char *text = read_text("/proc/self", "cgroup");
+    g_autofree char *text = setting_read("/proc/self", "cgroup");
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
 
     for (char **line = lines; *line; line++) {
@@ -76,7 +58,7 @@ static char *own_place(const char *controller)
 
 static bool holds_us(const char *folder)
 {
-    g_autofree char *members = read_text(folder, "cgroup.procs");
+    g_autofree char *members = setting_read(folder, "cgroup.procs");
     g_autofree char *self = g_strdup_printf("%d", getpid());
 
     return has_word(members, self);
@@ -141,7 +123,7 @@ static bool hand_down_controllers(const char *folder)
     for (int i = 0; i < CGROUP_FREEZER && !busy; i++) {
         g_autofree char *change = g_strconcat("+", controller_names[i], NULL);
 
-        busy = cgroup_write(folder, "cgroup.subtree_control", change) == -EBUSY;
+        busy = setting_write(folder, "cgroup.subtree_control", change) == -EBUSY;
     }
     return !busy;
 }
@@ -150,20 +132,20 @@ static bool hand_down_controllers(const char *folder)
 static void prepare_named(const char *parent)
 {
     g_autofree char *leaf = g_build_filename(parent, HOLDER_LEAF, NULL);
-    g_autofree char *members = read_text(parent, "cgroup.procs");
+    g_autofree char *members = setting_read(parent, "cgroup.procs");
     g_auto(GStrv) pids = g_strsplit(members, "\n", -1);
 
     (void)mkdir(leaf, 0755);
     for (char **pid = pids; *pid; pid++)
         if (strtol(*pid, NULL, 10) > 0)
-            (void)cgroup_write(leaf, "cgroup.procs", *pid);
+            (void)setting_write(leaf, "cgroup.procs", *pid);
     hand_down_controllers(parent);
 }
 
-void guest_prepare_host(void)
+void cgroup_prepare_host(void)
 {
     g_autofree char *parent = unified_parent();
-    g_autofree char *offered = parent ? read_text(parent, "cgroup.controllers") : NULL;
+    g_autofree char *offered = parent ? setting_read(parent, "cgroup.controllers") : NULL;
 
     if (named_parent()) {
         prepare_named(parent);
@@ -173,10 +155,10 @@ void guest_prepare_host(void)
         return;
 
     g_autofree char *leaf = g_build_filename(parent, DAEMON_LEAF, NULL);
-    if ((mkdir(leaf, 0755) < 0 && errno != EEXIST) || cgroup_write(leaf, "cgroup.procs", "0") < 0)
+    if ((mkdir(leaf, 0755) < 0 && errno != EEXIST) || setting_write(leaf, "cgroup.procs", "0") < 0)
         return;
     /* A group that we share with other programs is not ours to rearrange. */
-    if (!hand_down_controllers(parent) && cgroup_write(parent, "cgroup.procs", "0") == 0)
+    if (!hand_down_controllers(parent) && setting_write(parent, "cgroup.procs", "0") == 0)
         rmdir(leaf);
 }
 
@@ -197,7 +179,7 @@ void cgroup_create(struct cgroup *cgroup, const char *id)
     g_autofree char *name = g_strdup_printf("mayfly-%s.%u", id, generation++);
     g_autofree char *parent = unified_parent();
     g_autofree char *unified = make_group(parent, name);
-    g_autofree char *offered = unified ? read_text(unified, "cgroup.controllers") : NULL;
+    g_autofree char *offered = unified ? setting_read(unified, "cgroup.controllers") : NULL;
 
     for (int i = 0; i < CGROUP_CONTROLLERS; i++) {
         if (unified && (i == CGROUP_FREEZER || has_word(offered, controller_names[i]))) {
@@ -238,13 +220,13 @@ int cgroup_limit_memory(const struct cgroup *cgroup, int64_t megabytes)
         return -ENOTSUP;
     /* The swap files are absent if the kernel does not account for swap. */
     if (cgroup->of[CGROUP_MEMORY].version == 2) {
-        (void)cgroup_write(path, "memory.swap.max", "0");
+        (void)setting_write(path, "memory.swap.max", "0");
         return write_number(path, "memory.max", megabytes << 20);
     }
 
     int r = write_number(path, "memory.limit_in_bytes", megabytes << 20);
     (void)write_number(path, "memory.memsw.limit_in_bytes", megabytes << 20);
-    (void)cgroup_write(path, "memory.swappiness", "0");
+    (void)setting_write(path, "memory.swappiness", "0");
     return r;
 }
 
@@ -272,24 +254,24 @@ int cgroup_freeze(const struct cgroup *cgroup, bool frozen)
     if (!path)
         return -ENOTSUP;
     if (cgroup->of[CGROUP_FREEZER].version == 2)
-        return cgroup_write(path, "cgroup.freeze", frozen ? "1" : "0");
-    return cgroup_write(path, "freezer.state", frozen ? "FROZEN" : "THAWED");
+        return setting_write(path, "cgroup.freeze", frozen ? "1" : "0");
+    return setting_write(path, "freezer.state", frozen ? "FROZEN" : "THAWED");
 }
 
 bool cgroup_is_frozen(const struct cgroup *cgroup)
 {
     bool unified = cgroup->of[CGROUP_FREEZER].version == 2;
     g_autofree char *state =
-        read_text(cgroup->of[CGROUP_FREEZER].path, unified ? "cgroup.events" : "freezer.state");
+        setting_read(cgroup->of[CGROUP_FREEZER].path, unified ? "cgroup.events" : "freezer.state");
 
     return strstr(state, unified ? "frozen 1" : "FROZEN") != NULL;
 }
 
 static void thaw(const char *path)
 {
-    (void)cgroup_write(path, CGROUP_EXEC "/freezer.state", "THAWED");
-    (void)cgroup_write(path, "freezer.state", "THAWED");
-    (void)cgroup_write(path, "cgroup.freeze", "0");
+    (void)setting_write(path, CGROUP_EXEC "/freezer.state", "THAWED");
+    (void)setting_write(path, "freezer.state", "THAWED");
+    (void)setting_write(path, "cgroup.freeze", "0");
 }
 
 void cgroup_thaw_all(const struct cgroup *cgroup)
@@ -305,7 +287,7 @@ bool cgroup_ran_out_of_memory(const struct cgroup *cgroup)
     if (!path)
         return false;
 
-    g_autofree char *events = read_text(
+    g_autofree char *events = setting_read(
         path, cgroup->of[CGROUP_MEMORY].version == 2 ? "memory.events" : "memory.oom_control");
     return strstr(events, "oom_kill ") && !strstr(events, "oom_kill 0");
 }
@@ -333,7 +315,7 @@ json_t *cgroup_json(const struct cgroup *cgroup)
 
 static void kill_members(const char *path)
 {
-    g_autofree char *members = read_text(path, "cgroup.procs");
+    g_autofree char *members = setting_read(path, "cgroup.procs");
     g_auto(GStrv) pids = g_strsplit(members, "\n", -1);
 
     for (char **text = pids; *text; text++) {
@@ -361,7 +343,7 @@ static void sweep_hierarchy(const char *parent, const char *prefix, int64_t dead
     }
 }
 
-void guest_sweep(const char *id)
+void cgroup_sweep(const char *id)
 {
     g_autofree char *prefix = g_strdup_printf("mayfly-%s.", id);
     g_autofree char *unified = unified_parent();

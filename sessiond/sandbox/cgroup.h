@@ -24,6 +24,11 @@ struct cgroup {
     } of[CGROUP_CONTROLLERS];
 };
 
+/* For sessiond, once, before it starts any keeper: makes room for limits in its own cgroup. */
+void cgroup_prepare_host(void);
+/* For sessiond: removes what the killed keeper of session `id` left. Blocks for at most 2 s. */
+void cgroup_sweep(const char *id);
+
 /* Makes what the host allows, for a new guest of session `id`. */
 void cgroup_create(struct cgroup *cgroup, const char *id);
 /* Removes the folders, which must hold no process. */
@@ -44,9 +49,6 @@ bool cgroup_ran_out_of_memory(const struct cgroup *cgroup);
 
 /* {"join": [folders], "exec": {"procs", "freeze", "version"}}, for mayfly-sandbox. */
 json_t *cgroup_json(const struct cgroup *cgroup);
-
-/* Writes one of the kernel's setting files. */
-int cgroup_write(const char *folder, const char *name, const char *text);
 
 /* The group that our guests' memory counts against, of either version. NULL if there is none. */
 char *cgroup_memory_parent(void);

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "common/fields.h"
-#include "sessiond/sandbox/guest.h"
 
 enum {
     MAX_FOLDERS = 16,

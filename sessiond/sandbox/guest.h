@@ -7,7 +7,6 @@
 #pragma once
 
 #include <stdbool.h>
-#include <sys/types.h>
 
 #include "common/channel.h"
 
@@ -50,23 +49,3 @@ void guest_free(struct guest *guest);
 
 /* A new object for the API's `enforced`: the limits in force, `pause` and `own_uid`. */
 json_t *guest_enforced(const struct guest *guest);
-
-/* For the keeper's other programs: 0 if we are not root, else a user id that is this session's
- * own and not the guest's. */
-uid_t guest_helper_uid(void);
-
-/* For sessiond, once, before it starts any keeper: makes room for limits in its own cgroup. */
-void guest_prepare_host(void);
-
-/* For sessiond: the memory that is free for more guests, on the host and in our own cgroups. */
-int64_t guest_available_mb(void);
-
-/* For sessiond: removes what the killed keeper of session `id` left. Blocks for at most 2 s. */
-void guest_sweep(const char *id);
-
-/* Checks the spec's `folders` (NULL is none) and rewrites each entry in place, with `host`
- * resolved and `guest` and `mode` filled in. */
-int folders_validate(json_t *folders, const char *state_dir, struct failure *failure);
-
-/* A new list of {"risk", "message"}: the ways in which this host could put memory on a disk. */
-json_t *host_risks(void);

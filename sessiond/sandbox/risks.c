@@ -1,28 +1,22 @@
+#include "sessiond/sandbox/risks.h"
+
 #include <glib.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#include "sessiond/sandbox/guest.h"
+#include "sessiond/sandbox/setting.h"
 
 enum {
     MAX_DEVICE_DEPTH = 8
 };
 
-/* Empty if it cannot be read. */
-static char *read_setting(const char *folder, const char *name)
-{
-    g_autofree char *path = g_build_filename(folder, name, NULL);
-    char *text = NULL;
-
-    return g_file_get_contents(path, &text, NULL, NULL) ? g_strstrip(text) : g_strdup("");
-}
-
 /* Whether the block device at this place in /sys is dm-crypt, or stands on nothing else. */
 static bool is_encrypted(const char *device, int depth) // NOLINT(misc-no-recursion)
 {
-    g_autofree char *uuid = read_setting(device, "dm/uuid");
+    g_autofree char *uuid = setting_read(device, "dm/uuid");
     g_autofree char *below = g_build_filename(device, "slaves", NULL);
     g_autoptr(GDir) parts = g_dir_open(below, 0, NULL);
     bool encrypted = false;
@@ -55,7 +49,7 @@ static bool is_safe_swap(const char *path)
 
 static bool swaps_in_the_clear(void)
 {
-    g_autofree char *table = read_setting("/proc", "swaps");
+    g_autofree char *table = setting_read("/proc", "swaps");
     g_auto(GStrv) lines = g_strsplit(table, "\n", -1);
 
     /* The first line holds the headings. */
@@ -70,15 +64,15 @@ static bool swaps_in_the_clear(void)
 
 static bool can_hibernate(void)
 {
-    g_autofree char *states = read_setting("/sys/power", "state");
-    g_autofree char *device = read_setting("/sys/power", "resume");
+    g_autofree char *states = setting_read("/sys/power", "state");
+    g_autofree char *device = setting_read("/sys/power", "resume");
 
     return strstr(states, "disk") && *device && !g_str_equal(device, "0:0");
 }
 
 static bool pipes_core_dumps(void)
 {
-    g_autofree char *pattern = read_setting("/proc/sys/kernel", "core_pattern");
+    g_autofree char *pattern = setting_read("/proc/sys/kernel", "core_pattern");
 
     return pattern[0] == '|' || pattern[0] == '@';
 }

@@ -1,8 +1,10 @@
 /* In a container /proc/meminfo is the whole host's, so the limits above us count too. */
+#include "sessiond/sandbox/room.h"
+
 #include <string.h>
 
 #include "sessiond/sandbox/cgroup.h"
-#include "sessiond/sandbox/guest.h"
+#include "sessiond/sandbox/setting.h"
 
 static const struct version {
     const char *limit, *usage; /* files */
@@ -18,9 +20,8 @@ static const struct version {
 static int64_t read_number(const char *folder, const char *name, const char *label,
                            int64_t fallback)
 {
-    g_autofree char *path = g_build_filename(folder, name, NULL);
-    g_autofree char *text = NULL;
-    const char *found = g_file_get_contents(path, &text, NULL, NULL) ? strstr(text, label) : NULL;
+    g_autofree char *text = setting_read(folder, name);
+    const char *found = strstr(text, label);
     const char *digits = found ? found + strlen(label) : "";
     char *end;
     int64_t number = g_ascii_strtoll(digits, &end, 10);
@@ -41,7 +42,7 @@ static int64_t room_in_group_mb(const char *group, const struct version *version
     return (limit - MAX(used, 0)) / (1 << 20);
 }
 
-int64_t guest_available_mb(void)
+int64_t room_available_mb(void)
 {
     int64_t room = read_number("/proc", "meminfo", "MemAvailable:", INT64_MAX) / 1024;
     g_autofree char *group = cgroup_memory_parent();

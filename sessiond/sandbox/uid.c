@@ -3,11 +3,12 @@
 #include <glib.h>
 #include <grp.h>
 #include <pwd.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "sessiond/sandbox/guest.h"
+#include "common/scope.h"
 
 /* Neither Debian nor systemd hands these out. The second is for containers with 65536 ids. */
 static const struct range {
@@ -71,7 +72,7 @@ uid_t uid_for_guest(void)
     return claimed;
 }
 
-uid_t guest_helper_uid(void)
+uid_t uid_for_helpers(void)
 {
     uid_t guest = uid_for_guest();
 

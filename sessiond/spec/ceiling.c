@@ -1,10 +1,11 @@
 #include "sessiond/spec/ceiling.h"
 
+#include <glib.h>
 #include <inttypes.h>
 #include <string.h>
 
 #include "sessiond/egress/policy.h"
-#include "sessiond/sandbox/guest.h"
+#include "sessiond/sandbox/folders.h"
 #include "sessiond/spec/spec.h"
 
 #define beyond(failure, ...) refuse(failure, 403, "beyond_ceiling", __VA_ARGS__)

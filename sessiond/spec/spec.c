@@ -1,10 +1,11 @@
 #include "sessiond/spec/spec.h"
 
+#include <glib.h>
 #include <string.h>
 
 #include "keys/evidence/recipients.h"
 #include "sessiond/egress/policy.h"
-#include "sessiond/sandbox/guest.h"
+#include "sessiond/sandbox/folders.h"
 
 enum {
     MAX_LABELS = 32,

@@ -72,7 +72,7 @@ def test_methods_paths_and_roles_are_those_of_the_route_table():
 
 
 def test_the_actions_are_those_that_the_daemon_reads():
-    source = (ROOT / "guest-agent/action/action.c").read_text()
+    source = (ROOT / "guest-agent/shared/action.c").read_text()
     read = {
         name: set(re.findall(r'"(\w+)"', fields))
         for name, fields in re.findall(r'{ "(\w+)", \w+,\s+NAMES\((.*?)\)', source, re.S)

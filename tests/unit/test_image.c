@@ -4,9 +4,9 @@
 #include <zlib.h>
 
 #include "common/scope.h"
-#include "guest-agent/screen/image/frame.h"
-#include "guest-agent/screen/image/png.h"
-#include "guest-agent/screen/image/pointer.h"
+#include "guest-agent/shared/image/frame.h"
+#include "guest-agent/shared/image/png.h"
+#include "guest-agent/shared/image/pointer.h"
 #include "tests/unit/unit.h"
 
 #define COLOUR 0xffffffU

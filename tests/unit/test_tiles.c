@@ -1,4 +1,4 @@
-#include "guest-agent/screen/image/tiles.h"
+#include "guest-agent/shared/image/tiles.h"
 #include "tests/unit/unit.h"
 
 enum {

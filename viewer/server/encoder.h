@@ -2,7 +2,7 @@
  * One thread at a time may use an encoder. */
 #pragma once
 
-#include "guest-agent/screen/image/tiles.h"
+#include "guest-agent/shared/image/tiles.h"
 #include "viewer/server/scene.h"
 
 struct encoder;

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "common/failure.h"
-#include "guest-agent/screen/image/image.h"
+#include "guest-agent/shared/image/image.h"
 
 struct scene;
 

@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 
 #include "common/clock.h"
-#include "guest-agent/screen/image/tiles.h"
+#include "guest-agent/shared/image/tiles.h"
 #include "viewer/server/clipboard.h"
 #include "viewer/server/greeting.h"
 #include "viewer/server/outbox.h"

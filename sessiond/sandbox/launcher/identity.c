@@ -11,10 +11,10 @@
 #include <sys/socket.h>
 
 #include "common/fields.h"
-#include "guest-agent/inner/layout.h"
-#include "sessiond/sandbox/cgroup.h"
+#include "guest-agent/shared/layout.h"
 #include "sessiond/sandbox/launcher/launcher.h"
 #include "sessiond/sandbox/launcher/mounts.h"
+#include "sessiond/sandbox/setting.h"
 
 /* The stage holds the generated /etc and the X server's scratch files. */
 #define STAGE_OPTIONS "size=32m,nr_inodes=4096,mode=0755"
@@ -27,7 +27,7 @@ int identity_join_cgroups(struct launcher *launcher)
     size_t i;
 
     json_array_foreach (json_object_get(cgroup, "join"), i, folder) {
-        int r = cgroup_write(json_string_value(folder), "cgroup.procs", "0");
+        int r = setting_write(json_string_value(folder), "cgroup.procs", "0");
         if (r < 0)
             return fail_errno(&launcher->failure, r, "cannot join the cgroup %s",
                               json_string_value(folder));
@@ -41,18 +41,18 @@ int identity_join_cgroups(struct launcher *launcher)
     return 0;
 }
 
-static bool setting_is(const char *path, const char *value)
+static bool kernel_has(const char *name, const char *value)
 {
-    g_autofree char *text = NULL;
+    g_autofree char *text = setting_read("/proc/sys/kernel", name);
 
-    return g_file_get_contents(path, &text, NULL, NULL) && g_str_equal(g_strstrip(text), value);
+    return g_str_equal(text, value);
 }
 
 static const char *namespace_remedy(int error)
 {
-    if (setting_is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1"))
+    if (kernel_has("apparmor_restrict_unprivileged_userns", "1"))
         return "AppArmor restricts them: install Mayfly's AppArmor profile, which grants `userns`";
-    if (setting_is("/proc/sys/kernel/unprivileged_userns_clone", "0"))
+    if (kernel_has("unprivileged_userns_clone", "0"))
         return "allow them with `sudo sysctl kernel.unprivileged_userns_clone=1`";
     if (error == -ENOSPC)
         return "raise the limit with `sudo sysctl user.max_user_namespaces=15000`";
@@ -76,9 +76,9 @@ static int enter_user_namespace(void)
     if (unshare(CLONE_NEWUSER | CLONE_NEWNS) < 0)
         return -errno;
 
-    int r = cgroup_write("/proc/self", "setgroups", "deny");
-    r = r ?: cgroup_write("/proc/self", "uid_map", uid_map);
-    return r ?: cgroup_write("/proc/self", "gid_map", gid_map);
+    int r = setting_write("/proc/self", "setgroups", "deny");
+    r = r ?: setting_write("/proc/self", "uid_map", uid_map);
+    return r ?: setting_write("/proc/self", "gid_map", gid_map);
 }
 
 int identity_open_stage(struct launcher *launcher)
@@ -131,7 +131,7 @@ int identity_cut_network(struct launcher *launcher)
     if (control < 0 || ioctl(control, SIOCSIFFLAGS, &loopback) < 0)
         return fail_errno(&launcher->failure, -errno, "cannot bring up the guest's loopback");
     /* For localhost:80. Where /proc/sys is read-only, only such a rule fails, and says so. */
-    (void)cgroup_write("/proc/sys/net/ipv4", "ip_unprivileged_port_start", "0");
+    (void)setting_write("/proc/sys/net/ipv4", "ip_unprivileged_port_start", "0");
     return 0;
 }
 

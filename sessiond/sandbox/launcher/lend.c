@@ -12,11 +12,11 @@
 
 #include "common/fields.h"
 #include "common/process.h"
-#include "sessiond/sandbox/cgroup.h"
 #include "sessiond/sandbox/folders.h"
 #include "sessiond/sandbox/launcher/launcher.h"
 #include "sessiond/sandbox/launcher/mounts.h"
 #include "sessiond/sandbox/programs.h"
+#include "sessiond/sandbox/setting.h"
 
 enum use {
     USE_READ,
@@ -39,8 +39,8 @@ static int open_id_mapping(const struct stat *status, uid_t uid)
     g_autofree char *path = g_strconcat(proc, "/ns/user", NULL);
     g_autofree char *uid_map = g_strdup_printf("%u %u 1", status->st_uid, uid);
     g_autofree char *gid_map = g_strdup_printf("%u %u 1", status->st_gid, uid);
-    int r = cgroup_write(proc, "uid_map", uid_map);
-    r = r ?: cgroup_write(proc, "gid_map", gid_map);
+    int r = setting_write(proc, "uid_map", uid_map);
+    r = r ?: setting_write(proc, "gid_map", gid_map);
     if (r == 0 && (r = open(path, O_RDONLY | O_CLOEXEC)) < 0)
         r = -errno;
     waitpid(holder, NULL, 0);

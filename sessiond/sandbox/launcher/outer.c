@@ -4,8 +4,8 @@
 
 #include "common/channel.h"
 #include "common/fields.h"
-#include "guest-agent/inner/filter.h"
-#include "guest-agent/inner/layout.h"
+#include "guest-agent/shared/filter.h"
+#include "guest-agent/shared/layout.h"
 #include "sessiond/sandbox/launch.h"
 #include "sessiond/sandbox/launcher/launcher.h"
 

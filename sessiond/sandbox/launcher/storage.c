@@ -6,7 +6,7 @@
 
 #include "common/fields.h"
 #include "common/wire.h"
-#include "guest-agent/inner/layout.h"
+#include "guest-agent/shared/layout.h"
 #include "sessiond/sandbox/launch.h"
 #include "sessiond/sandbox/launcher/launcher.h"
 #include "sessiond/sandbox/launcher/mounts.h"

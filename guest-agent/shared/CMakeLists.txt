@@ -1,0 +1,10 @@
+# All of the guest's code that the host's programs use too. It includes only common/.
+mayfly_library(mayfly_shared SOURCES *.c LIBS mayfly_common PACKAGES xkbcommon libseccomp)
+mayfly_unit_test(action mayfly_shared)
+
+# Pixels without X, for the viewer too. Its loops are written for the vectorizer.
+mayfly_library(mayfly_image SOURCES image/*.c LIBS mayfly_common yuv m
+  PACKAGES libisal libturbojpeg zlib)
+target_compile_options(mayfly_image PRIVATE -O3)
+mayfly_unit_test(image mayfly_image)
+mayfly_unit_test(tiles mayfly_image)

@@ -1,0 +1,31 @@
+/* A screenshot's options. Free of X, so that the keeper can refuse a batch before it runs. */
+#pragma once
+
+#include "common/failure.h"
+#include "guest-agent/shared/rect.h"
+
+enum {
+    SHOT_MAX_SIDE = 4096
+};
+
+enum shot_format {
+    SHOT_PNG,
+    SHOT_JPEG,
+};
+
+struct shot_options {
+    enum shot_format format;
+    struct rect region; /* inside the screen */
+    int width, height;  /* of the picture */
+    int quality;        /* 0 for PNG */
+    bool cursor;
+};
+
+/* Reads {format, width, height, region, cursor, quality}, or NULL for the defaults. `region` is
+ * [x, y, w, h] or "x,y,w,h". One of `width` and `height` alone keeps the region's proportions.
+ * `place` names the object in messages, as in fields_open. */
+int shot_options_read(json_t *json, const char *place, int screen_width, int screen_height,
+                      struct shot_options *options, struct failure *failure);
+
+/* "png" or "jpeg". */
+const char *shot_format_name(enum shot_format format);

@@ -1,0 +1,238 @@
+#include "sessiond/keeper/checkpoints/checkpoints.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "common/clock.h"
+#include "common/io.h"
+#include "sessiond/keeper/history.h"
+#include "sessiond/keeper/lifecycle/close.h"
+#include "sessiond/keeper/lifecycle/helper.h"
+#include "sessiond/keeper/lifecycle/pause.h"
+#include "sessiond/keeper/session.h"
+
+enum {
+    MAX_NAME = 64,
+    PICTURE_WIDTH = 640
+};
+
+struct order {
+    checkpoint_taken *done;
+    void *user;
+    int64_t taken_ms;
+    GBytes *browser_state;
+};
+
+struct stream {
+    int writer;
+    channel_reply *done;
+    void *user;
+};
+
+static GQueue listed;
+static GQueue orders; /* the first is under way */
+
+static void begin(void);
+
+static void finish(json_t *shown, const struct failure *failure)
+{
+    g_autofree struct order *order = g_queue_pop_head(&orders);
+    bool more = orders.length > 0;
+
+    g_bytes_unref(order->browser_state);
+    if (session.state == SESSION_RUNNING)
+        guest_freeze(session.guest, false, NULL, NULL);
+    order->done(failure ? NULL : &(struct checkpoint){ shown, order->taken_ms }, failure,
+                order->user);
+    if (more)
+        begin();
+}
+
+/* Whether the order under way goes on. */
+static bool goes_on(const struct failure *failure)
+{
+    struct failure refusal;
+
+    if (session.state == SESSION_CLOSING)
+        close_explain(&refusal);
+    else if (session.state != SESSION_RUNNING)
+        pause_explain(&refusal);
+    else if (!failure)
+        return true;
+    finish(NULL, session.state == SESSION_RUNNING ? failure : &refusal);
+    return false;
+}
+
+static void on_stored(struct message *reply, const struct failure *failure, void *user)
+{
+    finish(reply->body, failure);
+}
+
+static void on_flushed(const struct failure *failure, void *user)
+{
+    struct order *order = g_queue_peek_head(&orders);
+
+    if (goes_on(failure))
+        channel_call(session.vault->channel, "checkpoint",
+                     MESSAGE(NULL, g_steal_pointer(&order->browser_state)), on_stored, NULL);
+}
+
+static void on_frozen(const struct failure *failure, void *user)
+{
+    if (goes_on(failure))
+        guest_flush(session.guest, on_flushed, NULL);
+}
+
+static void on_browser_state(struct message *reply, const struct failure *failure, void *user)
+{
+    struct order *order = g_queue_peek_head(&orders);
+
+    order->browser_state = g_steal_pointer(&reply->blob);
+    if (goes_on(failure))
+        guest_freeze(session.guest, true, on_frozen, NULL);
+}
+
+/* The browser writes its cookies and storage late, so they are asked for while it still runs. */
+static void begin(void)
+{
+    ((struct order *)g_queue_peek_head(&orders))->taken_ms = clock_ms();
+    if (goes_on(NULL))
+        guest_call("state_get", MESSAGE(NULL), on_browser_state, NULL);
+}
+
+void checkpoint_take_unlisted(checkpoint_taken *done, void *user)
+{
+    g_queue_push_tail(&orders, g_memdup2(&(struct order){ done, user }, sizeof(struct order)));
+    if (orders.length == 1)
+        begin();
+}
+
+void checkpoint_drop(const char *id)
+{
+    if (session.vault)
+        channel_call(session.vault->channel, "checkpoint_delete",
+                     MESSAGE(json_pack("{s:s}", "checkpoint", id)), NULL, NULL);
+}
+
+static struct checkpoint *find(const char *field, const char *value)
+{
+    for (GList *link = listed.tail; link; link = link->prev) {
+        struct checkpoint *checkpoint = link->data;
+
+        if (g_strcmp0(get_text(checkpoint->shown, field), value) == 0)
+            return checkpoint;
+    }
+    return NULL;
+}
+
+const struct checkpoint *checkpoint_find(const char *id, struct failure *failure)
+{
+    const struct checkpoint *checkpoint = find("id", id) ?: find("name", id);
+
+    if (!checkpoint)
+        failure_set(failure, 404, "unknown_checkpoint",
+                    "the session has no checkpoint of that id or name");
+    return checkpoint;
+}
+
+json_t *checkpoints_ids(void)
+{
+    json_t *ids = json_array();
+
+    for (GList *link = listed.head; link; link = link->next)
+        json_array_append(ids, json_object_get(((struct checkpoint *)link->data)->shown, "id"));
+    return ids;
+}
+
+bool checkpoints_are_busy(void)
+{
+    return orders.length > 0;
+}
+
+static void on_streamed(struct message *reply, const struct failure *failure, void *user)
+{
+    g_autofree struct stream *stream = user;
+
+    if (stream->done)
+        stream->done(reply, failure, stream->user);
+    close_fd(&stream->writer);
+}
+
+int checkpoint_stream(const char *id, channel_reply *done, void *user)
+{
+    int reader;
+    int writer;
+    int r = session.vault ? io_socket_pair(&reader, &writer) : -ESHUTDOWN;
+
+    if (r < 0)
+        return r;
+
+    struct stream stream = { fcntl(writer, F_DUPFD_CLOEXEC, 0), done, user };
+    channel_call(session.vault->channel, "export",
+                 MESSAGE(json_pack("{s:s}", "checkpoint", id), NULL, { writer }, 1), on_streamed,
+                 g_memdup2(&stream, sizeof(stream)));
+    return reader;
+}
+
+static void on_created(const struct checkpoint *checkpoint, const struct failure *failure,
+                       void *user)
+{
+    struct client *client = user;
+
+    if (failure) {
+        client_fail(client, failure);
+        client_release(client);
+        return;
+    }
+
+    const char *id = get_text(checkpoint->shown, "id");
+    const char *name = get_text(client->body, "name");
+    g_autofree char *picture = g_strdup_printf("checkpoint-%s.jpg", id);
+
+    json_object_set_new(checkpoint->shown, "name", name ? json_string(name) : json_null());
+    g_queue_push_tail(&listed, g_memdup2(checkpoint, sizeof(*checkpoint)));
+    json_incref(checkpoint->shown);
+    history_take_picture(picture, PICTURE_WIDTH);
+    record_log(session.record, "checkpoint",
+               json_pack("{s:s, s:s, s:s*, s:s}", "by", client->by, "id", id, "name", name,
+                         "picture", picture));
+    client_reply(client, MESSAGE(json_incref(checkpoint->shown)));
+    client_release(client);
+}
+
+void checkpoints_create(struct client *client)
+{
+    struct failure failure;
+    struct fields f = fields_open(client->body, "", NAMES("name"), &failure);
+
+    fields_text(&f, "name", MAX_NAME, NULL);
+    if (f.error < 0)
+        client_fail(client, &failure);
+    else
+        checkpoint_take_unlisted(on_created, client_hold(client));
+}
+
+void checkpoints_list(struct client *client)
+{
+    json_t *list = json_array();
+
+    for (GList *link = listed.head; link; link = link->next)
+        json_array_append(list, ((struct checkpoint *)link->data)->shown);
+    client_reply(client, MESSAGE(json_pack("{s:o}", "checkpoints", list)));
+}
+
+void checkpoints_delete(struct client *client)
+{
+    struct failure failure;
+    g_autofree struct checkpoint *checkpoint =
+        (struct checkpoint *)checkpoint_find(client->item, &failure);
+
+    if (!checkpoint) {
+        client_fail(client, &failure);
+        return;
+    }
+    g_queue_remove(&listed, checkpoint);
+    checkpoint_drop(get_text(checkpoint->shown, "id"));
+    json_decref(checkpoint->shown);
+    client_reply(client, MESSAGE(json_pack("{s:b}", "deleted", true)));
+}

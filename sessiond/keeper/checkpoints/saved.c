@@ -1,0 +1,198 @@
+#include "sessiond/keeper/checkpoints/saved.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include "common/io.h"
+#include "common/process.h"
+#include "keys/evidence/recipients.h"
+#include "sessiond/keeper/checkpoints/checkpoints.h"
+#include "sessiond/keeper/lifecycle/helper.h"
+#include "sessiond/keeper/session.h"
+#include "sessiond/sandbox/uid.h"
+
+enum {
+    MAX_COMPLAINT = 64 << 10
+};
+
+/* Ends when both age and the vault have. */
+struct import {
+    channel_reply *done;
+    void *user;
+    int waiting_for;
+    int complaints; /* age's standard error */
+    bool age_refused;
+    struct message reply;
+    struct failure failure; /* status 0 if the vault took it all */
+};
+
+/* Runs age with `arguments`. Returns the end from which its output is read. */
+static int run_age(GStrvBuilder *arguments, int input, int complaints, int identity, pid_t *pid,
+                   struct failure *failure)
+{
+    g_autofree char *program = recipients_find_program("age", failure);
+    g_auto(GStrv) rest = g_strv_builder_end(arguments);
+    AUTO_CLOSE int reader = -1;
+    AUTO_CLOSE int writer = -1;
+
+    if (!program)
+        return -ENOENT;
+    g_strv_builder_add(arguments, program);
+    g_strv_builder_addv(arguments, (const char **)rest);
+
+    g_auto(GStrv) argv = g_strv_builder_end(arguments);
+    int r = MIN(input, 0) ?: io_socket_pair(&reader, &writer);
+    r = r
+            ?: process_spawn(&(struct spawn){ .argv = (const char *const *)argv,
+                                              .fds = { input, writer, complaints, identity },
+                                              .fd_count = 4,
+                                              .uid = uid_for_helpers() },
+                             pid);
+    return r < 0 ? fail_errno(failure, r, "cannot run age") : take_fd(&reader);
+}
+
+/* The stream is cut before it ends, so that a broken export never looks whole. */
+static void on_exported(struct message *reply, const struct failure *failure, void *user)
+{
+    struct client *client = user;
+
+    if (failure)
+        client_cut(client, failure);
+    client_release(client);
+}
+
+static void on_sealer_exit(GPid pid, int status, void *user)
+{
+    on_exported(NULL, status == 0 ? NULL : &(struct failure){ 500, "internal", "age failed" },
+                user);
+}
+
+void saved_export(struct client *client)
+{
+    struct failure failure;
+    struct fields f = fields_open(client->body, "", NAMES("recipients"), &failure);
+    const json_t *recipients = fields_get(&f, "recipients");
+    const struct checkpoint *checkpoint = NULL;
+
+    if (f.error < 0 || recipients_validate(recipients, "recipients", &failure) < 0 ||
+        !(checkpoint = checkpoint_find(client->item, &failure))) {
+        client_fail(client, &failure);
+        return;
+    }
+
+    const char *id = get_text(checkpoint->shown, "id");
+    AUTO_CLOSE int plain = checkpoint_stream(id, on_exported, client);
+    g_autoptr(GStrvBuilder) arguments = g_strv_builder_new();
+    pid_t pid = 0;
+
+    if (plain >= 0)
+        client_hold(client);
+    g_strv_builder_add(arguments, "--encrypt");
+    for (size_t i = 0; i < json_array_size(recipients); i++)
+        g_strv_builder_add_many(arguments, "--recipient",
+                                json_string_value(json_array_get(recipients, i)), NULL);
+
+    int sealed = run_age(arguments, plain, -1, -1, &pid, &failure);
+    if (sealed < 0) {
+        client_fail(client, &failure);
+        return;
+    }
+    g_child_watch_add(pid, on_sealer_exit, client_hold(client));
+    record_log(
+        session.record, "export",
+        json_pack("{s:s, s:s, s:O}", "by", client->by, "checkpoint", id, "recipients", recipients));
+    client_reply_stream(client, sealed,
+                        json_pack("{s:s, s:o}", "type", "application/octet-stream", "name",
+                                  json_sprintf("mayfly-%s.age", id)));
+}
+
+/* Puts age's refusal in our words, without its own, which can quote the identity. */
+static void explain_age(struct import *import)
+{
+    g_autoptr(GBytes) complaint = NULL;
+    const char *said = lseek(import->complaints, 0, SEEK_SET) == 0 &&
+                               io_read_all(import->complaints, MAX_COMPLAINT, &complaint) == 0
+                           ? g_bytes_get_data(complaint, NULL)
+                           : "";
+
+    if (strstr(said, "no identity matched"))
+        failure_set(&import->failure, 400, "wrong_identity",
+                    "from.identity: the saved state was not sealed to this identity");
+    else if (strstr(said, "/dev/fd/3"))
+        failure_set(&import->failure, 400, "wrong_identity",
+                    "from.identity: this is not an age identity (AGE-SECRET-KEY-1…)");
+    else if (strstr(said, "failed to read header"))
+        failure_set(&import->failure, 400, "bad_state",
+                    "from.saved: this is not a saved state, or its start was cut or altered");
+    else if (!strstr(said, "broken pipe") && !strstr(said, "connection reset"))
+        failure_set(&import->failure, 400, "bad_state",
+                    "from.saved: the file was cut or altered after it was sealed");
+}
+
+static void join(struct import *import)
+{
+    if (--import->waiting_for > 0)
+        return;
+    if (import->age_refused)
+        explain_age(import);
+    import->done(&import->reply, import->failure.status ? &import->failure : NULL, import->user);
+    message_clear(&import->reply);
+    close_fd(&import->complaints);
+    g_free(import);
+}
+
+static void on_imported(struct message *reply, const struct failure *failure, void *user)
+{
+    struct import *import = user;
+
+    import->reply = message_take(reply);
+    if (failure)
+        import->failure = *failure;
+    join(import);
+}
+
+static void on_opener_exit(GPid pid, int status, void *user)
+{
+    struct import *import = user;
+
+    import->age_refused = WIFEXITED(status) && WEXITSTATUS(status) != 0;
+    join(import);
+}
+
+/* Returns the plain stream. */
+static int open_sealed(struct import *import, int sealed, const char *identity,
+                       struct failure *failure)
+{
+    AUTO_CLOSE int secret = memfd_create("identity", MFD_CLOEXEC);
+    g_autoptr(GStrvBuilder) arguments = g_strv_builder_new();
+    int r = secret < 0 ? -errno : io_write_all(secret, identity, strlen(identity));
+    pid_t pid = 0;
+
+    import->complaints = memfd_create("age", MFD_CLOEXEC);
+    if (r < 0)
+        return fail_errno(failure, r, "cannot pass the identity to age");
+    g_strv_builder_add_many(arguments, "--decrypt", "--identity", "/dev/fd/3", NULL);
+
+    int plain = run_age(arguments, sealed, import->complaints, secret, &pid, failure);
+    if (plain >= 0) {
+        import->waiting_for++;
+        g_child_watch_add(pid, on_opener_exit, import);
+    }
+    return plain;
+}
+
+void saved_import(int source, const char *identity, channel_reply *done, void *user)
+{
+    struct import *import = g_new(struct import, 1);
+    AUTO_CLOSE int given = source;
+
+    *import = (struct import){ done, user, 1, -1 };
+
+    int plain = identity ? open_sealed(import, given, identity, &import->failure) : take_fd(&given);
+    if (plain < 0)
+        join(import);
+    else
+        channel_call(session.vault->channel, "import", MESSAGE(NULL, NULL, { plain }, 1),
+                     on_imported, import);
+}

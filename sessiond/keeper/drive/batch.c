@@ -1,0 +1,300 @@
+#include "sessiond/keeper/drive/batch.h"
+
+#include <inttypes.h>
+
+#include "common/clock.h"
+#include "guest-agent/shared/action.h"
+#include "sessiond/keeper/drive/plan.h"
+#include "sessiond/keeper/drive/retries.h"
+#include "sessiond/keeper/drive/step.h"
+#include "sessiond/keeper/history.h"
+#include "sessiond/keeper/lifecycle/deadline.h"
+#include "sessiond/keeper/lifecycle/pause.h"
+#include "sessiond/keeper/observed.h"
+#include "sessiond/keeper/oversight/approvals.h"
+#include "sessiond/keeper/oversight/takeover.h"
+#include "sessiond/keeper/session.h"
+
+enum {
+    MAX_WAITING = 64,
+    STEP_PICTURE_WIDTH = 640,
+    PAINT_MS = 500
+};
+
+struct batch {
+    struct client *client;
+    struct retry *retry;
+    struct plan plan;
+    json_t *results;
+    json_t *reply;
+    struct step *step;
+    uint64_t settling;
+    bool failed;
+    bool parked; /* has its person's answer, and waits for control to come back */
+    bool interrupted;
+    struct failure reason;
+};
+
+static GQueue waiting;
+static struct batch *running;
+static int64_t actions_spent;
+static int64_t actions_promised; /* spent, or in a batch that is not over */
+static unsigned steps_logged;
+static int64_t painting_until_ms;
+
+static void start_next(void);
+
+/* Answers with `reply`, or else with the reason for the interruption. */
+static void end(struct batch *batch, struct message reply)
+{
+    actions_promised -=
+        (int64_t)(json_array_size(batch->plan.actions) - json_array_size(batch->results));
+    retry_finish(batch->retry, reply.body ? &reply : NULL, &batch->reason);
+    batch->client->on_leave = NULL;
+    if (reply.body)
+        client_reply(batch->client, reply);
+    else
+        client_fail(batch->client, &batch->reason);
+    client_release(batch->client);
+    plan_clear(&batch->plan);
+    json_decref(batch->results);
+    json_decref(batch->reply);
+    if (batch == running)
+        running = NULL;
+    g_free(batch);
+    deadline_note_activity();
+}
+
+static void log_step(const struct batch *batch)
+{
+    g_autofree char *picture = g_strdup_printf("step-%u.jpg", ++steps_logged);
+
+    history_take_picture(picture, STEP_PICTURE_WIDTH);
+    record_log(session.record, "step",
+               json_pack("{s:s, s:I, s:b, s:b, s:s}", "by", batch->client->by, "actions",
+                         (json_int_t)json_array_size(batch->results), "settled",
+                         get_bool(batch->reply, "settled"), "changed",
+                         get_bool(batch->reply, "changed"), "picture", picture));
+    history_expect_changes();
+}
+
+static void reply_and_move_on(struct batch *batch, GBytes *picture)
+{
+    bool acted = json_array_size(batch->results) > 0;
+
+    painting_until_ms = get_bool(batch->reply, "settled") ? 0 : clock_ms() + PAINT_MS;
+    if (acted && session.viewer)
+        log_step(batch);
+    json_object_update_new(batch->reply,
+                           json_pack("{s:o, s:o}", "pending_approvals", approvals_pending_ids(),
+                                     "blocked", observed_take_blocked()));
+    if (batch->interrupted)
+        json_object_set_new(batch->reply, "interrupted", failure_json(&batch->reason));
+    end(batch,
+        MESSAGE(acted || !batch->interrupted ? g_steal_pointer(&batch->reply) : NULL, picture));
+    pause_note_batch_ended();
+    start_next();
+}
+
+static void on_screenshot(struct message *shot, const struct failure *failure, void *user)
+{
+    struct batch *batch = user;
+
+    if (failure && !batch->interrupted) {
+        batch->interrupted = true;
+        batch->reason = *failure;
+    }
+    if (batch->interrupted) {
+        reply_and_move_on(batch, NULL);
+        return;
+    }
+    json_object_set(shot->body, "screen", json_object_get(session.spec, "screen"));
+    json_object_set(batch->reply, "screenshot", shot->body);
+    reply_and_move_on(batch, g_steal_pointer(&shot->blob));
+}
+
+static void on_settled(struct message *answer, const struct failure *failure, void *user)
+{
+    struct batch *batch = user;
+
+    batch->settling = 0;
+    json_object_set_new(batch->reply, "settled", json_boolean(get_bool(answer->body, "settled")));
+    json_object_set_new(batch->reply, "changed",
+                        json_boolean(failure || get_bool(answer->body, "changed")));
+    if (batch->plan.screenshot && !batch->interrupted)
+        guest_call("screenshot", MESSAGE(json_incref(batch->plan.screenshot)), on_screenshot,
+                   batch);
+    else
+        reply_and_move_on(batch, NULL);
+}
+
+static void advance(struct batch *batch);
+
+static void on_step_done(json_t *result, void *user)
+{
+    struct batch *batch = user;
+
+    batch->step = NULL;
+    batch->failed = !get_bool(result, "ok");
+    json_array_append_new(batch->results, result);
+    actions_spent++;
+    batch->parked = takeover_is_active() && !batch->interrupted;
+    if (!batch->parked)
+        advance(batch);
+}
+
+static void advance(struct batch *batch)
+{
+    json_t *action =
+        batch->failed ? NULL : json_array_get(batch->plan.actions, json_array_size(batch->results));
+
+    if (action && !batch->interrupted) {
+        batch->step = step_start(action, batch->client->by, batch->client->role == ROLE_OWNER,
+                                 on_step_done, batch);
+        return;
+    }
+    if (action) {
+        json_array_append_new(batch->results, step_failure(&batch->reason));
+        actions_promised--; /* it has a result, but never ran */
+    }
+    if ((batch->failed || batch->interrupted) && session.guest)
+        guest_call("release", MESSAGE(json_pack("{s:i}", "client", 0)), NULL, NULL);
+    if (batch->interrupted || !session.guest)
+        reply_and_move_on(batch, NULL);
+    else
+        batch->settling =
+            guest_call("settle",
+                       MESSAGE(json_pack("{s:I, s:I}", "quiet_ms", (json_int_t)batch->plan.quiet_ms,
+                                         "max_ms", (json_int_t)batch->plan.max_ms)),
+                       on_settled, batch);
+}
+
+static void start_next(void)
+{
+    if (running || !(running = g_queue_pop_head(&waiting)))
+        return;
+    /* The guest takes calls in order, so the first action need not wait for this answer. */
+    guest_call("begin", MESSAGE(json_pack("{s:b}", "hurried", running->plan.max_ms == 0)), NULL,
+               NULL);
+    advance(running);
+}
+
+static void interrupt(struct batch *batch, const struct failure *reason)
+{
+    if (batch->interrupted)
+        return;
+    batch->interrupted = true;
+    batch->reason = *reason;
+    if (g_queue_remove(&waiting, batch))
+        end(batch, MESSAGE(NULL));
+    else if (batch->step)
+        step_interrupt(batch->step, reason);
+    else if (batch->parked)
+        advance(batch);
+    else
+        batch_stop_settling();
+}
+
+static void on_client_left(struct client *client)
+{
+    const struct batch *batch = client->work;
+
+    /* With a retry key the client may come back for the result, unless its token was cut off. */
+    if (!batch->retry || (client->call && !call_is_cancelled(client->call)))
+        interrupt(client->work, &(struct failure){ 409, "client_gone", "the client went away" });
+    else
+        retry_note_leaving(batch->retry);
+}
+
+static void stop(void *batch, const struct failure *reason)
+{
+    interrupt(batch, reason);
+}
+
+static int admit(const struct client *client, const struct plan *plan, struct failure *failure)
+{
+    int64_t budget = get_int(session.spec, "max_actions");
+
+    for (size_t i = 0; i < json_array_size(plan->actions); i++) {
+        const char *grant = action_grant(json_array_get(plan->actions, i));
+
+        if (grant && client->role != ROLE_OWNER && !session_has_grant(grant))
+            return refuse(failure, 403, "grant_required",
+                          "actions[%zu]: this session was opened without the \"%s\" grant", i,
+                          grant);
+    }
+    if (budget && actions_promised + (int64_t)json_array_size(plan->actions) > budget)
+        return refuse(failure, 429, "budget_spent",
+                      "max_actions is %" PRId64 " and %" PRId64 " are left; none of these was sent",
+                      budget, budget - actions_promised);
+    if (waiting.length >= MAX_WAITING)
+        return refuse(failure, 429, "rate_limited", "%d batches are already waiting", MAX_WAITING);
+    return 0;
+}
+
+void batch_submit(struct client *client)
+{
+    struct failure failure;
+    struct plan plan;
+
+    /* A takeover reaches a batch through batch_interrupt, so that it can say how far it got. */
+    client->traits &= ~(unsigned)CLIENT_INTRUDES;
+    if (retry_answer(client))
+        return;
+    if (plan_read(client->body, &plan, &failure) < 0 || admit(client, &plan, &failure) < 0) {
+        plan_clear(&plan);
+        client_fail(client, &failure);
+        return;
+    }
+
+    struct batch *batch = g_new(struct batch, 1);
+    *batch = (struct batch){ client_hold(client), retry_begin(client, plan.linger_ms, stop, batch),
+                             plan, json_array() };
+    batch->reply =
+        json_pack("{s:O, s:b, s:b}", "results", batch->results, "settled", false, "changed", true);
+    client->work = batch;
+    client->on_leave = on_client_left;
+    actions_promised += (int64_t)json_array_size(plan.actions);
+    g_queue_push_tail(&waiting, batch);
+    start_next();
+}
+
+void batch_interrupt(const struct failure *reason, bool for_takeover)
+{
+    while (waiting.head)
+        interrupt(waiting.head->data, reason);
+    if (running && !(for_takeover &&
+                     (running->parked || (running->step && step_awaits_person(running->step)))))
+        interrupt(running, reason);
+}
+
+void batch_continue_after_takeover(const char *by)
+{
+    if (running && running->parked) {
+        running->parked = false;
+        advance(running);
+    } else {
+        approvals_note_hand_back(by);
+    }
+}
+
+void batch_stop_settling(void)
+{
+    if (running && running->settling)
+        channel_cancel(guest_channel(session.guest), running->settling);
+}
+
+bool batch_is_running(void)
+{
+    return running;
+}
+
+bool batch_may_still_paint(void)
+{
+    return clock_ms() < painting_until_ms;
+}
+
+int64_t batch_actions_spent(void)
+{
+    return actions_spent;
+}

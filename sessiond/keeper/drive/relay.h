@@ -1,0 +1,16 @@
+/* The requests that guest-agent answers, once the gate has let them in. The guest gets only sockets
+ * that we made, and none of its descriptors goes further than us. */
+#pragma once
+
+#include "sessiond/keeper/client.h"
+
+/* Sends the query under the operation's own name, and passes the answer back. */
+void relay_query(struct client *client);
+
+void relay_exec(struct client *client);
+void relay_file_get(struct client *client);
+void relay_file_put(struct client *client);
+void relay_diff(struct client *client);
+void relay_clipboard_get(struct client *client);
+void relay_clipboard_put(struct client *client);
+void relay_cdp(struct client *client);

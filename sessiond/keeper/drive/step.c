@@ -1,0 +1,224 @@
+#include "sessiond/keeper/drive/step.h"
+
+#include <string.h>
+
+#include "guest-agent/shared/action.h"
+#include "sessiond/keeper/lifecycle/helper.h"
+#include "sessiond/keeper/oversight/approvals.h"
+#include "sessiond/keeper/session.h"
+
+struct step {
+    json_t *action;
+    char *by;
+    step_done *done;
+    void *user;
+
+    /* It waits for at most one of these. */
+    struct approval *approval;
+    uint64_t guest_call;
+    guint timer;
+
+    bool interrupted;
+    struct failure reason;
+    json_t *result;
+};
+
+static bool is(const struct step *step, const char *type)
+{
+    return strcmp(get_text(step->action, "type"), type) == 0;
+}
+
+json_t *step_failure(const struct failure *failure)
+{
+    return json_pack("{s:b, s:o}", "ok", false, "error", failure_json(failure));
+}
+
+static gboolean deliver(void *user)
+{
+    struct step *step = user;
+
+    step->done(step->result, step->user);
+    json_decref(step->action);
+    g_free(step->by);
+    g_free(step);
+    return G_SOURCE_REMOVE;
+}
+
+/* `pointer` is the guest's answer, or NULL. */
+static void finish(struct step *step, json_t *result, const json_t *pointer)
+{
+    bool keep_text = get_bool(session.spec, "log_text");
+    /* The message of a `type` says how much was sent. Another's may quote the text. */
+    bool may_quote = json_object_get(step->action, "text") && !is(step, "type");
+    const char *error =
+        get_text(json_object_get(result, "error"), keep_text || !may_quote ? "message" : "code");
+    json_t *event = json_pack("{s:s, s:o, s:b, s:s*}", "by", step->by, "action",
+                              keep_text ? json_copy(step->action) : action_redact(step->action),
+                              "ok", get_bool(result, "ok"), "error", error);
+
+    if (json_is_integer(json_object_get(pointer, "x"))) {
+        json_auto_t *place = json_pack("{s:I, s:I}", "x", (json_int_t)get_int(pointer, "x"), "y",
+                                       (json_int_t)get_int(pointer, "y"));
+
+        json_object_update(event, place);
+        if (is(step, "cursor_position"))
+            json_object_update(result, place);
+    }
+    if (is(step, "evaluate") && get_text(pointer, "value"))
+        json_object_set(result, "value", json_object_get(pointer, "value"));
+    record_log(session.record, "action", event);
+    step->result = result;
+    g_idle_add_full(G_PRIORITY_DEFAULT, deliver, step, NULL);
+}
+
+static void succeed(struct step *step, const json_t *pointer)
+{
+    finish(step, json_pack("{s:b}", "ok", true), pointer);
+}
+
+static void on_acted(struct message *answer, const struct failure *failure, void *user)
+{
+    struct step *step = user;
+    struct failure both;
+
+    step->guest_call = 0;
+    if (failure && step->interrupted) {
+        failure_set(&both, 409, step->reason.code, "%s; %s", failure->message,
+                    step->reason.message);
+        failure = &both;
+    }
+    if (failure)
+        finish(step, step_failure(failure), NULL);
+    else
+        succeed(step, answer->body);
+}
+
+static gboolean on_waited(void *user)
+{
+    struct step *step = user;
+
+    step->timer = 0;
+    succeed(step, NULL);
+    return G_SOURCE_REMOVE;
+}
+
+static void on_armed(struct message *answer, const struct failure *failure, void *user)
+{
+    struct step *step = user;
+    json_auto_t *result = g_steal_pointer(&step->result);
+
+    finish(step, failure ? step_failure(failure) : json_incref(result), NULL);
+}
+
+/* Only an allow lets the rest of the batch run: it was written in the hope of one. */
+static void on_answered(const struct verdict *verdict, void *user)
+{
+    struct step *step = user;
+    json_t *request = json_object_get(step->action, "request");
+    struct failure refusal = step->reason;
+    bool refused = step->interrupted || verdict_refusal(verdict, &refusal) < 0;
+    json_t *result = refused ? step_failure(&refusal) : json_pack("{s:b}", "ok", true);
+    const char *decision = verdict->allowed                        ? "allow"
+                           : strcmp(verdict->state, "denied") == 0 ? "deny"
+                                                                   : NULL;
+
+    step->approval = NULL;
+    json_object_update_new(result,
+                           json_pack("{s:s, s:s, s:s?, s:s?, s:b}", "approval", verdict->id,
+                                     "state", verdict->state, "decision", decision, "answer",
+                                     verdict->answer, "handed_back", verdict->handed_back));
+    if (refused || !request) {
+        finish(step, result, NULL);
+        return;
+    }
+    step->result = result;
+    channel_call(session.egress->channel, "arm", MESSAGE(json_incref(request)), on_armed, step);
+}
+
+static void ask_human(struct step *step)
+{
+    const char *message = get_text(step->action, "message");
+    json_t *request = json_object_get(step->action, "request");
+    /* The log and the webhook have only the summary, and the question may be about anything. */
+    g_autofree char *summary =
+        request ? g_strdup_printf("%s %s%s: %s", get_text(request, "method"),
+                                  get_text(request, "host"), get_text(request, "path"), message)
+                : g_strdup(message);
+    json_auto_t *subject = json_pack("{s:s, s:s, s:s, s:O*}", "kind", "ask_human", "summary",
+                                     summary, "message", message, "request", request);
+    struct failure failure;
+
+    step->approval =
+        approval_ask(subject, get_int(step->action, "timeout_s"), on_answered, step, &failure);
+    if (!step->approval)
+        finish(step, step_failure(&failure), NULL);
+}
+
+static void perform(struct step *step)
+{
+    if (is(step, "wait"))
+        step->timer = g_timeout_add((guint)get_int(step->action, "ms"), on_waited, step);
+    else if (is(step, "ask_human"))
+        ask_human(step);
+    else
+        step->guest_call =
+            guest_call("act", MESSAGE(json_pack("{s:O}", "action", step->action)), on_acted, step);
+}
+
+static void on_approved(const struct verdict *verdict, void *user)
+{
+    struct step *step = user;
+    struct failure refusal = step->reason;
+
+    step->approval = NULL;
+    if (step->interrupted || verdict_refusal(verdict, &refusal) < 0)
+        finish(step, step_failure(&refusal), NULL);
+    else
+        perform(step);
+}
+
+/* A rule on typing, or on a grant, also covers the actions that would do the same. */
+static int64_t approval_timeout(const json_t *action)
+{
+    const char *type = get_text(action, "type");
+
+    return approval_rule_for(type)
+               ?: approval_rule_for(strcmp(type, "set_value") == 0 ? "type" : action_grant(action));
+}
+
+struct step *step_start(json_t *action, const char *by, bool needs_no_approval, step_done *done,
+                        void *user)
+{
+    struct step *step = g_new(struct step, 1);
+    int64_t timeout_s = needs_no_approval ? 0 : approval_timeout(action);
+    struct failure failure;
+
+    *step = (struct step){ json_incref(action), g_strdup(by), done, user };
+    if (timeout_s == 0)
+        perform(step);
+    else if (!(step->approval =
+                   approval_ask_for_action(action, timeout_s, on_approved, step, &failure)))
+        finish(step, step_failure(&failure), NULL);
+    return step;
+}
+
+void step_interrupt(struct step *step, const struct failure *reason)
+{
+    if (step->interrupted)
+        return;
+    step->interrupted = true;
+    step->reason = *reason;
+    if (step->guest_call) {
+        channel_cancel(guest_channel(session.guest), step->guest_call);
+    } else if (step->timer) {
+        g_clear_handle_id(&step->timer, g_source_remove);
+        finish(step, step_failure(reason), NULL);
+    } else {
+        approval_cancel(step->approval);
+    }
+}
+
+bool step_awaits_person(const struct step *step)
+{
+    return step->approval && is(step, "ask_human");
+}

@@ -1,0 +1,168 @@
+#include "sessiond/keeper/lifecycle/desktop.h"
+
+#include <fcntl.h>
+
+#include "common/log.h"
+#include "common/text.h"
+#include "sessiond/keeper/history.h"
+#include "sessiond/keeper/lifecycle/close.h"
+#include "sessiond/keeper/lifecycle/helper.h"
+#include "sessiond/keeper/network.h"
+#include "sessiond/keeper/observed.h"
+#include "sessiond/keeper/session.h"
+
+enum {
+    GUEST_PATIENCE_MS = 2000,
+    VAULT_PATIENCE_MS = 1000,
+    MAX_PAGE_ERROR = 1024
+};
+
+static struct {
+    guest_outcome *done;
+    void *user;
+} starting;
+
+static struct {
+    desktop_gone *done;
+    void *user;
+    guint patience;
+    bool guest_gone;
+    bool wiping;
+    bool key_destroyed;
+} ending;
+
+static void on_guest_end(const struct failure *failure, void *user)
+{
+    close_after_failure(failure);
+}
+
+static void on_vault_started(struct message *reply, const struct failure *failure, void *user)
+{
+    if (failure && session.state != SESSION_CLOSING)
+        close_after_failure(failure);
+}
+
+struct helper *desktop_new_vault(struct failure *failure)
+{
+    AUTO_CLOSE int blocks =
+        openat(session.state_fd, "run", O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+
+    if (blocks < 0) {
+        fail_errno(failure, -errno, "cannot make the vault's file in the state directory");
+        return NULL;
+    }
+
+    struct helper *vault = helper_start("mayfly-vault", failure);
+    if (vault)
+        channel_call(
+            vault->channel, "start",
+            MESSAGE(json_pack("{s:I}", "quota_mb", (json_int_t)get_int(session.spec, "disk_mb")),
+                    NULL, { take_fd(&blocks) }, 1),
+            on_vault_started, NULL);
+    return vault;
+}
+
+void desktop_boot(guest_outcome *done, void *user)
+{
+    session.guest = guest_start(
+        &(struct guest_plan){ session.id, session.spec, get_text(session.host, "state_dir"),
+                              get_text(session.host, "base_dir"), session.vault->channel },
+        done, on_guest_end, user);
+    observed_serve_guest(guest_channel(session.guest));
+}
+
+static void on_shown(struct message *reply, const struct failure *failure, void *user)
+{
+    const char *page_error = get_text(reply->body, "page_error");
+
+    g_free(session.page_error);
+    session.page_error = page_error ? text_cut(page_error, MAX_PAGE_ERROR) : NULL;
+    starting.done(failure, starting.user);
+}
+
+void desktop_show(int feed, GBytes *browser_state, guest_outcome *done, void *user)
+{
+    json_t *order = json_pack("{s:s*}", "ca_pem", network_authorities());
+
+    for (const char *const *name = NAMES("screen", "locale", "timezone", "url", "app"); *name;
+         name++)
+        json_object_set(order, *name, json_object_get(session.spec, *name));
+    starting.done = done;
+    starting.user = user;
+    guest_call("start", MESSAGE(order, browser_state, { feed }, 1), on_shown, NULL);
+}
+
+void desktop_visit(const char *url, guest_outcome *done, void *user)
+{
+    starting.done = done;
+    starting.user = user;
+    guest_call("visit", MESSAGE(json_pack("{s:s}", "url", url)), on_shown, NULL);
+}
+
+static void on_all_gone(const struct failure *failure, void *user)
+{
+    if (failure)
+        log_warning("session %s: %s", session.id, failure->message);
+    guest_free(g_steal_pointer(&session.guest));
+
+    desktop_gone *done = ending.done;
+    ending.done = NULL;
+    done(ending.key_destroyed, ending.user);
+}
+
+static void on_vault_gone(void *user)
+{
+    /* A guest that waited on a stalled vault can die only now. */
+    if (session.guest && !ending.guest_gone)
+        guest_kill(session.guest, on_all_gone, NULL);
+    else
+        on_all_gone(NULL, NULL);
+}
+
+static gboolean end_vault(void *user)
+{
+    g_clear_handle_id(&ending.patience, g_source_remove);
+    helper_end(g_steal_pointer(&session.vault), on_vault_gone, NULL);
+    return G_SOURCE_REMOVE;
+}
+
+static void on_key_wiped(struct message *reply, const struct failure *failure, void *vault)
+{
+    ending.key_destroyed = !failure;
+    if (session.vault == vault)
+        end_vault(NULL);
+}
+
+static gboolean wipe_key(void *user)
+{
+    g_clear_handle_id(&ending.patience, g_source_remove);
+    ending.wiping = true;
+    history_log_changes(NULL, NULL);
+    channel_call(session.vault->channel, "destroy", MESSAGE(NULL), on_key_wiped, session.vault);
+    ending.patience = g_timeout_add(VAULT_PATIENCE_MS, end_vault, NULL);
+    return G_SOURCE_REMOVE;
+}
+
+static void on_guest_gone(const struct failure *failure, void *user)
+{
+    ending.guest_gone = !failure;
+    if (!ending.wiping)
+        wipe_key(NULL);
+}
+
+void desktop_destroy(desktop_gone *done, void *user)
+{
+    if (ending.done) { /* a close that overtakes a reset */
+        ending.done = done;
+        ending.user = user;
+        return;
+    }
+    ending = (typeof(ending)){ done, user };
+    helper_dismiss(session.vault);
+    if (!session.guest) {
+        end_vault(NULL);
+        return;
+    }
+    ending.patience = g_timeout_add(GUEST_PATIENCE_MS, wipe_key, NULL);
+    guest_kill(session.guest, on_guest_gone, NULL);
+}

@@ -1,0 +1,118 @@
+#include "sessiond/keeper/lifecycle/pause.h"
+
+#include "common/log.h"
+#include "sessiond/keeper/drive/batch.h"
+#include "sessiond/keeper/lifecycle/close.h"
+#include "sessiond/keeper/lifecycle/deadline.h"
+#include "sessiond/keeper/oversight/watchers.h"
+#include "sessiond/keeper/session.h"
+#include "sessiond/keeper/status.h"
+
+enum {
+    BATCH_PATIENCE_MS = 2000
+};
+
+/* A pause that waits for its batch. */
+static guint patience;
+static struct client *asker;
+
+int pause_explain(struct failure *failure)
+{
+    if (session.record_trouble)
+        return refuse(failure, 409, "paused", "the session is paused, as it cannot be recorded: %s",
+                      session.record_trouble);
+    return refuse(failure, 409, "paused", "the session is paused until its owner resumes it");
+}
+
+static void on_switched(const struct failure *failure, void *user)
+{
+    struct client *client = user;
+
+    if (failure)
+        client_fail(client, failure);
+    else
+        status_get(client);
+    client_release(client);
+}
+
+static gboolean apply(void *user)
+{
+    struct client *client = g_steal_pointer(&asker);
+    struct failure ended;
+
+    g_clear_handle_id(&patience, g_source_remove);
+    if (session.state == SESSION_RUNNING || session.state == SESSION_PAUSED) {
+        guest_freeze(session.guest, session.state == SESSION_PAUSED, client ? on_switched : NULL,
+                     client);
+    } else if (client) {
+        failure_set(&ended, 409, "overtaken", "a reset or close came before the pause");
+        on_switched(&ended, client);
+    }
+    return G_SOURCE_REMOVE;
+}
+
+void pause_note_batch_ended(void)
+{
+    if (patience)
+        apply(NULL);
+}
+
+/* `client` is NULL if nobody asked. */
+static void switch_to(enum session_state state, struct client *client)
+{
+    bool paused = state == SESSION_PAUSED;
+    struct failure failure;
+
+    if (patience)
+        apply(NULL);
+    if (paused) {
+        pause_explain(&failure);
+        watchers_release_input();
+        batch_interrupt(&failure, false);
+    }
+    session.state = state;
+    deadline_note_activity();
+    record_log(session.record, paused ? "pause" : "resume",
+               json_pack("{s:s*, s:s*}", "by", client ? client->by : NULL, "reason",
+                         session.record_trouble));
+    asker = client ? client_hold(client) : NULL;
+    if (paused && batch_is_running())
+        patience = g_timeout_add(BATCH_PATIENCE_MS, apply, NULL);
+    else
+        apply(NULL);
+}
+
+void pause_on_request(struct client *client)
+{
+    if (session.state == SESSION_RUNNING)
+        switch_to(SESSION_PAUSED, client);
+    else
+        status_get(client);
+}
+
+void pause_resume(struct client *client)
+{
+    struct failure failure;
+
+    if (session.record_trouble) {
+        pause_explain(&failure);
+        client_fail(client, &failure);
+    } else if (session.state == SESSION_PAUSED) {
+        switch_to(SESSION_RUNNING, client);
+    } else {
+        status_get(client);
+    }
+}
+
+void pause_for_record(const char *trouble)
+{
+    if (session.record_trouble || session.state == SESSION_CLOSING)
+        return;
+    session.record_trouble = g_strdup(trouble);
+    log_warning("session %s is paused: %s", session.id, trouble);
+    if (session.state == SESSION_RUNNING)
+        switch_to(SESSION_PAUSED, NULL);
+    else if (session.state == SESSION_STARTING)
+        close_after_failure(
+            &(struct failure){ 503, "record_full", "the desktop cannot be recorded" });
+}

@@ -1,0 +1,239 @@
+#include "sessiond/keeper/lifecycle/start.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "common/io.h"
+#include "common/log.h"
+#include "sessiond/keeper/checkpoints/saved.h"
+#include "sessiond/keeper/lifecycle/close.h"
+#include "sessiond/keeper/lifecycle/deadline.h"
+#include "sessiond/keeper/lifecycle/desktop.h"
+#include "sessiond/keeper/lifecycle/helper.h"
+#include "sessiond/keeper/lifecycle/pause.h"
+#include "sessiond/keeper/lifecycle/warm.h"
+#include "sessiond/keeper/network.h"
+#include "sessiond/keeper/oversight/watchers.h"
+#include "sessiond/keeper/session.h"
+#include "sessiond/sandbox/uid.h"
+#include "sessiond/spec/spec.h"
+#include "sessiond/state/state.h"
+
+enum {
+    START_LIMIT_S = 100
+};
+
+static struct call *start_call;
+static guint start_timer;
+static int guest_feed = -1;
+static int viewer_feed = -1;
+static bool warm;
+static GBytes *browser_state;
+static bool url_comes_last;    /* after a saved state's own tabs */
+static int parts_starting = 3; /* egress, the viewer, and the guest or, if warm, the record */
+
+/* Whether to go on. */
+static bool went_well(const struct failure *failure)
+{
+    if (failure)
+        close_after_failure(failure);
+    return session.state == SESSION_STARTING;
+}
+
+static void hand_over(const struct failure *failure, void *user)
+{
+    struct failure trouble;
+
+    if (!went_well(failure))
+        return;
+    session.state = SESSION_RUNNING;
+
+    int r = deadline_start();
+    if (r < 0) {
+        fail_errno(&trouble, r, "cannot set the session's deadline");
+        close_after_failure(&trouble);
+        return;
+    }
+    session.opened = true;
+    g_clear_handle_id(&start_timer, g_source_remove);
+    log_info("session %s is open%s", session.id, warm ? ", from the pool" : "");
+    call_reply(g_steal_pointer(&start_call), MESSAGE(NULL));
+    /* The video has the screen from before the first action, however soon that comes. */
+    channel_call(session.viewer->channel, "flush", MESSAGE(NULL), NULL, NULL);
+}
+
+static void on_navigated(struct message *reply, const struct failure *failure, void *user)
+{
+    g_free(session.page_error);
+    session.page_error = failure ? g_strdup(failure->message) : NULL;
+    hand_over(NULL, NULL);
+}
+
+static void on_desktop_shown(const struct failure *failure, void *user)
+{
+    if (url_comes_last && went_well(failure))
+        guest_call("act",
+                   MESSAGE(json_pack("{s:{s:s, s:s}}", "action", "type", "navigate", "url",
+                                     get_text(session.spec, "url"))),
+                   on_navigated, NULL);
+    else
+        hand_over(failure, NULL);
+}
+
+static void on_network_attached(const struct failure *failure, void *user)
+{
+    if (!went_well(failure))
+        return;
+    if (warm)
+        warm_show(hand_over);
+    else
+        desktop_show(take_fd(&guest_feed), g_steal_pointer(&browser_state), on_desktop_shown, NULL);
+}
+
+static void on_part_started(const struct failure *failure, void *user)
+{
+    if (went_well(failure) && --parts_starting == 0)
+        network_attach_guest(on_network_attached, NULL);
+}
+
+static void on_helper_started(struct message *reply, const struct failure *failure, void *user)
+{
+    on_part_started(failure, NULL);
+}
+
+static void on_imported(struct message *reply, const struct failure *failure, void *user)
+{
+    browser_state = g_steal_pointer(&reply->blob);
+    url_comes_last &= browser_state != NULL;
+    if (went_well(failure))
+        desktop_boot(on_part_started, NULL);
+}
+
+static int start_viewer(struct failure *failure)
+{
+    AUTO_CLOSE int video = record_video_fd(session.record);
+    int r = video < 0 || warm ? MIN(video, 0) : io_socket_pair(&viewer_feed, &guest_feed);
+
+    if (r < 0)
+        return fail_errno(failure, r, "cannot connect the viewer");
+    session.viewer = session.viewer ?: helper_start("mayfly-viewer", failure);
+    if (!session.viewer)
+        return -ECHILD;
+    watchers_serve(session.viewer->channel);
+    channel_call(session.viewer->channel, "start",
+                 MESSAGE(json_pack("{s:O, s:I}", "screen", json_object_get(session.spec, "screen"),
+                                   "origin_ms", (json_int_t)record_origin_ms(session.record)),
+                         NULL, { take_fd(&viewer_feed), take_fd(&video) }, 2),
+                 on_helper_started, NULL);
+    return 0;
+}
+
+static void on_record_failed(const struct failure *failure, void *user)
+{
+    if (session.opened && strcmp(failure->code, "record_full") == 0)
+        pause_for_record(failure->message);
+    else
+        close_after_failure(failure);
+}
+
+static int start_record(const char *by, struct failure *failure)
+{
+    struct record_plan plan = {
+        session.id, session.state_fd, get_int(session.spec, "record_mb"), uid_for_helpers(),
+        json_object_get(json_object_get(session.spec, "keep"), "recipients")
+    };
+
+    session.record = record_start(&plan, on_record_failed, NULL, failure);
+    record_log(session.record, "open",
+               json_pack("{s:s, s:o}", "by", by, "spec", spec_redact(session.spec)));
+    return session.record ? 0 : -ECHILD;
+}
+
+static int enter_state_directory(struct failure *failure)
+{
+    const char *path = get_text(session.host, "state_dir");
+
+    if (session.state_fd < 0)
+        session.state_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    int r = session.state_fd < 0 ? -errno : clients_listen();
+    /* The entry comes last: a daemon that finds one without a socket takes us for dead. */
+    r = r ?: ending_reserve(session.state_fd, session.id);
+    r = r ?: entry_write(session.state_fd, session.entry);
+    if (r == -ENOSPC || r == -EDQUOT)
+        return refuse(failure, 503, "no_room", "the disk of the state directory is full");
+    return r < 0 ? fail_errno(failure, r, "cannot write in the state directory") : 0;
+}
+
+static gboolean on_too_slow(void *user)
+{
+    struct failure failure;
+
+    start_timer = 0;
+    failure_set(&failure, 503, "start_timeout", "the desktop did not start within %d s",
+                START_LIMIT_S);
+    close_after_failure(&failure);
+    return G_SOURCE_REMOVE;
+}
+
+static void on_abandoned(void *user)
+{
+    close_after_failure(&(struct failure){ 400, "client_gone", "whoever opened it went away" });
+}
+
+/* Gives the desktop that waited in the pool all that belongs to its owner. */
+static void claim_desktop(const char *by)
+{
+    struct failure failure;
+
+    warm = true;
+    viewer_feed = warm_claim(&failure);
+    if (viewer_feed < 0)
+        start_report_failure(&failure); /* this one, even if a close is under way for another */
+    if (viewer_feed < 0 || start_record(by, &failure) < 0 || enter_state_directory(&failure) < 0 ||
+        start_viewer(&failure) < 0) {
+        close_after_failure(&failure);
+        return;
+    }
+    record_await_start(session.record, on_helper_started);
+    network_start(on_part_started, NULL);
+}
+
+void start_session(struct call *call, struct message *request, void *user)
+{
+    json_t *order = g_steal_pointer(&request->body);
+    struct failure failure;
+
+    session.entry = json_object_get(order, "entry");
+    session.spec = json_object_get(order, "spec");
+    session.host = json_object_get(order, "host");
+    session.review_url = get_text(order, "review_url");
+    session.id = get_text(session.entry, "id");
+    start_call = call;
+    call_on_cancel(call, on_abandoned, NULL);
+    start_timer = g_timeout_add_seconds(START_LIMIT_S, on_too_slow, NULL);
+
+    if (warm_is_unclaimed()) {
+        claim_desktop(get_text(order, "by"));
+        return;
+    }
+    if (enter_state_directory(&failure) < 0 || start_record(get_text(order, "by"), &failure) < 0 ||
+        start_viewer(&failure) < 0 || !(session.egress = helper_start("mayfly-egress", &failure)) ||
+        !(session.vault = desktop_new_vault(&failure))) {
+        close_after_failure(&failure);
+        return;
+    }
+    network_start(on_part_started, NULL);
+    if (request->fd_count == 0) {
+        desktop_boot(on_part_started, NULL);
+        return;
+    }
+    url_comes_last = get_text(order, "identity") && get_text(session.spec, "url");
+    saved_import(message_take_fd(request, 0), get_text(order, "identity"), on_imported, NULL);
+    json_object_del(order, "identity");
+}
+
+void start_report_failure(const struct failure *failure)
+{
+    call_fail(g_steal_pointer(&start_call), failure);
+}

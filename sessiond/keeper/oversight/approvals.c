@@ -1,0 +1,311 @@
+#include "sessiond/keeper/oversight/approvals.h"
+
+#include <string.h>
+
+#include "common/clock.h"
+#include "common/text.h"
+#include "sessiond/keeper/drive/batch.h"
+#include "sessiond/keeper/history.h"
+#include "sessiond/keeper/lifecycle/deadline.h"
+#include "sessiond/keeper/oversight/notify.h"
+#include "sessiond/keeper/oversight/takeover.h"
+#include "sessiond/keeper/session.h"
+#include "sessiond/spec/spec.h"
+
+enum {
+    MAX_PENDING = 64,
+    MAX_REMEMBERED = 500,
+    MAX_ANSWER = 4096,
+    MAX_SUMMARY = 300
+};
+
+struct approval {
+    json_t *shown;
+    bool private; /* it arose from what a person did during a takeover */
+    guint expiry;
+    approval_decided *on_decided; /* NULL once it is settled */
+    void *user;
+};
+
+static GQueue approvals;
+static size_t pending_count;
+
+static void log_state(const struct approval *approval)
+{
+    const json_t *shown = approval->shown;
+
+    record_log(session.record, "approval",
+               json_pack("{s:s, s:s, s:s, s:s, s:s*}", "id", get_text(shown, "id"), "state",
+                         get_text(shown, "state"), "kind", get_text(shown, "kind"), "summary",
+                         get_text(shown, "summary"), "by", get_text(shown, "by")));
+}
+
+static void settle(struct approval *approval, struct verdict verdict, const char *by)
+{
+    approval_decided *on_decided = approval->on_decided;
+
+    if (!on_decided)
+        return;
+    approval->on_decided = NULL;
+    pending_count--;
+    g_clear_handle_id(&approval->expiry, g_source_remove);
+    json_object_update_new(approval->shown,
+                           json_pack("{s:s, s:o, s:s*, s:s*}", "state", verdict.state, "decided_at",
+                                     clock_json(clock_wall_ms()), "by", by, "answer",
+                                     verdict.answer));
+    log_state(approval);
+    deadline_note_activity();
+    verdict.id = get_text(approval->shown, "id");
+    verdict.allowed = strcmp(verdict.state, "allowed") == 0;
+    on_decided(&verdict, approval->user);
+}
+
+static gboolean on_expiry(void *approval)
+{
+    settle(approval, (struct verdict){ .state = "expired" }, NULL);
+    return G_SOURCE_REMOVE;
+}
+
+/* The audit log keeps what this forgets. */
+static void forget_the_oldest(void)
+{
+    for (GList *link = approvals.head; link; link = link->next) {
+        struct approval *approval = link->data;
+
+        if (!approval->on_decided) {
+            g_queue_delete_link(&approvals, link);
+            json_decref(approval->shown);
+            g_free(approval);
+            return;
+        }
+    }
+}
+
+static char *picture_name(const char *id)
+{
+    return g_strdup_printf("approval-%s.jpg", id);
+}
+
+struct approval *approval_ask(json_t *subject, int64_t timeout_s, approval_decided *on_decided,
+                              void *user, struct failure *failure)
+{
+    if (pending_count >= MAX_PENDING || session.state == SESSION_CLOSING) {
+        failure_set(failure, 429, "too_many_approvals", "%d approvals are already waiting",
+                    MAX_PENDING);
+        return NULL;
+    }
+    if (approvals.length >= MAX_REMEMBERED)
+        forget_the_oldest();
+
+    g_autofree char *id = text_random_hex(6);
+    g_autofree char *picture = picture_name(id);
+    g_autofree char *summary = text_cut(get_text(subject, "summary") ?: "", MAX_SUMMARY);
+    struct approval *approval = g_new(struct approval, 1);
+    int64_t now = clock_wall_ms();
+
+    timeout_s = CLAMP(timeout_s, 1, SPEC_MAX_SECONDS);
+    *approval = (struct approval){
+        json_pack("{s:s, s:s, s:s, s:o, s:o, s:o}", "id", id, "state", "pending", "summary",
+                  summary, "created_at", clock_json(now), "expires_at",
+                  clock_json(now + timeout_s * 1000), "picture",
+                  json_sprintf("/v1/sessions/%s/approvals/%s/picture", session.id, id)),
+        takeover_is_active(), g_timeout_add((guint)timeout_s * 1000, on_expiry, approval),
+        on_decided, user
+    };
+    json_object_update_missing(approval->shown, subject);
+    g_queue_push_tail(&approvals, approval);
+    pending_count++;
+    history_take_picture(picture, 0);
+    log_state(approval);
+    deadline_note_activity();
+    notify_approval(approval->shown);
+    return approval;
+}
+
+struct approval *approval_ask_for_action(json_t *action, int64_t timeout_s,
+                                         approval_decided *on_decided, void *user,
+                                         struct failure *failure)
+{
+    json_auto_t *subject = json_pack(
+        "{s:s, s:o, s:O}", "kind", "action", "summary",
+        json_sprintf("The agent asks to run: %s", get_text(action, "type")), "action", action);
+
+    return approval_ask(subject, timeout_s, on_decided, user, failure);
+}
+
+void approval_cancel(struct approval *approval)
+{
+    if (approval)
+        settle(approval, (struct verdict){ .state = "cancelled" }, NULL);
+}
+
+void approvals_cancel_all(void)
+{
+    for (GList *link = approvals.head; link; link = link->next)
+        approval_cancel(link->data);
+}
+
+void approvals_note_hand_back(const char *by)
+{
+    /* There is at most one, as batches take turns; and settling it may ask the next. */
+    for (GList *link = approvals.head; link; link = link->next) {
+        struct approval *approval = link->data;
+
+        if (approval->on_decided && strcmp(get_text(approval->shown, "kind"), "ask_human") == 0) {
+            /* Handing back is no consent to the request that the question was about. */
+            const char *state =
+                json_object_get(approval->shown, "request") ? "cancelled" : "allowed";
+
+            settle(approval, (struct verdict){ .state = state, .handed_back = true }, by);
+            return;
+        }
+    }
+}
+
+int64_t approval_rule_for(const char *name)
+{
+    const json_t *rules = json_object_get(session.spec, "approve");
+
+    for (size_t i = 0; name && i < json_array_size(rules); i++)
+        if (g_strcmp0(get_text(json_array_get(rules, i), "action"), name) == 0)
+            return get_int(json_array_get(rules, i), "timeout_s");
+    return 0;
+}
+
+int verdict_refusal(const struct verdict *verdict, struct failure *failure)
+{
+    g_autofree char *code = g_strconcat("approval_", verdict->state, NULL);
+
+    if (verdict->allowed)
+        return 0;
+    return refuse(failure, 403, code,
+                  "this needs a person's approval, and approval %s ended as %s%s%s", verdict->id,
+                  verdict->state, verdict->answer ? ": " : "", verdict->answer ?: "");
+}
+
+bool approvals_are_pending(void)
+{
+    return pending_count > 0;
+}
+
+json_t *approvals_pending_ids(void)
+{
+    json_t *ids = json_array();
+
+    for (GList *link = approvals.head; link; link = link->next) {
+        const struct approval *approval = link->data;
+
+        if (approval->on_decided)
+            json_array_append(ids, json_object_get(approval->shown, "id"));
+    }
+    return ids;
+}
+
+static void answer_hold(const struct verdict *verdict, void *call)
+{
+    call_reply(
+        call, MESSAGE(json_pack("{s:b, s:s}", "allow", verdict->allowed, "state", verdict->state)));
+}
+
+static void on_browser_gave_up(void *approval)
+{
+    approval_cancel(approval);
+}
+
+void approvals_hold(struct call *call, struct message *request, void *user)
+{
+    json_t *held = json_object_get(request->body, "request");
+    const char *url = get_text(held, "url") ?: "";
+    /* The summary goes in the log, where a query's typed text does not belong. */
+    g_autofree char *summary =
+        g_strdup_printf("%s %.*s", get_text(held, "method") ?: "", (int)strcspn(url, "?"), url);
+    json_auto_t *subject =
+        json_pack("{s:s, s:s, s:O*}", "kind", "request", "summary", summary, "request", held);
+    struct failure failure;
+    struct approval *approval =
+        approval_ask(subject, get_int(request->body, "timeout_s"), answer_hold, call, &failure);
+
+    if (!approval) {
+        call_fail(call, &failure);
+        return;
+    }
+    call_on_cancel(call, on_browser_gave_up, approval);
+    batch_stop_settling();
+}
+
+static json_t *as_seen_by(const struct approval *approval, const struct client *client)
+{
+    json_t *copy = json_copy(approval->shown);
+    bool blind = client->role == ROLE_AGENT && (approval->private || takeover_is_active());
+
+    if (client->role == ROLE_AGENT)
+        json_object_del(copy, "picture");
+    if (blind) {
+        json_object_del(copy, "request");
+        json_object_del(copy, "summary");
+    }
+    return copy;
+}
+
+void approvals_list(struct client *client)
+{
+    json_t *list = json_array();
+
+    for (GList *link = approvals.head; link; link = link->next)
+        json_array_append_new(list, as_seen_by(link->data, client));
+    client_reply(client, MESSAGE(json_pack("{s:o}", "approvals", list)));
+}
+
+/* The approval that the client named, or NULL once it is refused. */
+static struct approval *require(struct client *client)
+{
+    for (GList *link = approvals.head; link; link = link->next)
+        if (strcmp(get_text(((struct approval *)link->data)->shown, "id"), client->item) == 0)
+            return link->data;
+    client_refuse(client, 404, "unknown_approval", "this session has no approval of that id");
+    return NULL;
+}
+
+void approvals_get(struct client *client)
+{
+    const struct approval *approval = require(client);
+
+    if (approval)
+        client_reply(client, MESSAGE(as_seen_by(approval, client)));
+}
+
+void approvals_picture(struct client *client)
+{
+    g_autofree char *name = picture_name(client->item);
+
+    if (require(client))
+        history_send_picture(client, name);
+}
+
+void approvals_decide(struct client *client)
+{
+    struct failure failure;
+    struct fields f = fields_open(client->body, "", NAMES("decision", "answer"), &failure);
+
+    fields_require(&f, "decision");
+
+    bool allow = fields_choice(&f, "decision", NAMES("deny", "allow"), 0);
+    const char *answer = fields_text(&f, "answer", MAX_ANSWER, NULL);
+    if (f.error < 0) {
+        client_fail(client, &failure);
+        return;
+    }
+
+    struct approval *approval = require(client);
+    if (approval && !approval->on_decided) {
+        client_refuse(client, 409, "already_decided", "this approval is already %s",
+                      get_text(approval->shown, "state"));
+    } else if (approval) {
+        json_t *shown = json_incref(approval->shown);
+
+        settle(approval,
+               (struct verdict){ .state = allow ? "allowed" : "denied", .answer = answer },
+               client->by);
+        client_reply(client, MESSAGE(shown));
+    }
+}

@@ -1,0 +1,133 @@
+#include "sessiond/keeper/oversight/watchers.h"
+
+#include "common/io.h"
+#include "sessiond/keeper/lifecycle/deadline.h"
+#include "sessiond/keeper/lifecycle/helper.h"
+#include "sessiond/keeper/lifecycle/pause.h"
+#include "sessiond/keeper/oversight/takeover.h"
+#include "sessiond/keeper/session.h"
+
+enum {
+    MAX_WATCHERS = 32,
+    MAX_INPUT_BACKLOG = 1 << 20
+};
+
+static bool has_control(const struct client *client)
+{
+    return client && (client->traits & CLIENT_WATCHES) && takeover_is_held_by(client) &&
+           session.state == SESSION_RUNNING;
+}
+
+static bool shares_clipboard(const struct client *client)
+{
+    return has_control(client) && session_has_grant("clipboard");
+}
+
+static void release_input(struct client *client, void *user)
+{
+    if (has_control(client))
+        guest_call("release", MESSAGE(json_pack("{s:I}", "client", (json_int_t)client->id)), NULL,
+                   NULL);
+}
+
+void watchers_release_input(void)
+{
+    clients_visit(release_input, NULL);
+}
+
+static void on_leave(struct client *client)
+{
+    release_input(client, NULL);
+    client->traits &= ~(unsigned)CLIENT_WATCHES;
+}
+
+void watchers_attach(struct client *client)
+{
+    int ours = -1;
+    int theirs = -1;
+
+    if (clients_count(CLIENT_WATCHES) >= MAX_WATCHERS) {
+        client_refuse(client, 429, "too_many_watchers", "%d are already watching", MAX_WATCHERS);
+        return;
+    }
+
+    int r = io_socket_pair(&ours, &theirs);
+    if (r == 0) {
+        channel_call(session.viewer->channel, "attach",
+                     MESSAGE(json_pack("{s:I, s:s*}", "client", (json_int_t)client->id, "password",
+                                       get_text(client->request.body, "password")),
+                             NULL, { theirs }, 1),
+                     NULL, NULL);
+        client->traits |= CLIENT_WATCHES | CLIENT_BUSY;
+        client->on_leave = on_leave;
+        deadline_note_activity();
+    }
+    client_reply_stream(client, r ?: ours, NULL);
+}
+
+static struct client *sender_of(const struct message *notice)
+{
+    return clients_find((uint32_t)get_int(notice->body, "client"));
+}
+
+static void on_input(struct call *call, struct message *notice, void *user)
+{
+    struct client *client = sender_of(notice);
+
+    if (!has_control(client))
+        return;
+    if (channel_backlog(guest_channel(session.guest)) < MAX_INPUT_BACKLOG)
+        channel_notify(guest_channel(session.guest), "human", message_take(notice));
+    else
+        client_cut(client, NULL); /* rather than drop a key unseen */
+}
+
+static void on_clipboard(struct call *call, struct message *notice, void *user)
+{
+    const struct client *client = sender_of(notice);
+
+    if (!shares_clipboard(client))
+        return;
+    json_object_del(notice->body, "client");
+    record_log(session.record, "clipboard",
+               json_pack("{s:s, s:s}", "by", client->by, "direction", "put"));
+    guest_call("clipboard_put", message_take(notice), NULL, NULL);
+}
+
+static void offer_clipboard(struct client *client, void *text)
+{
+    if (shares_clipboard(client))
+        channel_notify(
+            session.viewer->channel, "clipboard",
+            MESSAGE(json_pack("{s:I, s:s}", "client", (json_int_t)client->id, "text", text)));
+}
+
+static void on_guest_text(struct message *reply, const struct failure *failure, void *user)
+{
+    if (get_text(reply->body, "text"))
+        clients_visit(offer_clipboard, (void *)get_text(reply->body, "text"));
+}
+
+void watchers_on_guest_clipboard(struct call *call, struct message *notice, void *user)
+{
+    call_reply(call, MESSAGE(NULL));
+    if (takeover_is_active() && session_has_grant("clipboard"))
+        guest_call("clipboard_get", MESSAGE(NULL), on_guest_text, NULL);
+}
+
+static void on_failed(struct call *call, struct message *notice, void *user)
+{
+    pause_for_record(get_text(notice->body, "message") ?: "the recorder failed");
+}
+
+void watchers_serve(struct channel *viewer)
+{
+    static const struct channel_op ops[] = {
+        { "input", on_input },
+        { "clipboard", on_clipboard },
+        { "failed", on_failed },
+        { NULL },
+    };
+
+    channel_serve(viewer, ops, NULL);
+}

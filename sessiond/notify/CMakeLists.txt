@@ -1,0 +1,1 @@
+mayfly_program(mayfly-notify SOURCES *.c PACKAGES libsoup-3.0)
