@@ -101,6 +101,11 @@ char *text_random_hex(size_t size)
     return g_string_free(out, FALSE);
 }
 
+char *text_sha256(const char *text)
+{
+    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
+}
+
 /* GLib's decoder passes over what it does not know. */
 static bool is_base64(const char *text)
 {

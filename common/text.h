@@ -31,5 +31,8 @@ const char *text_nearest(const char *typed, const char *const *names);
 /* `size` bytes from the kernel's generator, as lower-case hexadecimal. */
 char *text_random_hex(size_t size);
 
+/* As lower-case hexadecimal. */
+char *text_sha256(const char *text);
+
 /* The bytes that padded base64 stands for, or NULL if `text` is anything else. */
 GBytes *text_from_base64(const char *text);

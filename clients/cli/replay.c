@@ -13,7 +13,7 @@
 #include "clients/cli/verify.h"
 #include "common/fields.h"
 #include "common/text.h"
-#include "sessiond/api/assets.h"
+#include "sessiond/api/http/assets.h"
 
 enum {
     TOKEN_SIZE = 24

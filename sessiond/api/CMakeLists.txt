@@ -1,7 +1,7 @@
-mayfly_library(mayfly_assets SOURCES assets.c LIBS mayfly_common)
+mayfly_library(mayfly_assets SOURCES http/assets.c LIBS mayfly_common)
 mayfly_library(mayfly_translate SOURCES vendors/translate/*.c LIBS mayfly_shared)
 mayfly_unit_test(vendors mayfly_translate)
-mayfly_program(sessiond SOURCES *.c fleet/*.c vendors/*.c
+mayfly_program(sessiond SOURCES *.c host/*.c access/*.c http/*.c fleet/*.c sessions/*.c vendors/*.c
   LIBS mayfly_state mayfly_spec mayfly_translate wslay
   PACKAGES libmicrohttpd gnutls libcrypto libsoup-3.0 gio-unix-2.0)
 mayfly_data(api openapi)

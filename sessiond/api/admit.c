@@ -5,10 +5,10 @@
 
 #include "common/clock.h"
 #include "common/fields.h"
-#include "sessiond/api/fleet/fleet.h"
 #include "sessiond/api/fleet/gossip.h"
-#include "sessiond/api/host.h"
-#include "sessiond/api/registry.h"
+#include "sessiond/api/host/fleet.h"
+#include "sessiond/api/host/host.h"
+#include "sessiond/api/host/registry.h"
 #include "sessiond/api/routes.h"
 
 enum {
@@ -65,6 +65,16 @@ static int check_origin(const struct request *request, struct failure *failure)
         return 0;
     return refuse(failure, 403, "wrong_origin",
                   "pages of that Origin may not call this daemon; name it with --allow-origin");
+}
+
+static int check_peer(struct request *request, struct failure *failure)
+{
+    const char *proof = fleet_service() ? request_header(request, FLEET_HEADER) : NULL;
+
+    if (proof && !fleet_is_proof(proof))
+        return refuse(failure, 403, "wrong_fleet", "the hosts do not have the same --fleet-secret");
+    request->from_peer = proof;
+    return 0;
 }
 
 /* Counts one request of `who` in the present second. */
@@ -158,7 +168,7 @@ int admit(struct request *request, struct failure *failure)
     int r = check_host(request, failure);
 
     r = r ?: check_origin(request, failure);
-    r = r ?: fleet_identify_peer(request, failure);
+    r = r ?: check_peer(request, failure);
     r = r ?: routes_match(request, failure);
     if (r < 0 || request->route->roles == ANYONE)
         return r;

@@ -4,9 +4,8 @@
 #include <string.h>
 
 #include "common/fields.h"
-#include "sessiond/api/host.h"
-#include "sessiond/api/registry.h"
-#include "sessiond/api/routes.h"
+#include "sessiond/api/host/host.h"
+#include "sessiond/api/host/registry.h"
 
 static const double bounds_s[] = { 0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 10, 60 };
 
@@ -32,7 +31,6 @@ struct timing {
 static GMutex lock;
 static GTree *timings; /* by their labels */
 static uint64_t refused[G_N_ELEMENTS(refusals)];
-static uint64_t ended[G_N_ELEMENTS(endings)];
 
 /* The last name stands for all others. */
 static size_t index_of(const char *name, const char *const *names, size_t count)
@@ -77,13 +75,6 @@ void metrics_note_answer(const struct request *request)
         refused[index_of(request->refusal, refusals, G_N_ELEMENTS(refusals))]++;
 }
 
-void metrics_note_ending(const char *reason)
-{
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
-
-    ended[index_of(reason, endings, G_N_ELEMENTS(endings))]++;
-}
-
 static void describe(GString *text, const char *name, const char *type, const char *help)
 {
     g_string_append_printf(text, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
@@ -122,14 +113,25 @@ static gboolean write_histogram(void *key, void *value, void *text)
     return FALSE;
 }
 
-static void write_counters(GString *text)
+static void write_endings(GString *text)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    json_auto_t *counts = registry_endings();
+    uint64_t ended[G_N_ELEMENTS(endings)] = { 0 };
+    const char *reason;
+    json_t *count;
 
+    json_object_foreach (counts, reason, count)
+        ended[index_of(reason, endings, G_N_ELEMENTS(endings))] += json_integer_value(count);
     describe(text, "mayfly_sessions_ended_total", "counter", "Sessions that ended, by reason.");
     for (size_t i = 0; i < G_N_ELEMENTS(endings); i++)
         g_string_append_printf(text, "mayfly_sessions_ended_total{reason=\"%s\"} %" PRIu64 "\n",
                                endings[i], ended[i]);
+}
+
+static void write_counters(GString *text)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+
     describe(text, "mayfly_refusals_total", "counter", "Requests that this host refused, by code.");
     for (size_t i = 0; i < G_N_ELEMENTS(refusals); i++)
         g_string_append_printf(text, "mayfly_refusals_total{code=\"%s\"} %" PRIu64 "\n",
@@ -153,6 +155,7 @@ void on_metrics(struct request *request)
     write_gauge(text, "mayfly_sessions_max", "The most that may run.", host.max_sessions);
     write_gauge(text, "mayfly_sessions_room", "How many more would be taken now.", registry_room());
     write_gauge(text, "mayfly_draining", "1 while this host drains.", registry_is_draining());
+    write_endings(text);
     write_counters(text);
 
     g_autoptr(GBytes) content = g_string_free_to_bytes(text);

@@ -5,10 +5,10 @@
 #include "common/io.h"
 #include "common/process.h"
 #include "keys/evidence/receipt.h"
-#include "sessiond/api/assets.h"
 #include "sessiond/api/fleet/gossip.h"
-#include "sessiond/api/host.h"
-#include "sessiond/api/registry.h"
+#include "sessiond/api/host/host.h"
+#include "sessiond/api/host/registry.h"
+#include "sessiond/api/http/assets.h"
 
 enum {
     MAX_DOCUMENT_SIZE = 1 << 20

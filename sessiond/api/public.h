@@ -1,7 +1,7 @@
 /* The routes that need no token. */
 #pragma once
 
-#include "sessiond/api/request.h"
+#include "sessiond/api/http/request.h"
 
 void on_asset(struct request *request);
 void on_health(struct request *request);

@@ -4,18 +4,19 @@
 
 #include <string.h>
 
-#include "sessiond/api/fleet/routes.h"
-#include "sessiond/api/forward.h"
-#include "sessiond/api/launchers.h"
+#include "sessiond/api/fleet/gossip.h"
+#include "sessiond/api/fleet/place.h"
 #include "sessiond/api/mcp/endpoint.h"
 #include "sessiond/api/metrics.h"
-#include "sessiond/api/open.h"
 #include "sessiond/api/public.h"
-#include "sessiond/api/saved.h"
-#include "sessiond/api/sessions.h"
-#include "sessiond/api/upload.h"
+#include "sessiond/api/sessions/forward.h"
+#include "sessiond/api/sessions/open.h"
+#include "sessiond/api/sessions/saved.h"
+#include "sessiond/api/sessions/sessions.h"
+#include "sessiond/api/sessions/upload.h"
+#include "sessiond/api/sessions/websocket.h"
+#include "sessiond/api/tenants.h"
 #include "sessiond/api/vendors/vendors.h"
-#include "sessiond/api/websocket.h"
 
 enum {
     MANAGERS = ROLE_OWNER | ROLE_LAUNCHER,
@@ -43,6 +44,11 @@ static const struct route routes[] = {
     { "POST",    "/v1/saved",            MANAGERS,   on_saved, NULL, 0, &saved_sink },
     { "GET",     "/v1/sessions",         MANAGERS,   on_list },
     { "POST",    "/mcp",                 DRIVERS,    on_mcp,   NULL, ROUTE_RAW_BODY },
+
+    { "GET",     "/v1/fleet/room",       ANYONE,     on_peer_room,      NULL, ROUTE_FOR_PEERS },
+    { "GET",     "/v1/fleet/launchers",  ANYONE,     on_peer_launchers, NULL, ROUTE_FOR_PEERS },
+    { "POST",    "/v1/fleet/launchers",  ANYONE,     on_peer_news,      NULL, ROUTE_FOR_PEERS },
+    { "POST",    "/v1/fleet/saved",      MANAGERS,   on_peer_saved,     NULL, ROUTE_FOR_PEERS },
 
     { "GET",     "",                     WATCHERS | ROLE_AGENT,     on_status,    "status",        SESSION },
     { "PATCH",   "",                     MANAGERS,                  on_update,    "update",        SESSION },
@@ -78,9 +84,9 @@ static const struct route routes[] = {
     { "GET",     "/diff",                DRIVERS,                   on_forward,   "diff",          SESSION },
     { "GET",     "/clipboard",           DRIVERS,                   on_forward,   "clipboard_get", SESSION },
     { "PUT",     "/clipboard",           DRIVERS,                   on_clipboard, "clipboard_put", SESSION | ROUTE_RAW_BODY },
-    { "GET",     "/cdp",                 DRIVERS,                   on_cdp,       "cdp",           SESSION },
+    { "GET",     "/cdp",                 DRIVERS,                   on_cdp,       "cdp",           SESSION | ROUTE_WEBSOCKET },
 
-    { "GET",     "/vnc",                 WATCHERS | ROLE_LIVE,      on_vnc,       "vnc",           SESSION },
+    { "GET",     "/vnc",                 WATCHERS | ROLE_LIVE,      on_vnc,       "vnc",           SESSION | ROUTE_WEBSOCKET },
     { "GET",     "/events",              WATCHERS,                  on_forward,   "events",        SESSION },
     { "GET",     "/recording",           WATCHERS,                  on_forward,   "recording",     SESSION },
     { "GET",     "/pictures/*",          WATCHERS,                  on_forward,   "picture",       SESSION },
@@ -134,9 +140,6 @@ int routes_match(struct request *request, struct failure *failure)
     const char *in_session = split_session(request);
     g_autoptr(GString) methods = g_string_new(NULL);
 
-    request->route = fleet_route(request);
-    if (request->route)
-        return 0;
     if (strcmp(request->method, preflight.method) == 0) {
         request->route = &preflight;
         return 0;
@@ -146,6 +149,7 @@ int routes_match(struct request *request, struct failure *failure)
         size_t length;
 
         if (!in_session != !(route->flags & ROUTE_IN_SESSION) ||
+            ((route->flags & ROUTE_FOR_PEERS) && !request->from_peer) ||
             !fits(route->path, in_session ?: request->path, &item, &length))
             continue;
         if (strcmp(route->method, request->method) != 0) {

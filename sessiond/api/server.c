@@ -6,12 +6,12 @@
 #include "common/bounds.h"
 #include "common/fields.h"
 #include "sessiond/api/admit.h"
-#include "sessiond/api/connections.h"
-#include "sessiond/api/fleet/drain.h"
+#include "sessiond/api/drain.h"
 #include "sessiond/api/fleet/relay.h"
-#include "sessiond/api/host.h"
+#include "sessiond/api/host/host.h"
+#include "sessiond/api/host/registry.h"
+#include "sessiond/api/http/connections.h"
 #include "sessiond/api/metrics.h"
-#include "sessiond/api/registry.h"
 #include "sessiond/api/routes.h"
 
 enum {

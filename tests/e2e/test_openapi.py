@@ -38,6 +38,7 @@ def route_table():
     return {
         (method, ("/v1/sessions/*" if "SESSION" in rest else "") + path): roles(who)
         for method, path, who, rest in rows
+        if "ROUTE_FOR_PEERS" not in rest
     }
 
 

@@ -4,8 +4,8 @@
 
 #include "common/clock.h"
 #include "common/log.h"
-#include "sessiond/api/fleet/fleet.h"
 #include "sessiond/api/fleet/peers.h"
+#include "sessiond/api/host/fleet.h"
 
 enum {
     /* A busy host's kernel still accepts a connection at once, so only a lost one takes this long.

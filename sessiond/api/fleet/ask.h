@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sessiond/api/fleet/line.h"
-#include "sessiond/api/request.h"
+#include "sessiond/api/http/request.h"
 
 struct question {
     const char *method;

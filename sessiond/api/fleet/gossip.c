@@ -3,10 +3,10 @@
 #include "common/clock.h"
 #include "common/fields.h"
 #include "common/log.h"
+#include "sessiond/api/access/launchers.h"
 #include "sessiond/api/fleet/ask.h"
-#include "sessiond/api/fleet/fleet.h"
 #include "sessiond/api/fleet/peers.h"
-#include "sessiond/api/launchers.h"
+#include "sessiond/api/host/fleet.h"
 
 enum {
     PATIENCE_MS = 10000,

@@ -2,7 +2,7 @@
  * wins, so hosts that merge them in any order end up alike, with no leader and no vote. */
 #pragma once
 
-#include "sessiond/api/request.h"
+#include "sessiond/api/http/request.h"
 
 /* Learns what the peers know, and from then on keeps comparing. */
 void gossip_start(void);

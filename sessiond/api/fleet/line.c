@@ -6,8 +6,8 @@
 #include <poll.h>
 
 #include "common/clock.h"
-#include "sessiond/api/fleet/fleet.h"
-#include "sessiond/api/host.h"
+#include "sessiond/api/host/fleet.h"
+#include "sessiond/api/host/host.h"
 
 enum {
     IDLE_S = 30, /* well within the minute after which the peer closes a silent connection */

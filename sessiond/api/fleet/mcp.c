@@ -2,9 +2,9 @@
 
 #include "common/fields.h"
 #include "sessiond/api/fleet/ask.h"
-#include "sessiond/api/fleet/fleet.h"
 #include "sessiond/api/fleet/place.h"
 #include "sessiond/api/fleet/relay.h"
+#include "sessiond/api/host/fleet.h"
 
 enum {
     PATIENCE_MS = 10000

@@ -2,7 +2,7 @@
  * Outside a fleet none of these does anything. */
 #pragma once
 
-#include "sessiond/api/request.h"
+#include "sessiond/api/http/request.h"
 
 /* Relays the request, and returns true, if its desktop is on another host. */
 bool fleet_relay_mcp(struct request *request);

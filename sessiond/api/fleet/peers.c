@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "common/clock.h"
-#include "sessiond/api/fleet/fleet.h"
+#include "sessiond/api/host/fleet.h"
 
 enum {
     FRESH_MS = 1000

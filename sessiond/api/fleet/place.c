@@ -8,11 +8,10 @@
 #include "common/fields.h"
 #include "common/io.h"
 #include "sessiond/api/fleet/ask.h"
-#include "sessiond/api/fleet/fleet.h"
 #include "sessiond/api/fleet/peers.h"
-#include "sessiond/api/forward.h"
-#include "sessiond/api/host.h"
-#include "sessiond/api/registry.h"
+#include "sessiond/api/host/fleet.h"
+#include "sessiond/api/host/host.h"
+#include "sessiond/api/host/registry.h"
 
 enum {
     ROOM_PATIENCE_MS = 10000,
@@ -168,7 +167,7 @@ int place_elsewhere(const struct request *request, const json_t *spec, json_t **
     if (strcmp(failure->code, "no_room") != 0)
         return -EINVAL;
 
-    json_auto_t *retry = forward_retry_key(request);
+    json_auto_t *retry = request_retry_key(request);
     return place_ask_with_room(&(struct question){ "POST", "/v1/sessions", NULL, spec, request },
                                get_text(retry, "key"), NULL, out, failure);
 }

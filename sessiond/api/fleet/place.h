@@ -1,7 +1,7 @@
 /* Which host a session opens on. Outside a fleet each of these changes nothing. */
 #pragma once
 
-#include "sessiond/api/request.h"
+#include "sessiond/api/http/request.h"
 
 struct question;
 

@@ -9,8 +9,7 @@
 #include "sessiond/api/fleet/ask.h"
 #include "sessiond/api/fleet/peers.h"
 #include "sessiond/api/fleet/tunnel.h"
-#include "sessiond/api/routes.h"
-#include "sessiond/api/websocket.h"
+#include "sessiond/api/http/upgraded.h"
 
 enum {
     STREAM_BLOCK = 64 << 10
@@ -215,13 +214,6 @@ static void write_part(struct request *request, const char *data, size_t size)
 
 const struct body_sink relay_sink = { begin, write_part };
 
-static bool wants_websocket(const struct request *request)
-{
-    return (request->route->handler == on_vnc || request->route->handler == on_cdp) &&
-           request_header(request, "Sec-WebSocket-Key") &&
-           g_strcmp0(request_header(request, "Sec-WebSocket-Version"), "13") == 0;
-}
-
 void on_relay(struct request *request)
 {
     struct relay *upload = g_steal_pointer(&request->attached);
@@ -231,7 +223,7 @@ void on_relay(struct request *request)
         respond_as_owner(request, upload);
         return;
     }
-    if (wants_websocket(request)) {
+    if ((request->route->flags & ROUTE_WEBSOCKET) && request_asks_upgrade(request)) {
         g_autoptr(SoupMessage) handshake = make_message(request, false);
 
         if (handshake)

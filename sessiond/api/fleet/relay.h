@@ -1,7 +1,7 @@
 /* Hands a request to the host that holds its session, and that host's answer back. */
 #pragma once
 
-#include "sessiond/api/request.h"
+#include "sessiond/api/http/request.h"
 
 /* The handler of every request whose `elsewhere` names a host. */
 void on_relay(struct request *request);

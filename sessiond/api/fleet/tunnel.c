@@ -3,8 +3,7 @@
 #include <fcntl.h>
 
 #include "sessiond/api/fleet/ask.h"
-#include "sessiond/api/upgraded.h"
-#include "sessiond/api/websocket.h"
+#include "sessiond/api/http/upgraded.h"
 
 /* libsoup's connection would queue messages without a limit. It never gets to read any: the line's
  * context stays still while the bytes are spliced on another, at the slower side's pace. */
@@ -95,5 +94,4 @@ void tunnel_open(struct request *request, SoupMessage *handshake)
     request->attached = tunnel;
     request->release_attached = tunnel_free;
     respond_upgrade(request, run_tunnel);
-    websocket_accept(request, request_header(request, "Sec-WebSocket-Key"));
 }

@@ -3,7 +3,7 @@
 
 #include <libsoup/soup.h>
 
-#include "sessiond/api/request.h"
+#include "sessiond/api/http/request.h"
 
 /* Answers the request, unless the owner refuses `handshake`. */
 void tunnel_open(struct request *request, SoupMessage *handshake);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "common/text.h"
-#include "sessiond/api/link.h"
+#include "sessiond/api/sessions/link.h"
 
 int tool_send(struct tool_call *call, const char *op, struct message message)
 {

@@ -4,7 +4,7 @@
 
 #include "common/fields.h"
 #include "common/wire.h"
-#include "sessiond/api/request.h"
+#include "sessiond/api/http/request.h"
 #include "sessiond/api/vendors/translate/lens.h"
 
 enum {

@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-#include "sessiond/api/host.h"
-#include "sessiond/api/link.h"
+#include "sessiond/api/host/host.h"
+#include "sessiond/api/host/registry.h"
 #include "sessiond/api/mcp/tools.h"
-#include "sessiond/api/open.h"
-#include "sessiond/api/registry.h"
+#include "sessiond/api/sessions/link.h"
+#include "sessiond/api/sessions/open.h"
 
 #define SPEC_HEADER "Mayfly-Spec"
 

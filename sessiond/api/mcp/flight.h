@@ -2,8 +2,8 @@
  * the client, and any proxy between, that a long wait for a person is not a hang. */
 #pragma once
 
+#include "sessiond/api/http/request.h"
 #include "sessiond/api/mcp/protocol.h"
-#include "sessiond/api/request.h"
 
 struct flight;
 

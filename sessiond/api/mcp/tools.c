@@ -3,11 +3,11 @@
 #include <string.h>
 
 #include "common/text.h"
-#include "sessiond/api/host.h"
+#include "sessiond/api/host/host.h"
+#include "sessiond/api/host/registry.h"
 #include "sessiond/api/mcp/catalog.h"
 #include "sessiond/api/mcp/desktops.h"
 #include "sessiond/api/mcp/protocol.h"
-#include "sessiond/api/registry.h"
 
 static const struct {
     const char *name;

@@ -1,0 +1,252 @@
+#include "sessiond/api/host/host.h"
+
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <netdb.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/io.h"
+
+enum {
+    MAX_PEM_SIZE = 4 << 20
+};
+
+struct host host = { .max_sessions = 100, .max_connections = 2048, .max_rate = 2000 };
+
+static int read_pem(const char *flag, const char *path, char **out, struct failure *failure)
+{
+    g_autoptr(GBytes) content = NULL;
+
+    if (!path)
+        return 0;
+
+    int r = io_read_file(AT_FDCWD, path, MAX_PEM_SIZE, &content);
+    if (r < 0)
+        return fail_errno(failure, r, "%s: cannot read %s", flag, path);
+    if (!strstr(g_bytes_get_data(content, NULL), "-----BEGIN "))
+        return refuse(failure, 500, "invalid_file", "%s: %s is not a PEM file", flag, path);
+    *out = g_utf8_make_valid(g_bytes_get_data(content, NULL), -1);
+    return 0;
+}
+
+/* Rewrites `*url` as scheme://host[:port], the way a browser writes an origin. */
+static int reduce_to_origin(const char *flag, char **url, struct failure *failure)
+{
+    g_autoptr(GUri) uri = g_uri_parse(*url, G_URI_FLAGS_NONE, NULL);
+    const char *scheme = uri ? g_uri_get_scheme(uri) : "";
+    int usual_port = strcmp(scheme, "https") == 0 ? 443 : 80;
+
+    if ((usual_port == 80 && strcmp(scheme, "http") != 0) || !g_uri_get_host(uri) ||
+        !g_regex_match_simple("^[\\w.:-]+$", g_uri_get_host(uri), 0, 0) ||
+        strlen(g_uri_get_path(uri)) > 1 || g_uri_get_query(uri) || g_uri_get_userinfo(uri))
+        return refuse(failure, 400, "invalid_flag",
+                      "%s: \"%s\" is not an origin such as https://app.example.com", flag, *url);
+
+    g_autofree char *name = g_ascii_strdown(g_uri_get_host(uri), -1);
+    int port = g_uri_get_port(uri) == usual_port ? -1 : g_uri_get_port(uri);
+    g_free(*url);
+    *url = g_uri_join(G_URI_FLAGS_NONE, scheme, NULL, name, port, "", NULL, NULL);
+    return 0;
+}
+
+static int read_identity(const char *path, struct failure *failure)
+{
+    g_autoptr(GBytes) content = NULL;
+    int r = path ? io_read_file(AT_FDCWD, path, MAX_PEM_SIZE, &content) : 0;
+
+    if (content)
+        host.identity = g_utf8_make_valid(g_bytes_get_data(content, NULL), -1);
+    return r < 0 ? fail_errno(failure, r, "--identity: cannot read %s", path) : 0;
+}
+
+static int settle_folders(struct failure *failure)
+{
+    const char *chosen = host.state_dir ?: getenv("MAYFLY_STATE_DIR");
+
+    host.state_dir = chosen && *chosen ? g_canonicalize_filename(chosen, NULL)
+                                       : g_build_filename(g_get_user_state_dir(), "mayfly", NULL);
+    if (!g_utf8_validate(host.state_dir, -1, NULL))
+        return refuse(failure, 400, "invalid_flag", "--state-dir: the path is not UTF-8");
+    if (!host.base_dir)
+        return 0;
+    if (!g_file_test(host.base_dir, G_FILE_TEST_IS_DIR))
+        return refuse(failure, 500, "invalid_file", "--base: %s is not a folder", host.base_dir);
+    host.base_dir = realpath(host.base_dir, NULL);
+    return 0;
+}
+
+static int check_settings(const char *cert, const char *key, const char *ca,
+                          struct failure *failure)
+{
+    int r = 0;
+
+    if (!cert != !key)
+        return refuse(failure, 400, "invalid_flag", "--tls-cert and --tls-key go together");
+    if (host.max_sessions < 1 || host.max_connections < 1 || host.max_rate < 1)
+        return refuse(failure, 400, "invalid_flag", "the --max-… limits must be at least 1");
+    if (host.drain_s < 0)
+        return refuse(failure, 400, "invalid_flag", "--drain-s must not be negative");
+    if (host.pool < 0 || host.pool > host.max_sessions)
+        return refuse(failure, 400, "invalid_flag", "--pool must be from 0 to --max-sessions (%d)",
+                      host.max_sessions);
+    for (char **origin = host.allowed_origins; origin && *origin && r == 0; origin++)
+        r = reduce_to_origin("--allow-origin", origin, failure);
+    if (r == 0 && host.public_url)
+        r = reduce_to_origin("--public-url", &host.public_url, failure);
+    r = r ?: read_pem("--tls-cert", cert, &host.tls_cert_pem, failure);
+    r = r ?: read_pem("--tls-key", key, &host.tls_key_pem, failure);
+    r = r ?: read_pem("--ca", ca, &host.ca_pem, failure);
+    return r ?: settle_folders(failure);
+}
+
+/* Any user can read a process's arguments. */
+static void hide_proxy_password(char **arguments)
+{
+    for (; *arguments; arguments++) {
+        char *start = host.proxy ? strstr(*arguments, host.proxy) : NULL;
+        char *end = start ? strrchr(start, '@') : NULL;
+
+        if (end)
+            memset(start, '*', (size_t)(end - start));
+    }
+}
+
+int host_configure(int argc, char **argv, struct failure *failure)
+{
+    g_autofree char **arguments = g_memdup2(argv, sizeof(char *) * ((size_t)argc + 1));
+    g_autofree char *cert = NULL;
+    g_autofree char *key = NULL;
+    g_autofree char *ca = NULL;
+    g_autofree char *identity = NULL;
+    gboolean plain_http = FALSE;
+    gboolean json = FALSE;
+    const GOptionArg text = G_OPTION_ARG_FILENAME; /* bytes as given, whatever the locale */
+    const GOptionArg texts = G_OPTION_ARG_FILENAME_ARRAY;
+    const GOptionEntry entries[] = {
+        { "listen", 0, 0, text, &host.listen, "Default 127.0.0.1:7420; port 0 picks one",
+          "ADDR:PORT" },
+        { "state-dir", 0, 0, text, &host.state_dir, "Default ~/.local/state/mayfly", "DIR" },
+        { "tls-cert", 0, 0, text, &cert, "Serve HTTPS with this PEM certificate chain", "FILE" },
+        { "tls-key", 0, 0, text, &key, "Its PEM key", "FILE" },
+        { "plain-http", 0, 0, G_OPTION_ARG_NONE, &plain_http, "Permit HTTP off loopback", NULL },
+        { "public-url", 0, 0, text, &host.public_url, "Where people reach this daemon", "URL" },
+        { "allow-origin", 0, 0, texts, &host.allowed_origins,
+          "May frame the viewer and call the API", "ORIGIN" },
+        { "allow-host", 0, 0, texts, &host.allowed_hosts, "Another name of this daemon", "NAME" },
+        { "token-file", 0, 0, text, &host.token_file, "Take the owner's token from here", "FILE" },
+        { "proxy", 0, 0, text, &host.proxy, "Sessions go out through it; or MAYFLY_PROXY", "URL" },
+        { "no-proxy", 0, 0, text, &host.no_proxy, "Hosts that bypass it, with commas", "LIST" },
+        { "ca", 0, 0, text, &ca, "More authorities for sessions to trust", "FILE" },
+        { "identity", 0, 0, text, &identity, "The age identity that opens saved states", "FILE" },
+        { "base", 0, 0, text, &host.base_dir, "What each guest's home starts with", "DIR" },
+        { "max-sessions", 0, 0, G_OPTION_ARG_INT, &host.max_sessions, "Default 100", "N" },
+        { "pool", 0, 0, G_OPTION_ARG_INT, &host.pool, "Desktops to keep ready; default 0", "N" },
+        { "max-connections", 0, 0, G_OPTION_ARG_INT, &host.max_connections, "Default 2048", "N" },
+        { "max-rate", 0, 0, G_OPTION_ARG_INT, &host.max_rate,
+          "Requests a second for each token; default 2000", "N" },
+        { "metrics-token-file", 0, 0, text, &host.metrics_token_file, "A token for /metrics alone",
+          "FILE" },
+        { "drain-s", 0, 0, G_OPTION_ARG_INT, &host.drain_s,
+          "When stopped, give sessions this long, then end them", "N" },
+        { "fleet", 0, 0, text, &host.fleet, "This host's name in a headless Service", "NAME" },
+        { "fleet-secret", 0, 0, text, &host.fleet_secret, "The secret that its hosts share",
+          "FILE" },
+        { "fleet-ca", 0, 0, text, &host.fleet_ca, "The authority of their certificates", "FILE" },
+        { "json", 0, 0, G_OPTION_ARG_NONE, &json, "Log JSON lines", NULL },
+        { NULL },
+    };
+    g_autoptr(GOptionContext) context = g_option_context_new("- run the Mayfly daemon");
+    g_autoptr(GError) error = NULL;
+
+    g_set_prgname("mayfly serve");
+    g_option_context_add_main_entries(context, entries, NULL);
+    if (!g_option_context_parse(context, &argc, &argv, &error))
+        return refuse(failure, 400, "invalid_flag", "%s; see mayfly serve --help", error->message);
+    if (argc > 1)
+        return refuse(failure, 400, "invalid_flag", "unexpected argument \"%s\"", argv[1]);
+    if (json)
+        setenv("MAYFLY_LOG", "json", 1);
+    host.plain_http = plain_http;
+    host.listen = host.listen ?: g_strdup("127.0.0.1:7420");
+    hide_proxy_password(arguments);
+    host.proxy = host.proxy ?: g_strdup(getenv("MAYFLY_PROXY"));
+    return check_settings(cert, key, ca, failure) ?: read_identity(identity, failure);
+}
+
+static int resolve_listen_address(struct addrinfo **found, struct failure *failure)
+{
+    g_autofree char *url = g_strconcat("http://", host.listen, NULL);
+    g_autofree char *name = NULL;
+    struct addrinfo hints = { .ai_flags = AI_PASSIVE | AI_NUMERICHOST, .ai_socktype = SOCK_STREAM };
+    int port = -1;
+
+    if (g_uri_split_network(url, G_URI_FLAGS_NONE, NULL, &name, &port, NULL) && port >= 0) {
+        g_autofree char *service = g_strdup_printf("%d", port);
+        const char *address = strcmp(name, "localhost") == 0 ? "127.0.0.1" : name;
+
+        if (getaddrinfo(*address ? address : "0.0.0.0", service, &hints, found) == 0)
+            return 0;
+    }
+    return refuse(failure, 400, "invalid_flag",
+                  "--listen: \"%s\" is not an address and port, such as 127.0.0.1:7420 or [::1]:0",
+                  host.listen);
+}
+
+static int bind_listener(const struct addrinfo *address)
+{
+    AUTO_CLOSE int fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    const int on = 1;
+    const int probe_after_s = 30;
+
+    /* Accepted sockets inherit the probes, which end a stream whose reader has vanished. */
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) < 0 ||
+        setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof(on)) < 0 ||
+        setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &probe_after_s, sizeof(int)) < 0 ||
+        setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &(int){ 5 }, sizeof(int)) < 0 ||
+        setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) < 0 ||
+        bind(fd, address->ai_addr, address->ai_addrlen) < 0 || listen(fd, SOMAXCONN) < 0)
+        return -errno;
+    return take_fd(&fd);
+}
+
+static void set_urls(int fd, const char *name)
+{
+    struct sockaddr_storage bound;
+    socklen_t size = sizeof(bound);
+    char service[NI_MAXSERV] = "0";
+
+    if (getsockname(fd, (struct sockaddr *)&bound, &size) == 0)
+        getnameinfo((struct sockaddr *)&bound, size, NULL, 0, service, sizeof(service),
+                    NI_NUMERICSERV);
+    host.port = (int)strtol(service, NULL, 10);
+    if (strcmp(name, "0.0.0.0") == 0 || strcmp(name, "::") == 0)
+        name = "127.0.0.1";
+    host.url = g_uri_join(G_URI_FLAGS_NONE, host.tls_cert_pem ? "https" : "http", NULL, name,
+                          host.port, "", NULL, NULL);
+    host.public_url = host.public_url ?: host.url;
+}
+
+int host_listen(struct failure *failure)
+{
+    struct addrinfo *address;
+    char name[NI_MAXHOST] = "";
+    int fd = resolve_listen_address(&address, failure);
+
+    if (fd < 0)
+        return fd;
+    getnameinfo(address->ai_addr, address->ai_addrlen, name, sizeof(name), NULL, 0, NI_NUMERICHOST);
+    if (!g_str_has_prefix(name, "127.") && strcmp(name, "::1") != 0 && !host.tls_cert_pem &&
+        !host.plain_http)
+        fd = refuse(failure, 400, "invalid_flag",
+                    "%s is not loopback, and tokens would cross the network unencrypted: give "
+                    "--tls-cert and --tls-key, or --plain-http behind a proxy that ends TLS",
+                    name);
+    else if ((fd = bind_listener(address)) < 0)
+        fail_errno(failure, fd, "cannot listen on %s (choose another with --listen)", host.listen);
+    else
+        set_urls(fd, name);
+    freeaddrinfo(address);
+    return fd;
+}

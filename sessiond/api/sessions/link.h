@@ -1,0 +1,21 @@
+/* A request's own connection to its session's keeper. It lasts as long as the request or its
+ * stream does: the keeper takes its closing to mean that the client has gone. */
+#pragma once
+
+#include "common/wire.h"
+#include "sessiond/api/http/request.h"
+
+/* The arguments that the keeper's gate expects: who calls, and what they sent. */
+json_t *link_arguments(const struct request *request);
+
+/* Connects and sends one call, consuming `message`. Returns the connection. */
+int link_open(const char *session, const char *op, struct message message, struct failure *failure);
+
+/* Waits for the answer, or until the socket `client` (or -1) hangs up. */
+int link_await(int link, const char *session, int client, struct message *answer,
+               struct failure *failure);
+
+/* Both, for the route's op. Takes `arguments`; NULL means link_arguments. Returns the connection.
+ */
+int link_ask(const struct request *request, json_t *arguments, struct message *answer,
+             struct failure *failure);
