@@ -1,3 +1,4 @@
+add_subdirectory(policy)
 add_subdirectory(egress)
 add_subdirectory(sandbox)
 add_subdirectory(record)

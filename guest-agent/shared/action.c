@@ -329,9 +329,17 @@ static const struct kind {
     { "ask_human", read_ask_human, NAMES("type", "message", "timeout_s", "request") },
 };
 
+const char **action_types(void)
+{
+    const char **types = g_new0(const char *, G_N_ELEMENTS(kinds) + 1);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
+        types[i] = kinds[i].type;
+    return types;
+}
+
 static const struct kind *find_kind(json_t *action, const char *place, struct failure *failure)
 {
-    const char *types[G_N_ELEMENTS(kinds) + 1] = { NULL };
     struct fields f = { action, place, failure, 0 };
 
     if (!json_is_object(action)) {
@@ -341,12 +349,11 @@ static const struct kind *find_kind(json_t *action, const char *place, struct fa
     fields_require(&f, "type");
 
     const char *type = fields_text(&f, "type", 64, "");
-    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
         if (strcmp(type, kinds[i].type) == 0)
             return &kinds[i];
-        types[i] = kinds[i].type;
-    }
 
+    g_autofree const char **types = action_types();
     g_autofree char *hint = fields_suggest(type, types);
     fields_refuse(&f, "type", "unknown_action", "unknown action \"%s\"; %s", type, hint);
     return NULL;

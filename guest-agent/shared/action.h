@@ -1,27 +1,7 @@
 /* The API's actions: what is valid, and the one form in which the rest of Mayfly sees them.
  *
- * A normal action has `type` and, in screen pixels (brackets mark what may be absent):
- *
- *     click                  [x, y | ref], button, count, [modifiers]
- *     move                   x, y | ref, [modifiers]
- *     mouse_down, mouse_up   [x, y], button, [modifiers]
- *     drag                   path, button, [modifiers]
- *     scroll                 [x, y], dx, dy, unit, [modifiers]
- *     type                   text
- *     key                    keys, repeat
- *     key_down, key_up       keys
- *     hold_key               keys, ms
- *     cursor_position
- *     wait                   ms
- *     navigate               url
- *     new_tab
- *     switch_tab, close_tab  tab
- *     scroll_to              ref
- *     set_value              ref, text
- *     upload                 ref, paths
- *     evaluate               text
- *     ask_human              message, timeout_s, [request {host, method, path}]
- *
+ * The table in action.c has each type's fields. In a normal action, coordinates are screen pixels
+ * and defaults are filled in; only `x` and `y`, `ref`, `modifiers` and `request` may be absent.
  * `keys` and `modifiers` are strings as chord_format writes them; `ref` is a string. */
 #pragma once
 
@@ -45,6 +25,9 @@ struct action_space {
  * form. That form, in the screen's own space, normalises to itself. */
 int action_normalize(json_t *action, const char *place, const struct action_space *space,
                      json_t **out, struct failure *failure);
+
+/* A new NULL-ended array of every type. The names are lent. */
+const char **action_types(void);
 
 /* The grant that a normal action needs, or NULL. */
 const char *action_grant(const json_t *action);

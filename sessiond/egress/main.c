@@ -9,9 +9,9 @@
 
 #include "common/confine.h"
 #include "common/fields.h"
-#include "sessiond/egress/policy.h"
 #include "sessiond/egress/proxy/gateway.h"
 #include "sessiond/egress/proxy/traffic.h"
+#include "sessiond/policy/policy.h"
 
 static const struct confinement confinement = {
     /* The resolver's files and modules, and the system's certificate authorities. */

@@ -105,6 +105,11 @@ int clients_listen(void)
     return MIN(listener, 0);
 }
 
+bool client_is_waiting(const struct client *client)
+{
+    return client->call && !call_is_cancelled(client->call);
+}
+
 void client_reply(struct client *client, struct message reply)
 {
     call_reply(g_steal_pointer(&client->call), reply);

@@ -38,6 +38,9 @@ int clients_listen(void);
 struct client *client_hold(struct client *client);
 void client_release(struct client *client);
 
+/* Whether it is still there, and has had no answer. */
+bool client_is_waiting(const struct client *client);
+
 /* Each answers at most once; a later answer is dropped. */
 void client_reply(struct client *client, struct message reply);
 void client_fail(struct client *client, const struct failure *failure);

@@ -137,7 +137,7 @@ static void on_decided(const struct verdict *verdict, void *user)
     client->on_leave = NULL;
     if (verdict_refusal(verdict, &failure) < 0 || gate_check_state(client, &failure) < 0)
         client_fail(client, &failure);
-    else if (client->call && !call_is_cancelled(client->call))
+    else if (client_is_waiting(client))
         client->operation->run(client);
     client_release(client);
 }

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "sessiond/egress/policy.h"
+#include "sessiond/policy/policy.h"
 #include "sessiond/sandbox/folders.h"
 #include "sessiond/spec/spec.h"
 

@@ -3,8 +3,9 @@
 #include <glib.h>
 #include <string.h>
 
+#include "guest-agent/shared/action.h"
 #include "keys/evidence/recipients.h"
-#include "sessiond/egress/policy.h"
+#include "sessiond/policy/policy.h"
 #include "sessiond/sandbox/folders.h"
 
 enum {
@@ -177,6 +178,27 @@ static const struct {
     { "log_text", read_log_text },
 };
 
+/* A rule can name any type of action, or a grant. */
+static int check_action_rules(json_t *approve, struct failure *failure)
+{
+    g_autofree const char **types = action_types();
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    int r = 0;
+
+    g_strv_builder_addv(builder, types);
+    g_strv_builder_add_many(builder, "exec", "files", "clipboard", "cdp", NULL);
+
+    g_auto(GStrv) names = g_strv_builder_end(builder);
+    for (size_t i = 0; r == 0 && i < json_array_size(approve); i++) {
+        g_autofree char *place = g_strdup_printf("approve[%zu]", i);
+        struct fields f = { json_array_get(approve, i), place, failure, 0 };
+
+        fields_choice(&f, "action", (const char *const *)names, 0);
+        r = f.error;
+    }
+    return r;
+}
+
 int spec_normalize(json_t *given, const char *state_dir, int daemon_port, json_t **out,
                    struct failure *failure)
 {
@@ -200,6 +222,7 @@ int spec_normalize(json_t *given, const char *state_dir, int daemon_port, json_t
     }
 
     int r = f.error ?: policy_normalize(spec, daemon_port, failure);
+    r = r ?: check_action_rules(json_object_get(spec, "approve"), failure);
     r = r ?: folders_validate(json_object_get(spec, "folders"), state_dir, failure);
     if (r < 0)
         return r;

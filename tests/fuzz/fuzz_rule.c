@@ -1,6 +1,6 @@
 /* Two rules and a host, a line each. Each has one spelling, a rule that is suggested for a host
  * means that host alone, and a ceiling that covers a rule opens all that the rule does. */
-#include "sessiond/egress/rules/rule.h"
+#include "sessiond/policy/rule.h"
 #include "tests/fuzz/support/input.h"
 
 static void check_spelling(const struct rule *rule)

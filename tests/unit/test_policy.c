@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "common/fields.h"
-#include "sessiond/egress/policy.h"
-#include "sessiond/egress/rules/rule.h"
+#include "sessiond/policy/policy.h"
+#include "sessiond/policy/rule.h"
 
 enum {
     DAEMON_PORT = 7420
@@ -153,7 +153,6 @@ static void a_fault_is_named_with_its_place_and_no_secret(void **state)
         { "{'approve': [{}]}", "approve[0].host" },
         { "{'approve': [null]}", "approve[0].host" },
         { "{'approve': [{'writes': false}]}", "approve[0].host" },
-        { "{'approve': [{'action': 'exce'}]}", "did you mean \"exec\"" },
         { "{'approve': [{'action': 'exec', 'host': 'a.com'}]}", "entry of its own" },
         { "{'approve': [{'host': 'a.com', 'method': 'PSOT'}]}", "did you mean \"POST\"" },
         { "{'approve': [{'host': 'a.com', 'path': '/pay?x=1'}]}", "approve[0].path" },

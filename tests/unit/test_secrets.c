@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-#include "sessiond/egress/rules/base32.h"
 #include "sessiond/egress/secrets/scrub.h"
 #include "sessiond/egress/secrets/swap.h"
 #include "sessiond/egress/secrets/totp.h"
+#include "sessiond/policy/base32.h"
 
 #define MULTIPART "multipart/form-data; boundary=b"
 #define PART(name, value) \

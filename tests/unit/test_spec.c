@@ -52,6 +52,10 @@ static void each_fault_is_named(void **state)
     static const char *const cases[][2] = {
         { "{'ttl': 5}", "ttl: unknown field; did you mean \"ttl_s\"?" },
         { "{'grants': ['exce']}", "grants[0]: unknown grant \"exce\"; did you mean \"exec\"?" },
+        { "{'approve': [{'action': 'exce'}]}",
+          "approve[0].action: unknown value \"exce\"; did you mean \"exec\"?" },
+        { "{'approve': [{'action': 'click'}, {'action': 'clik'}]}", "approve[1].action: " },
+        { "{'approve': [{'action': 7}]}", "approve[0].action: must be text" },
         { "{'screen': {'width': 10}}", "screen.width: must be a whole number from 320 to 3840" },
         { "{'timezone': '../../etc/passwd'}", "timezone: " },
         { "{'locale': 'en-US --no-sandbox'}", "locale: " },

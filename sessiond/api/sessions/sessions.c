@@ -12,7 +12,7 @@
 #include "sessiond/api/host/registry.h"
 #include "sessiond/api/sessions/forward.h"
 #include "sessiond/api/sessions/link.h"
-#include "sessiond/egress/policy.h"
+#include "sessiond/policy/policy.h"
 #include "sessiond/spec/ceiling.h"
 
 enum {

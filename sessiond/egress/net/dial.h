@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/failure.h"
-#include "sessiond/egress/rules/rule.h"
+#include "sessiond/policy/rule.h"
 
 enum {
     DESTINATION_MAX_ADDRESSES = 16

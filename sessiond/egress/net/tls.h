@@ -3,7 +3,7 @@
 
 #include "common/failure.h"
 #include "sessiond/egress/net/stream.h"
-#include "sessiond/egress/rules/host.h"
+#include "sessiond/policy/host.h"
 
 /* Its keys exist only in this process's memory. Threads may share it. */
 struct tls;

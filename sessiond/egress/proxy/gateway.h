@@ -3,9 +3,9 @@
 
 #include "common/channel.h"
 #include "sessiond/egress/approvals/approvals.h"
-#include "sessiond/egress/net/parent.h"
 #include "sessiond/egress/net/tls.h"
 #include "sessiond/egress/proxy/network.h"
+#include "sessiond/egress/proxy/parent.h"
 #include "sessiond/egress/secrets/secrets.h"
 
 enum {

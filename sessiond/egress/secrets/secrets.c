@@ -6,9 +6,9 @@
 #include "common/fields.h"
 #include "common/text.h"
 #include "sessiond/egress/http/path.h"
-#include "sessiond/egress/rules/base32.h"
 #include "sessiond/egress/secrets/swap.h"
 #include "sessiond/egress/secrets/totp.h"
+#include "sessiond/policy/base32.h"
 
 enum {
     KEPT_CODES = 4 /* a code that is older than these has expired */

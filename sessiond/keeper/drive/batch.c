@@ -200,7 +200,7 @@ static void on_client_left(struct client *client)
     const struct batch *batch = client->work;
 
     /* With a retry key the client may come back for the result, unless its token was cut off. */
-    if (!batch->retry || (client->call && !call_is_cancelled(client->call)))
+    if (!batch->retry || client_is_waiting(client))
         interrupt(client->work, &(struct failure){ 409, "client_gone", "the client went away" });
     else
         retry_note_leaving(batch->retry);

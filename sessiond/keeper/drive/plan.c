@@ -4,8 +4,8 @@
 
 #include "guest-agent/shared/action.h"
 #include "guest-agent/shared/shot_options.h"
-#include "sessiond/egress/policy.h"
 #include "sessiond/keeper/session.h"
+#include "sessiond/policy/policy.h"
 
 enum {
     MAX_ACTIONS = 1000,

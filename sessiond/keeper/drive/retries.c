@@ -59,7 +59,7 @@ static void on_repeater_left(struct client *client)
     const struct retry *retry = client->work;
 
     /* Still connected, so its token was cut off. */
-    if (client->call && !call_is_cancelled(client->call))
+    if (client_is_waiting(client))
         retry->stop(retry->batch, &gone);
     else
         retry_note_leaving(client->work);

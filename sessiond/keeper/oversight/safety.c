@@ -45,7 +45,7 @@ static void on_client_left(struct client *client)
     const struct check *check = client->work;
 
     /* With a retry key the client may come back for the decision, unless it was cut off. */
-    if (!check->retry || (client->call && !call_is_cancelled(client->call)))
+    if (!check->retry || client_is_waiting(client))
         approval_cancel(check->approval);
     else
         retry_note_leaving(check->retry);

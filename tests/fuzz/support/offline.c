@@ -1,5 +1,5 @@
 /* Takes the place of the one question that rules put to the host's network. */
-#include "sessiond/egress/rules/address.h"
+#include "sessiond/policy/address.h"
 
 bool __wrap_address_is_own(const struct address *address); /* NOLINT: the linker's name */
 

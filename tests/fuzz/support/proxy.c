@@ -3,8 +3,8 @@
 #include <sys/eventfd.h>
 
 #include "common/fields.h"
-#include "sessiond/egress/policy.h"
 #include "sessiond/egress/proxy/connection.h"
+#include "sessiond/policy/policy.h"
 
 /* The linker sends calls of `name` here. */
 #define WRAP(type, name, ...)        \

@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#include "sessiond/egress/rules/address.h"
+#include "sessiond/policy/address.h"
 
 enum {
     HOST_MAX_NAME = 253,

@@ -1,4 +1,4 @@
-#include "sessiond/egress/rules/base32.h"
+#include "sessiond/policy/base32.h"
 
 #include <string.h>
 

@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <jansson.h>
 
-#include "sessiond/egress/rules/host.h"
+#include "sessiond/policy/host.h"
 
 enum rule_kind {
     RULE_NAME,

@@ -1,11 +1,11 @@
-#include "sessiond/egress/policy.h"
+#include "sessiond/policy/policy.h"
 
 #include <glib.h>
 #include <string.h>
 
 #include "common/fields.h"
-#include "sessiond/egress/rules/base32.h"
-#include "sessiond/egress/rules/rule.h"
+#include "sessiond/policy/base32.h"
+#include "sessiond/policy/rule.h"
 
 enum {
     MAX_URL = 8192,
@@ -264,12 +264,6 @@ static int normalize_approval(json_t *approvals, size_t index, const char *place
 
     if (fields_get(&f, "action")) {
         refuse_beside(&f, "action", NAMES("host", "method", "path", "writes", "websocket"));
-        fields_choice(&f, "action",
-                      NAMES("click", "move", "mouse_down", "mouse_up", "drag", "scroll", "type",
-                            "key", "key_down", "key_up", "hold_key", "wait", "navigate", "new_tab",
-                            "switch_tab", "close_tab", "scroll_to", "set_value", "upload",
-                            "evaluate", "ask_human", "exec", "files", "clipboard", "cdp"),
-                      0);
     } else if (fields_bool(&f, "writes", false)) {
         refuse_beside(&f, "writes", NAMES("method", "websocket"));
     } else if (!fields_get(&f, "host")) {

@@ -1,4 +1,4 @@
-#include "sessiond/egress/net/parent.h"
+#include "sessiond/egress/proxy/parent.h"
 
 #include <string.h>
 

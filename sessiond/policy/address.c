@@ -1,4 +1,4 @@
-#include "sessiond/egress/rules/address.h"
+#include "sessiond/policy/address.h"
 
 #include <arpa/inet.h>
 #include <glib.h>

@@ -1,9 +1,9 @@
-#include "sessiond/egress/policy.h"
+#include "sessiond/policy/policy.h"
 
 #include <glib.h>
 
 #include "common/fields.h"
-#include "sessiond/egress/rules/rule.h"
+#include "sessiond/policy/rule.h"
 
 static bool is_covered(const struct rule *wanted, const GArray *ceiling)
 {

@@ -1,4 +1,4 @@
-#include "sessiond/egress/rules/host.h"
+#include "sessiond/policy/host.h"
 
 #include <glib.h>
 #include <idn2.h>

@@ -1,4 +1,4 @@
-/* The network part of a spec, checked and brought into one spelling. Library mayfly_policy.
+/* The network part of a spec, checked and brought into one spelling.
  *
  * All return 0, or a negative errno with `failure` filled. No message holds a secret's value.
  * Normalising twice changes nothing. `daemon_port` is the loopback port that no rule may name. */
@@ -9,7 +9,7 @@
 /* Rewrites `url`, `network`, `secrets` and `approve` in place, and looks at no other field.
  * Afterwards `network` is {allow, deny, inspect}, `secrets` and `approve` are lists, every entry
  * of `approve` has `timeout_s`, and `url` is absent or has a scheme. The host of `url` is not
- * added to `allow`: egress allows it by itself. */
+ * added to `allow`: egress allows it by itself. An entry's `action` is left to the caller. */
 int policy_normalize(json_t *spec, int daemon_port, struct failure *failure);
 
 /* The same for the {allow, deny} of a PATCH or of a ceiling. A list that is absent stays absent. */

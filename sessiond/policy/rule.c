@@ -1,4 +1,4 @@
-#include "sessiond/egress/rules/rule.h"
+#include "sessiond/policy/rule.h"
 
 #include <string.h>
 
