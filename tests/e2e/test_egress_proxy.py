@@ -6,7 +6,8 @@ import socket
 import ssl
 import subprocess
 import threading
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path
 
 import pytest
@@ -204,6 +205,44 @@ def test_a_reply_that_is_cut_does_not_look_whole(server):
             read_head(accepted)
             accepted.sendall(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n9\r\nhalf")
         assert read_to_end(client).endswith(b"\r\nhalf\r\n")
+
+
+@pytest.mark.parametrize("inspect", [False, True])
+@pytest.mark.parametrize("ending", ["closing alert", "no alert"])
+def test_a_reply_without_a_length_ends_as_the_site_ended_it(authority, server, inspect, ending):
+    def answer():
+        with authority.context("localhost").wrap_socket(server.accept()[0], True) as accepted:
+            read_head(accepted)
+            accepted.sendall(b"HTTP/1.1 200 OK\r\n\r\nhalf")
+            if ending == "closing alert":
+                accepted.setblocking(False)
+                with suppress(OSError):  # it would go on to wait for the peer's
+                    accepted.unwrap()
+
+    with Egress([host_of(server)], inspect=inspect, ca=authority.pem) as egress, \
+            ThreadPoolExecutor() as pool:
+        answered = pool.submit(answer)
+        egress.trust.options &= ~ssl.OP_IGNORE_UNEXPECTED_EOF
+        with egress.secure(host_of(server)) as client:
+            client.suppress_ragged_eofs = False
+            egress.send("GET", f"https://{host_of(server)}/", connection=client)
+            assert "chunked" not in read_head(client) and client.recv(100) == b"half"
+            with pytest.raises(ssl.SSLError) if ending == "no alert" else nullcontext():
+                assert client.recv(100) == b""
+        answered.result()
+
+
+def test_a_cut_reply_to_a_client_without_chunks_resets_its_connection(server):
+    with Egress([host_of(server)]) as egress, socket.create_server(("127.0.0.1", 0)) as proxy:
+        egress.peer.call("listen", {"port": 0}, fds=[proxy.fileno()])
+        with socket.create_connection(proxy.getsockname(), timeout=30) as client:
+            client.sendall(f"GET http://{host_of(server)}/ HTTP/1.0\r\n\r\n".encode())
+            with server.accept()[0] as accepted:
+                read_head(accepted)
+                accepted.sendall(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n9\r\nhalf")
+                assert "chunked" not in read_head(client) and client.recv(100) == b"half"
+            with pytest.raises(ConnectionResetError):
+                client.recv(100)
 
 
 def test_a_site_that_is_down_is_named():

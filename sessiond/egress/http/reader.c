@@ -68,6 +68,7 @@ static int on_head(http_parser *parser)
         reader->has_body = reader->kind == READ_RESPONSE && status >= 200 && status != 204 &&
                            status != 304 && !(sized && parser->content_length == 0);
     }
+    reader->open_ended = reader->has_body && !reader->chunked && !sized;
     if (!reader->has_body)
         parser->flags |= F_SKIPBODY;
     reader->keep_alive = http_should_keep_alive(parser);

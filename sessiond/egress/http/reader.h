@@ -19,10 +19,11 @@ enum reader_kind {
 
 struct reader {
     struct head head;
-    /* Set with the head. A body with neither a length nor chunks ends with its connection. */
+    /* Set with the head. */
     bool has_body, chunked, keep_alive, upgrade, old_version;
-    GString *piece; /* what reader_body last read */
-    bool done;      /* nothing of the message is left in the stream */
+    bool open_ended; /* the body has neither a length nor chunks, and ends with its connection */
+    GString *piece;  /* what reader_body last read */
+    bool done;       /* nothing of the message is left in the stream */
 
     struct stream *stream;
     http_parser parser;

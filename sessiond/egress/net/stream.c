@@ -170,6 +170,8 @@ void stream_finish(struct stream *stream)
 {
     int64_t deadline = clock_ms() + LINGER_MS;
 
+    if (stream->aborted)
+        return;
     /* Reads meanwhile, since the peer may make room only once it has sent everything. */
     for (short events = 0; end_writing(stream, &events) == -EAGAIN; events = 0) {
         int r = try_read(stream, &events);
@@ -183,6 +185,19 @@ void stream_finish(struct stream *stream)
     }
     while (clock_ms() < deadline && stream_fill(stream, LINGER_QUIET_MS) > 0)
         stream_consume(stream, stream->in->len);
+}
+
+void stream_abort(struct stream *stream)
+{
+    stream->aborted = true;
+    setsockopt(stream->fd, SOL_SOCKET, SO_LINGER, &(struct linger){ 1, 0 }, sizeof(struct linger));
+}
+
+void stream_end_like(struct stream *stream, const struct stream *other)
+{
+    /* After an alert, OpenSSL reads no further, and so never meets the socket's end. */
+    if (stream->tls && other->tls && BIO_eof(SSL_get_rbio(other->tls)))
+        SSL_set_quiet_shutdown(stream->tls, 1);
 }
 
 static int apply_filter(struct stream *stream)

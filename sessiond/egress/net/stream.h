@@ -20,6 +20,7 @@ struct stream {
     GByteArray *in;        /* read, and not yet consumed */
     stream_filter *filter; /* or NULL; for what stream_relay takes from here */
     void *filter_user;
+    bool aborted;
 };
 
 #define STREAM_CLOSED ((struct stream){ -1, -1, NULL, NULL })
@@ -42,6 +43,12 @@ bool stream_peer_left(const struct stream *stream);
 
 /* Ends our side, and drops what the peer still sends, so that no reset overtakes our last words. */
 void stream_finish(struct stream *stream);
+
+/* Has it end with a reset instead, which no peer takes for the end of a message. */
+void stream_abort(struct stream *stream);
+
+/* If the TLS of `other` ended without its closing alert, so will ours. */
+void stream_end_like(struct stream *stream, const struct stream *other);
 
 /* Copies both ways, `in` first, until both have ended or one breaks. `on_sent`, if not NULL,
  * runs whenever bytes have gone from `one` to `other`. */

@@ -12,7 +12,7 @@ struct response {
     struct reader reader;
     struct scrubber *scrubber; /* with `decoder`, for a host that has secrets */
     struct decoder *decoder;
-    bool chunked; /* as we send it */
+    bool chunked, open_ended; /* as we send it */
     bool keep_alive;
 };
 
@@ -76,9 +76,23 @@ static int prepare_scrubbing(struct response *response, struct failure *failure)
     return 0;
 }
 
-static int send_head(struct response *response)
+/* Over TLS, only the closing alert tells an open-ended body from a cut one, and many sites send
+ * none. Browsers forgive that and other clients do not, so we leave the judgement to the guest. */
+static void choose_framing(struct response *response)
 {
     const struct reader *request = response->request;
+    const struct reader *reply = &response->reader;
+    bool unsized = reply->has_body && !head_get(&reply->head, "Content-Length");
+
+    response->open_ended = unsized && (request->old_version ||
+                                       (reply->open_ended && response->connection->client.tls));
+    response->chunked = unsized && !response->open_ended;
+    response->keep_alive =
+        request->keep_alive && request->done && !request->old_version && !response->open_ended;
+}
+
+static int send_head(struct response *response)
+{
     struct head *head = &response->reader.head;
     g_autoptr(GString) out = g_string_new(NULL);
 
@@ -86,9 +100,7 @@ static int send_head(struct response *response)
     head_remove(head, "Mayfly-Refused");
     head_remove(head, "Mayfly-Failed");
     if (head->status != HTTP_STATUS_SWITCHING_PROTOCOLS) {
-        response->keep_alive = request->keep_alive && request->done && !request->old_version;
-        response->chunked =
-            response->reader.has_body && !head_get(head, "Content-Length") && !request->old_version;
+        choose_framing(response);
         head_remove(head, "Connection");
         head_remove(head, "Proxy-Connection");
         head_remove(head, "Keep-Alive");
@@ -165,8 +177,13 @@ static int forward(struct response *response, struct failure *failure)
         relay_websocket(response);
         return 0;
     }
-    if (send_body(response) < 0)
+    if (send_body(response) < 0) {
+        if (response->open_ended)
+            stream_abort(&connection->client);
         return 0;
+    }
+    if (response->open_ended)
+        stream_end_like(&connection->client, &connection->site);
     if (!response->reader.keep_alive)
         stream_close(&connection->site);
     return response->keep_alive;
