@@ -3,6 +3,8 @@
 import base64
 import json
 import ssl
+import stat
+import struct
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -341,3 +343,27 @@ def test_a_bad_saved_state_is_named_and_starts_nothing(saved, tmp_path):
         assert [p for p in host.processes() if p.parent == daemon.process.pid] == []
         assert sorted(daemon.state.rglob("*")) == before
         assert "AGE-SECRET" not in daemon.log.read_text().replace("AGE-SECRET-KEY-1…", "")
+
+
+def test_a_saved_state_cannot_put_a_link_where_the_display_is_mounted(daemon):
+    identity, recipient = make_identity()
+
+    def text(words):
+        return struct.pack("<H", len(words)) + words
+
+    def node(parent, name, mode, target=b""):
+        return struct.pack("<Q", parent) + text(name) + struct.pack("<I32x", mode) + text(target)
+
+    records = [
+        (1, node(0, b"tmp", stat.S_IFDIR | 0o1777)),
+        (1, node(1, b"other", stat.S_IFDIR | 0o755)),
+        (1, node(1, b".X11-unix", stat.S_IFLNK | 0o777, b"other")),
+        (6, struct.pack("<Q", 3)),
+    ]
+    plain = b"MAYFLYCP\1\0\0\0" + b"".join(
+        struct.pack("<II", kind, len(body)) + body for kind, body in records
+    )
+    sealed = subprocess.check_output(["age", "-r", recipient], input=plain)
+    origin = {"saved": upload(daemon, sealed), "identity": identity}
+    reply = daemon.request("POST", "/v1/sessions", {"from": origin, **XTERM})
+    assert reply.error == (400, "bad_state") and "/tmp/.X11-unix" in reply.message

@@ -224,6 +224,22 @@ def test_a_missing_requirement_is_refused_with_its_remedy(tmp_path):
             until(lambda: not family(daemon.process.pid))
 
 
+def test_a_folder_that_no_overlay_can_stand_on_is_named():
+    # The kernel stacks file systems two deep at most.
+    stack = """
+set -e; mount -t tmpfs stack "$0"; cd "$0"; mkdir 0 1 2 empty
+for i in 0 1; do mount -t overlay -o "lowerdir=$i:empty" stack $((i + 1)); done
+exec "$@"
+"""
+    with User() as user:
+        wrapper = ["unshare", "--mount", "sh", "-c", stack, user.folder / "stack", *user.wrapper]
+        (user.folder / "stack").mkdir()
+        folders = [{"host": str(user.folder / "stack/2"), "guest": "deep", "mode": "copy"}]
+        with Daemon(wrapper=wrapper, program=user.mayfly, state=user.home / "state") as daemon:
+            reply = daemon.request("POST", "/v1/sessions", {**PLAIN, "folders": folders})
+    assert reply.error == (400, "invalid_folder") and "stack/2" in reply.message
+
+
 def test_root_may_install_mayfly_and_keep_its_browser_in_a_private_folder(tmp_path):
     for part in "bin", "libexec", "share":
         shutil.copytree(BUILD / part, tmp_path / part)

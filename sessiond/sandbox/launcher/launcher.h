@@ -42,8 +42,9 @@ int storage_mount_vault(struct launcher *launcher);
 int storage_mount_home(struct launcher *launcher);
 /* Opens /dev/fuse and mounts it at STAGE_VAULT. Returns the descriptor. */
 int storage_mount_fuse(struct launcher *launcher);
-int storage_mount_overlay(struct launcher *launcher, const char *lower, const char *upper,
-                          const char *work, const char *target);
+/* `host` names the host's folder that is in `lower`, for messages, or is NULL. */
+int storage_mount_overlay(struct launcher *launcher, const char *host, const char *lower,
+                          const char *upper, const char *work, const char *target);
 
 /* system.c */
 int system_build(struct launcher *launcher);

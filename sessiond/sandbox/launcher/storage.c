@@ -52,8 +52,26 @@ int storage_mount_vault(struct launcher *launcher)
     return r < 0 ? fail_errno(&launcher->failure, r, "cannot hand the mount to the vault") : 0;
 }
 
-int storage_mount_overlay(struct launcher *launcher, const char *lower, const char *upper,
-                          const char *work, const char *target)
+static int explain_overlay(struct launcher *launcher, const char *host, int error)
+{
+    if (error == ENODEV)
+        return refuse(&launcher->failure, 503, "host_unsupported",
+                      "the kernel has no overlay file system: run `sudo modprobe overlay`");
+    if (error == EPERM || error == EACCES)
+        return refuse(&launcher->failure, 503, "host_unsupported",
+                      "cannot mount an overlay in a user namespace (%s): a security profile must "
+                      "allow overlay mounts, and Linux must be 5.11 or later",
+                      strerror(error));
+    if (error == EINVAL && host)
+        return refuse(&launcher->failure, 400, "invalid_folder",
+                      "an overlay cannot stand on the file system of %s: move it to ext4, XFS or "
+                      "Btrfs%s",
+                      host, launcher->uid ? ". A daemon that is root also needs Linux 5.19" : "");
+    return fail_errno(&launcher->failure, -error, "cannot mount an overlay (`dmesg` may say why)");
+}
+
+int storage_mount_overlay(struct launcher *launcher, const char *host, const char *lower,
+                          const char *upper, const char *work, const char *target)
 {
     g_autofree char *options = g_strdup_printf(
         "lowerdir=%s,upperdir=%s,workdir=%s,userxattr,index=off,xino=off", lower, upper, work);
@@ -65,10 +83,7 @@ int storage_mount_overlay(struct launcher *launcher, const char *lower, const ch
     if (r < 0)
         return fail_errno(&launcher->failure, r, "cannot write to the vault");
     if (mount("mayfly", target, "overlay", MS_NOSUID | MS_NODEV | MS_NOATIME, options) < 0)
-        return refuse(&launcher->failure, 503, "host_unsupported",
-                      "cannot mount an overlay in a user namespace (%s): it needs Linux 5.11, or "
-                      "5.19 for folders under root, and `sudo modprobe overlay`",
-                      strerror(errno));
+        return explain_overlay(launcher, host, errno);
     /* The kernel falls back to read-only without an error. */
     if (statvfs(target, &status) < 0 || (status.f_flag & ST_RDONLY))
         return fail_errno(&launcher->failure, -EROFS, "the overlay cannot use the vault");
@@ -107,15 +122,16 @@ static int mount_in_home(struct launcher *launcher, const char *source, const ch
     return 0;
 }
 
-static int mount_copy(struct launcher *launcher, const char *lent, const char *path)
+static int mount_copy(struct launcher *launcher, const char *lent, const json_t *folder)
 {
+    const char *path = get_text(folder, "guest");
     g_autofree char *name = g_compute_checksum_for_string(G_CHECKSUM_SHA256, path, -1);
     g_autofree char *upper = g_strdup_printf(STAGE_VAULT "/copy-%s", name);
     g_autofree char *work = g_strdup_printf(STAGE_VAULT "/work-%s", name);
     g_autofree char *copy = g_strdup_printf(STAGE_ROOT GUEST_COPIES "/%s/copy", name);
     g_autofree char *original = g_strdup_printf(STAGE_ROOT GUEST_COPIES "/%s/original", name);
     g_autofree char *changes = g_strdup_printf(STAGE_ROOT GUEST_COPIES "/%s/upper", name);
-    int r = storage_mount_overlay(launcher, lent, upper, work, copy);
+    int r = storage_mount_overlay(launcher, get_text(folder, "host"), lent, upper, work, copy);
 
     if (r < 0)
         return r;
@@ -133,9 +149,9 @@ static int mount_folders(struct launcher *launcher)
 
     json_array_foreach (json_object_get(launcher->spec, "folders"), i, folder) {
         g_autofree char *lent = g_strdup_printf(STAGE_LENT "/folder-%zu", i);
-        const char *path = get_text(folder, "guest");
-        int r = g_str_equal(get_text(folder, "mode"), "copy") ? mount_copy(launcher, lent, path)
-                                                              : mount_in_home(launcher, lent, path);
+        int r = g_str_equal(get_text(folder, "mode"), "copy")
+                    ? mount_copy(launcher, lent, folder)
+                    : mount_in_home(launcher, lent, get_text(folder, "guest"));
         if (r < 0)
             return r;
     }
@@ -172,16 +188,30 @@ static int share_vault(struct launcher *launcher)
     return 0;
 }
 
+/* Inner sandboxes mount over this name, and bubblewrap before 0.12 would follow a link there. No
+ * guest can put one there, so only a forged state has one. */
+static int check_x_sockets(struct launcher *launcher)
+{
+    struct stat status;
+
+    if (lstat(STAGE_VAULT GUEST_X_SOCKETS, &status) == 0 && !S_ISDIR(status.st_mode))
+        return refuse(&launcher->failure, 400, "bad_state",
+                      "the saved state is damaged: its " GUEST_X_SOCKETS
+                      " is not a folder; save the session again");
+    return 0;
+}
+
 int storage_mount_home(struct launcher *launcher)
 {
-    const char *lower =
-        get_text(launcher->plan, "base_dir") ? STAGE_LENT "/base:" STAGE_BASE : STAGE_BASE;
+    const char *base = get_text(launcher->plan, "base_dir");
+    const char *lower = base ? STAGE_LENT "/base:" STAGE_BASE : STAGE_BASE;
     int r = make_folder(STAGE_BASE "/Downloads");
 
     if (r < 0)
         return fail_errno(&launcher->failure, r, "cannot make home's base");
-    r = storage_mount_overlay(launcher, lower, STAGE_VAULT "/home", STAGE_VAULT "/work-home",
+    r = storage_mount_overlay(launcher, base, lower, STAGE_VAULT "/home", STAGE_VAULT "/work-home",
                               STAGE_HOME);
+    r = r ?: check_x_sockets(launcher);
     r = r ?: mount_folders(launcher);
     return r ?: share_vault(launcher);
 }

@@ -26,7 +26,7 @@ static int try_fuse(struct launcher *launcher)
 static int try_overlay(struct launcher *launcher)
 {
     return identity_become_guest(launcher)
-               ?: storage_mount_overlay(launcher, "/usr/bin", STAGE "/upper", STAGE "/work",
+               ?: storage_mount_overlay(launcher, NULL, "/usr/bin", STAGE "/upper", STAGE "/work",
                                         STAGE "/merged");
 }
 
