@@ -13,10 +13,11 @@ enum {
     ANSWER_MS = 60000
 };
 
-static const struct {
-    const char *type;
-    int (*write)(const struct layers *layers, const GPtrArray *changes, int out);
-} formats[] = { { NULL }, { "text/x-diff", export_patch }, { "application/x-tar", export_tar } };
+enum format {
+    FORMAT_LIST,
+    FORMAT_PATCH,
+    FORMAT_TAR,
+};
 
 static char *choose_folder(struct fields *f)
 {
@@ -66,7 +67,7 @@ static int serve(struct channel *channel, struct call *call, struct message *req
                  struct failure *failure)
 {
     struct fields f = fields_open(request->body, "", NAMES("folder", "format"), failure);
-    int format = fields_choice(&f, "format", NAMES("list", "patch", "tar"), 0);
+    enum format format = fields_choice(&f, "format", NAMES("list", "patch", "tar"), FORMAT_LIST);
     g_autofree char *folder = choose_folder(&f);
     g_autoptr(GPtrArray) changes = NULL;
 
@@ -78,16 +79,16 @@ static int serve(struct channel *channel, struct call *call, struct message *req
     int r = compare_layers(&layers, &changes, failure);
     if (r < 0)
         return r;
-    if (!formats[format].write) {
+    if (format == FORMAT_LIST) {
         call_reply(call, MESSAGE(describe(folder, changes)));
         return 0;
     }
 
     AUTO_CLOSE int out = message_take_fd(request, 0);
-    call_reply(call, MESSAGE(json_pack("{ss}", "type", formats[format].type)));
+    call_reply(call, MESSAGE(NULL));
     channel_drain(channel, ANSWER_MS);
     g_unix_set_fd_nonblocking(out, FALSE, NULL);
-    (void)formats[format].write(&layers, changes, out);
+    (void)(format == FORMAT_TAR ? export_tar : export_patch)(&layers, changes, out);
     return 0;
 }
 

@@ -12,7 +12,7 @@
 
 #include "common/scope.h"
 
-/* Calls from Linux 6.6 on (fchmodat2, setxattrat, open_tree_attr...) would get around the rules
+/* Calls from Linux 6.5 on (fchmodat2, setxattrat, open_tree_attr...) would get around the rules
  * below. They have these numbers on every architecture, and programs expect to miss them. */
 enum {
     FIRST_UNREVIEWED_CALL = 451,

@@ -159,7 +159,7 @@ GArray *rule_parse_list(const json_t *list)
     return rules;
 }
 
-bool rule_has_port(const struct rule *rule, int port)
+static bool has_port(const struct rule *rule, int port)
 {
     return rule->host.port == port || rule->host.port == RULE_ANY_PORT ||
            (rule->host.port == RULE_WEB_PORTS && (port == 80 || port == 443));
@@ -174,14 +174,14 @@ static bool is_under(const char *name, const char *domain)
 
 bool rule_has_address(const struct rule *rule, const struct address *address, int port)
 {
-    return rule->kind == RULE_ADDRESSES && rule_has_port(rule, port) &&
+    return rule->kind == RULE_ADDRESSES && has_port(rule, port) &&
            address_is_v4(address) == address_is_v4(&rule->host.address) &&
            address_within(address, &rule->host.address, rule->bits);
 }
 
 bool rule_matches(const struct rule *rule, const struct host *host)
 {
-    if (!rule_has_port(rule, host->port))
+    if (!has_port(rule, host->port))
         return false;
     switch (rule->kind) {
     case RULE_SUBDOMAINS:
@@ -201,7 +201,7 @@ bool rule_opens(const struct rule *rule, const struct address *address, bool own
     int needed = own ? ADDRESS_BITS : address_naming_bits(address);
 
     if (rule->kind == RULE_PUBLIC)
-        return needed == 0 && rule_has_port(rule, port);
+        return needed == 0 && has_port(rule, port);
     return rule->bits >= needed && rule_has_address(rule, address, port);
 }
 
@@ -219,10 +219,10 @@ bool rule_covers(const struct rule *outer, const struct rule *inner)
                           host->port);
     case RULE_SUBDOMAINS:
         if (outer->kind == RULE_SUBDOMAINS && host_same(&outer->host, host))
-            return rule_has_port(outer, host->port);
+            return has_port(outer, host->port);
         return outer->kind != RULE_NAME && rule_matches(outer, host);
     case RULE_PUBLIC:
-        return outer->kind == RULE_PUBLIC && rule_has_port(outer, host->port);
+        return outer->kind == RULE_PUBLIC && has_port(outer, host->port);
     default:
         return rule_matches(outer, host);
     }

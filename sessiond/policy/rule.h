@@ -38,7 +38,6 @@ struct rule rule_for_url(const struct host *host);
 /* An array of struct rule from a JSON list. What is not a rule is left out. */
 GArray *rule_parse_list(const json_t *list);
 
-bool rule_has_port(const struct rule *rule, int port);
 bool rule_has_address(const struct rule *rule, const struct address *address, int port);
 
 /* Whether the rule speaks of this host and port. `public` speaks of every name. */

@@ -39,7 +39,8 @@ static gboolean reap(int pidfd, GIOCondition condition, void *user)
     return G_SOURCE_REMOVE;
 }
 
-void watched_abandon(struct watched *watched)
+/* Stops watching. A child that still runs is killed, and reaped later. */
+static void watched_abandon(struct watched *watched)
 {
     g_clear_handle_id(&watched->source, g_source_remove);
     if (watched->pidfd < 0)

@@ -50,6 +50,3 @@ struct guest {
 
 /* Runs the callback, if it is still owed. The guest may be freed afterwards. */
 void pending_finish(struct pending *pending, const struct failure *failure);
-
-/* Stops watching. A child that still runs is killed, and reaped later. */
-void watched_abandon(struct watched *watched);

@@ -65,16 +65,6 @@ struct approvals *approvals_new(const json_t *list)
     return approvals;
 }
 
-void approvals_free(struct approvals *approvals)
-{
-    if (!approvals)
-        return;
-    g_array_unref(approvals->entries);
-    g_array_unref(approvals->armed);
-    g_mutex_clear(&approvals->lock);
-    g_free(approvals);
-}
-
 static bool guards(const struct entry *entry, const struct destination *destination)
 {
     return !entry->permits_websocket && binding_has_host(&entry->binding, destination);

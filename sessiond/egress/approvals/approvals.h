@@ -1,4 +1,4 @@
-/* Which requests wait for a person. Threads may share it. */
+/* Which requests wait for a person. Threads may share it, and it lasts as long as the process. */
 #pragma once
 
 #include "sessiond/egress/http/request.h"
@@ -7,7 +7,6 @@ struct approvals;
 
 /* From the normalised `approve` of a spec. Entries for actions are the keeper's. */
 struct approvals *approvals_new(const json_t *list);
-void approvals_free(struct approvals *approvals);
 
 /* Whether any entry speaks of this host. */
 bool approvals_guard(const struct approvals *approvals, const struct destination *destination);

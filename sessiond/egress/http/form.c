@@ -130,7 +130,7 @@ static bool add_part(GArray *fields, const char *data, const char *start, const 
     return true;
 }
 
-GArray *form_read_multipart(const char *data, size_t size, const char *content_type)
+static GArray *read_multipart(const char *data, size_t size, const char *content_type)
 {
     g_autofree char *boundary = parameter(content_type, "boundary");
     g_autofree char *delimiter = g_strconcat("\r\n--", boundary, NULL);
@@ -159,7 +159,7 @@ GArray *form_read(const GString *body, const char *content_type)
 
     if (kind == FORM_URLENCODED)
         return form_read_urlencoded(body->str, body->len);
-    return kind == FORM_MULTIPART ? form_read_multipart(body->str, body->len, content_type) : NULL;
+    return kind == FORM_MULTIPART ? read_multipart(body->str, body->len, content_type) : NULL;
 }
 
 static const json_t *json_child(const json_t *json, const char *name, size_t length)

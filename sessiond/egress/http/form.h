@@ -29,8 +29,7 @@ enum form_kind form_kind(const char *content_type);
 
 /* Arrays of struct form_field; NULL if the text is malformed or has too many fields. */
 GArray *form_read_urlencoded(const char *data, size_t size);
-GArray *form_read_multipart(const char *data, size_t size, const char *content_type);
-/* Either of the two, by the content type; NULL for any other. */
+/* A form or a multipart body, by the content type; NULL for any other. */
 GArray *form_read(const GString *body, const char *content_type);
 
 /* The text at a dotted path such as "user.password", or NULL if none is there. False if the body

@@ -19,12 +19,6 @@ void network_update(struct network *network, const json_t *rules)
     update_list(&network->deny, json_object_get(rules, "deny"));
 }
 
-void network_clear(struct network *network)
-{
-    g_clear_pointer(&network->allow, g_array_unref);
-    g_clear_pointer(&network->deny, g_array_unref);
-}
-
 static bool opens(const struct rule *rule, const struct host *host, bool own)
 {
     return host->kind == HOST_ADDRESS ? rule_opens(rule, &host->address, own, host->port)

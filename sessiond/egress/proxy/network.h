@@ -18,7 +18,6 @@ struct verdict {
 
 /* Takes the lists that `rules`, a normalised network, has. */
 void network_update(struct network *network, const json_t *rules);
-void network_clear(struct network *network);
 
 /* 0, or a 403. A destination is judged before it is resolved, so that a name which no rule allows
  * never reaches a resolver, and again with its addresses. */

@@ -58,15 +58,6 @@ int parent_new(const char *url, const char *no_proxy, struct parent **out, struc
     return 0;
 }
 
-void parent_free(struct parent *parent)
-{
-    if (!parent)
-        return;
-    g_free(parent->authorization);
-    g_array_unref(parent->exceptions);
-    g_free(parent);
-}
-
 bool parent_carries(const struct parent *parent, const struct destination *destination)
 {
     if (!parent || parent->except_all || destination->host.kind == HOST_LOCALHOST)

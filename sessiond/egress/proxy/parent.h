@@ -13,7 +13,6 @@ struct parent {
 
 /* `url` is http://[user:password@]host[:port]; `no_proxy` (or NULL) is the usual comma list. */
 int parent_new(const char *url, const char *no_proxy, struct parent **out, struct failure *failure);
-void parent_free(struct parent *parent);
 
 /* Takes NULL. Localhost is always reached directly. */
 bool parent_carries(const struct parent *parent, const struct destination *destination);

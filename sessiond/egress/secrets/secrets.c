@@ -57,20 +57,6 @@ struct secrets *secrets_new(const json_t *list)
     return secrets;
 }
 
-void secrets_free(struct secrets *secrets)
-{
-    if (!secrets)
-        return;
-    for (size_t i = 0; i < secrets->count; i++) {
-        json_decref(secrets->all[i].entry);
-        binding_clear(&secrets->all[i].binding);
-        g_free(secrets->all[i].placeholder);
-        g_bytes_unref(secrets->all[i].seed);
-    }
-    g_mutex_clear(&secrets->lock);
-    g_free(secrets);
-}
-
 json_t *secrets_placeholders(const struct secrets *secrets)
 {
     json_t *placeholders = json_object();

@@ -1,5 +1,5 @@
 /* The session's secrets. A value leaves this module only inside its bound request, or inside a
- * scrubber. Threads may share it. */
+ * scrubber. Threads may share it, and it lasts as long as the process. */
 #pragma once
 
 #include "sessiond/egress/http/request.h"
@@ -9,7 +9,6 @@ struct secrets;
 
 /* From the normalised `secrets` of a spec. */
 struct secrets *secrets_new(const json_t *list);
-void secrets_free(struct secrets *secrets);
 
 /* {name: placeholder} */
 json_t *secrets_placeholders(const struct secrets *secrets);

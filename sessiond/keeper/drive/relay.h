@@ -1,5 +1,6 @@
-/* The requests that guest-agent answers, once the gate has let them in. The guest gets only sockets
- * that we made, and none of its descriptors goes further than us. */
+/* The requests that guest-agent answers, once the gate has let them in: screenshots, the page and
+ * the grants. The guest gets only sockets that we made, and no descriptor of its reaches a client.
+ */
 #pragma once
 
 #include "sessiond/keeper/client.h"
