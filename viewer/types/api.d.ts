@@ -69,7 +69,7 @@ interface Approval {
   expires_at?: string;
 }
 
-// Each type of event has fields of its own, which docs/internals.md lists.
+// Each type of event has fields of its own, which docs/evidence.md lists.
 interface LogEvent {
   seq: number;
   t_ms: number;

@@ -1,0 +1,57 @@
+"""Which folder may include which, and which program may link what."""
+
+import re
+import subprocess
+
+from harness import LIBEXEC, MAYFLY, ROOT
+
+# Lowest first, as in docs/architecture.md.
+LAYERS = [
+    ["common"],
+    ["guest-agent/shared"],
+    ["sessiond/policy", "sessiond/sandbox", "keys"],
+    ["sessiond/spec", "sessiond/state", "sessiond/record"],
+    ["sessiond/api", "sessiond/keeper", "sessiond/egress", "sessiond/minder", "sessiond/notify",
+     "viewer", "guest-agent"],
+    ["clients/cli"],
+]
+HEIGHTS = {folder: height for height, layer in enumerate(LAYERS) for folder in layer}
+
+LINKED_BY = {
+    "fuse": {"mayfly-vault"},
+    "X11|xcb|xdo": {"guest-agent"},
+    "vncserver": {"mayfly-viewer"},
+    "vpx": {"mayfly-viewer", "mayfly-mux"},
+    "avformat|avcodec": {"mayfly-mux"},
+    "turbojpeg|yuv": {"guest-agent", "mayfly-viewer"},
+    "microhttpd|gnutls|wslay": {"sessiond"},
+    "soup|gio": {"mayfly", "sessiond", "mayfly-notify"},
+    "ssl|http_parser": {"mayfly-egress"},
+}
+
+
+def folder_of(path):
+    return next(folder for folder in HEIGHTS if path.startswith(f"{folder}/"))
+
+
+def test_includes_point_one_way():
+    edges = {
+        (folder_of(str(path.relative_to(ROOT))), folder_of(header))
+        for top in {folder.split("/")[0] for folder in HEIGHTS}
+        for path in (ROOT / top).rglob("*.[ch]")
+        for header in re.findall(r'^#include "(.*/.*)"', path.read_text(), re.MULTILINE)
+    }
+    assert ("sessiond/keeper", "common") in edges
+    assert {(one, other) for one, other in edges
+            if one != other and HEIGHTS[one] <= HEIGHTS[other]} == set()
+
+
+def test_each_program_links_only_what_its_job_needs():
+    needed = {
+        program.name: subprocess.check_output(["readelf", "--dynamic", program], text=True)
+        for program in [MAYFLY, *LIBEXEC.iterdir()]
+    }
+    assert LINKED_BY == {
+        library: {name for name, text in needed.items() if re.search(rf"\[lib({library})", text)}
+        for library in LINKED_BY
+    }
