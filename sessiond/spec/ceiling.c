@@ -43,15 +43,6 @@ int ceiling_normalize(json_t *given, const char *state_dir, int daemon_port, jso
     return 0;
 }
 
-/* Whether `path` is `root` or lies below it. Either may be NULL. */
-static bool lies_within(const char *path, const char *root)
-{
-    if (!path || !root || !g_str_has_prefix(path, root) || strstr(path, "/../") ||
-        g_str_has_suffix(path, "/.."))
-        return false;
-    return g_str_has_suffix(root, "/") || strchr("/", path[strlen(root)]);
-}
-
 /* Only the very folders that the ceiling names: a guest could turn one below them into a link. */
 static bool folder_is_permitted(const json_t *ceiling, const json_t *folder)
 {
@@ -77,6 +68,22 @@ int ceiling_check_folders(const json_t *ceiling, const json_t *given, struct fai
             return beyond(failure, "folders[%zu]: this token's ceiling has no such folder and mode",
                           i);
     return 0;
+}
+
+/* As it is sent: with "%2e" read as a dot, and then without "." and "..". NULL if it is no URL. */
+static char *resolve_url(const char *url)
+{
+    return url ? g_uri_resolve_relative(NULL, url, G_URI_FLAGS_ENCODED, NULL) : NULL;
+}
+
+/* Whether the URL `wanted` is `permitted` or lies below it. Either may be NULL. */
+static bool lies_within(const char *wanted, const char *permitted)
+{
+    g_autofree char *url = resolve_url(wanted);
+    g_autofree char *root = resolve_url(permitted);
+
+    return url && root && g_str_has_prefix(url, root) &&
+           (g_str_has_suffix(root, "/") || strchr("/", url[strlen(root)]));
 }
 
 static int check_notify(const json_t *ceiling, const json_t *spec, struct failure *failure)

@@ -86,11 +86,24 @@ static void a_ceiling_denies_what_it_does_not_name(void **state)
         "{'folders': [{'host': '/usr/share', 'guest': 'x', 'mode': 'read'}]}",
         "{'notify': {'url': 'https://hooks.example.com/ab'}}",
         "{'notify': {'url': 'https://hooks.example.com/a/../b'}}",
+        "{'notify': {'url': 'https://hooks.example.com/a/%2e%2E/b'}}",
+        "{'notify': {'url': 'https://hooks.example.com/a/..?b'}}",
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         assert_null(open_spec(cases[i], ceiling));
         assert_string_equal(failure.code, "beyond_ceiling");
+    }
+}
+
+static void a_webhook_may_be_at_or_below_the_ceilings(void **state)
+{
+    for (const char *const *rest = NAMES("", "/", "/b%20c?d=e"); *rest; rest++) {
+        g_autofree char *text =
+            g_strdup_printf("{'notify': {'url': 'https://hooks.example.com/a%s'}}", *rest);
+        json_auto_t *spec = open_spec(text, "{'notify': ['https://hooks.example.com/a']}");
+
+        assert_non_null(spec);
     }
 }
 
@@ -127,6 +140,7 @@ int main(void)
         cmocka_unit_test(an_empty_spec_grants_nothing),
         cmocka_unit_test(each_fault_is_named),
         cmocka_unit_test(a_ceiling_denies_what_it_does_not_name),
+        cmocka_unit_test(a_webhook_may_be_at_or_below_the_ceilings),
         cmocka_unit_test(defaults_sink_to_the_ceiling),
         cmocka_unit_test(a_redacted_spec_holds_no_secret),
     };
