@@ -65,6 +65,7 @@ static const struct operation operations[] = {
     { "checkpoint_delete", checkpoints_delete, REACH_MANAGE },
     { "export", saved_export, REACH_MANAGE },
     { "fork_plan", fork_plan },
+    { "origin", fork_origin },
     { "fork", fork_stream, REACH_MANAGE },
     { "reset", reset_on_request, REACH_TOUCH, .alone = true },
     { "actions", batch_submit, REACH_TOUCH },

@@ -18,8 +18,9 @@ struct session {
     enum session_state state;
     bool opened; /* it was handed to its owner, so its end gets a receipt */
     json_t *entry;
-    json_t *spec; /* with its secrets' values, for a fork */
-    json_t *host; /* the daemon's settings */
+    json_t *spec;   /* with its secrets' values, for a fork */
+    json_t *host;   /* the daemon's settings */
+    json_t *origin; /* of a fork: what its reply said of the parent */
     const char *review_url;
     int state_fd;
 

@@ -256,6 +256,27 @@ send(bank, 'POST', '/pay'); send(shop, 'GET', '/read'); send(shop, 'DELETE', '/i
         assert outside["hosts"] == [bank.host] * (not inspect)
 
 
+def test_a_repeated_fork_gets_the_first_ones_reply_even_from_the_next_daemon(site):
+    with Daemon() as daemon, daemon.open(**XTERM, network={"allow": [site.host]}) as parent:
+        taken = checkpoint(parent)
+
+        def write_and_fork(path):
+            shell(parent, f"curl -sd sent {site.url}{path}")
+            key = {"Idempotency-Key": "fork-1"}
+            reply = parent.request("POST", "/fork", {"checkpoint": taken}, "owner", headers=key)
+            opened = reply.ok().json
+            return {name: opened[name] for name in ["id", "parent", "checkpoint", "outside"]}
+
+        first = write_and_fork("/first")
+        assert [write["path"] for write in first["outside"]["writes"]] == ["/first"]
+        assert write_and_fork("/second") == first
+        daemon.process.terminate()
+        daemon.process.wait(30)
+        daemon.start()
+        assert write_and_fork("/third") == first
+        assert not any(b"/first" in path.read_bytes() for path in daemon.state.rglob("*.json"))
+
+
 @pytest.fixture(scope="module")
 def saved(daemon):
     identity, recipient = make_identity()

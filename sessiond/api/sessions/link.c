@@ -66,13 +66,17 @@ int link_await(int link, const char *session, int client, struct message *answer
     return 0;
 }
 
+int link_call(const char *session, const char *op, json_t *arguments, int client,
+              struct message *answer, struct failure *failure)
+{
+    AUTO_CLOSE int link = link_open(session, op, MESSAGE(arguments), failure);
+
+    return MIN(link, 0) ?: link_await(link, session, client, answer, failure) ?: take_fd(&link);
+}
+
 int link_ask(const struct request *request, json_t *arguments, struct message *answer,
              struct failure *failure)
 {
-    AUTO_CLOSE int link = link_open(request->session, request->route->op,
-                                    MESSAGE(arguments ?: link_arguments(request)), failure);
-    int r = MIN(link, 0);
-
-    r = r ?: link_await(link, request->session, request_socket(request), answer, failure);
-    return r ?: take_fd(&link);
+    return link_call(request->session, request->route->op, arguments ?: link_arguments(request),
+                     request_socket(request), answer, failure);
 }

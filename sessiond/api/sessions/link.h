@@ -15,7 +15,10 @@ int link_open(const char *session, const char *op, struct message message, struc
 int link_await(int link, const char *session, int client, struct message *answer,
                struct failure *failure);
 
-/* Both, for the route's op. Takes `arguments`; NULL means link_arguments. Returns the connection.
- */
+/* Both. Takes `arguments`, and returns the connection. */
+int link_call(const char *session, const char *op, json_t *arguments, int client,
+              struct message *answer, struct failure *failure);
+
+/* The same for the route's op. NULL `arguments` means link_arguments. */
 int link_ask(const struct request *request, json_t *arguments, struct message *answer,
              struct failure *failure);

@@ -24,7 +24,7 @@ struct opening {
     struct request *request;
     json_t *spec;
     json_t *entry;
-    json_t *extras; /* for the reply */
+    json_t *origin; /* of a fork: {parent, checkpoint, outside}, for the reply */
     bool warm;      /* it has `spare`, from the pool */
     struct spare spare;
 
@@ -77,10 +77,11 @@ static json_t *start_frame(const struct opening *opening)
     g_autofree char *review = token_mint(id, ROLE_REVIEW, 0);
     g_autofree char *review_url = caller_may_review(caller) ? token_link(id, review) : NULL;
 
-    return json_pack("{s:i, s:s, s:{s:O, s:O, s:s, s:s*, s:s*, s:o}}", "id", 1, "op", "start",
+    return json_pack("{s:i, s:s, s:{s:O, s:O, s:s, s:s*, s:s*, s:O*, s:o}}", "id", 1, "op", "start",
                      "args", "entry", opening->entry, "spec", opening->spec, "by",
                      get_text(caller->launcher, "name") ?: "owner", "review_url", review_url,
-                     "identity", opening->identity, "host", spawn_settings());
+                     "identity", opening->identity, "origin", opening->origin, "host",
+                     spawn_settings());
 }
 
 /* Fills a reserved place, or frees it. */
@@ -137,6 +138,26 @@ static int reserve(struct opening *opening, json_t **earlier, struct failure *fa
     return r;
 }
 
+/* Makes the opening stand for the `earlier` one that had its retry key. */
+static int repeat(struct opening *opening, json_t *earlier, struct failure *failure)
+{
+    const struct request *request = opening->request;
+    AUTO_MESSAGE struct message answer = { 0 };
+
+    if (!json_equal(json_object_get(earlier, "retry"), json_object_get(opening->entry, "retry")))
+        return refuse(failure, 400, "idempotency_key_reused",
+                      "this Idempotency-Key came with another request before");
+    json_object_update(opening->entry, earlier);
+    if (!opening->origin)
+        return 0;
+
+    /* It names sites and paths, so the fork's keeper holds it. One of release 0.1 does not. */
+    AUTO_CLOSE int link = link_call(get_text(earlier, "id"), "origin", link_arguments(request),
+                                    request_socket(request), &answer, failure);
+    json_object_update(opening->origin, answer.body);
+    return link < 0 && failure->status != 501 ? link : 0;
+}
+
 static int place_session(struct opening *opening, struct failure *failure)
 {
     json_auto_t *earlier = NULL;
@@ -151,13 +172,8 @@ static int place_session(struct opening *opening, struct failure *failure)
     int r = reserve(opening, &earlier, failure);
     if (r < 0)
         return r;
-    if (earlier) {
-        if (!json_equal(json_object_get(earlier, "retry"),
-                        json_object_get(opening->entry, "retry")))
-            return refuse(failure, 400, "idempotency_key_reused",
-                          "this Idempotency-Key came with another request before");
-        return json_object_update(opening->entry, earlier);
-    }
+    if (earlier)
+        return repeat(opening, earlier, failure);
     if (opening->warm)
         return start_session(opening, failure);
     TEMP_FAILURE_RETRY(sem_wait(start_turns()));
@@ -219,7 +235,7 @@ static void open_and_respond(struct opening *opening, json_t *given)
     if (open_session(opening, given, &failure) < 0 ||
         session_status(request, get_text(opening->entry, "id"), -1, &status, &failure) < 0) {
         /* A fork stays with its parent, whose disk it is made from. */
-        if (!opening->extras && place_elsewhere(request, request->body, &status, &failure) == 0)
+        if (!opening->origin && place_elsewhere(request, request->body, &status, &failure) == 0)
             respond_json(request, 201, status);
         else
             respond_failure(request, &failure);
@@ -227,12 +243,12 @@ static void open_and_respond(struct opening *opening, json_t *given)
         json_object_set_new(status, "tokens",
                             mint_tokens(&request->caller, get_text(status, "id")));
         json_object_set_new(status, "warm", json_boolean(get_bool(opening->entry, "warm")));
-        json_object_update(status, opening->extras);
+        json_object_update(status, opening->origin);
         respond_json(request, 201, status);
     }
     json_decref(opening->spec);
     json_decref(opening->entry);
-    json_decref(opening->extras);
+    json_decref(opening->origin);
 }
 
 static int fetch_saved(struct opening *opening, struct failure *failure)
@@ -260,11 +276,10 @@ static int fetch_checkpoint(struct opening *opening, struct failure *failure)
 
     json_object_set(arguments, "child", json_object_get(opening->entry, "id"));
 
-    AUTO_CLOSE int link = link_open(parent, "fork", MESSAGE(arguments), failure);
-    int r = MIN(link, 0) ?: link_await(link, parent, -1, &answer, failure);
-    if (r < 0)
-        return r;
-    json_object_update(opening->extras, answer.body);
+    AUTO_CLOSE int link = link_call(parent, "fork", arguments, -1, &answer, failure);
+    if (link < 0)
+        return link;
+    json_object_update(opening->origin, answer.body);
     return message_take_fd(&answer, 0);
 }
 
@@ -278,7 +293,7 @@ void on_fork(struct request *request)
         respond_failure(request, &failure);
     else
         open_and_respond(
-            &(struct opening){ request, .extras = json_pack("{s:s}", "parent", request->session),
+            &(struct opening){ request, .origin = json_pack("{s:s}", "parent", request->session),
                                .fetch_source = fetch_checkpoint },
             json_object_get(plan.body, "spec"));
 }

@@ -91,3 +91,8 @@ void fork_stream(struct client *client)
     else
         checkpoint_take_unlisted(on_taken, client_hold(client));
 }
+
+void fork_origin(struct client *client)
+{
+    client_reply(client, MESSAGE(json_incref(session.origin)));
+}

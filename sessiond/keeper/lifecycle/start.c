@@ -207,6 +207,7 @@ void start_session(struct call *call, struct message *request, void *user)
     session.entry = json_object_get(order, "entry");
     session.spec = json_object_get(order, "spec");
     session.host = json_object_get(order, "host");
+    session.origin = json_object_get(order, "origin");
     session.review_url = get_text(order, "review_url");
     session.id = get_text(session.entry, "id");
     start_call = call;
