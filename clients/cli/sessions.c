@@ -194,30 +194,12 @@ int run_status(struct invocation *invocation, struct failure *failure)
     return 0;
 }
 
-static bool remove_rule(json_t *rules, const char *rule)
-{
-    size_t before = json_array_size(rules);
-
-    for (size_t i = before; i-- > 0;)
-        if (g_ascii_strcasecmp(json_string_value(json_array_get(rules, i)) ?: "", rule) == 0)
-            json_array_remove(rules, i);
-    return json_array_size(rules) < before;
-}
-
-static int edit_rules(const struct invocation *invocation, json_t *allow, json_t *deny,
+static int read_rules(const struct invocation *invocation, json_t *allow, json_t *deny,
                       struct failure *failure)
 {
     json_t *rule;
     size_t i;
 
-    json_array_foreach (option_list(invocation, "remove"), i, rule) {
-        bool was_allowed = remove_rule(allow, json_string_value(rule));
-
-        if (!remove_rule(deny, json_string_value(rule)) && !was_allowed)
-            return refuse(failure, 404, "not_found",
-                          "there is no rule \"%s\"; `mayfly allow` shows them as they are spelled",
-                          json_string_value(rule));
-    }
     json_array_foreach (option_list(invocation, "deny"), i, rule)
         if (entry_names(json_string_value(rule), deny, failure) < 0)
             return -EINVAL;
@@ -229,20 +211,18 @@ static int edit_rules(const struct invocation *invocation, json_t *allow, json_t
 
 int run_allow(struct invocation *invocation, struct failure *failure)
 {
-    json_auto_t *status = api_call(invocation, "GET", "", NULL, failure);
+    json_t *allow = json_array();
+    json_t *deny = json_array();
+    json_auto_t *change = json_pack("{s:{s:o, s:o, s:O*}}", "edit_network", "allow", allow, "deny",
+                                    deny, "remove", option_list(invocation, "remove"));
+    bool edits = word(invocation, 0) || option_given(invocation, "deny") ||
+                 option_given(invocation, "remove");
 
-    if (status && (word(invocation, 0) || option_given(invocation, "deny") ||
-                   option_given(invocation, "remove"))) {
-        json_t *network = json_object_get(status, "network");
-        json_auto_t *allow = json_copy(json_object_get(network, "allow")) ?: json_array();
-        json_auto_t *deny = json_copy(json_object_get(network, "deny")) ?: json_array();
-        json_auto_t *change = json_pack("{s:{s:O, s:O}}", "network", "allow", allow, "deny", deny);
+    if (read_rules(invocation, allow, deny, failure) < 0)
+        return -EINVAL;
 
-        if (edit_rules(invocation, allow, deny, failure) < 0)
-            return -EINVAL;
-        json_decref(status);
-        status = api_call(invocation, "PATCH", "", change, failure);
-    }
+    json_auto_t *status =
+        api_call(invocation, edits ? "PATCH" : "GET", "", edits ? change : NULL, failure);
     if (!status)
         return -EIO;
     if (invocation->json)

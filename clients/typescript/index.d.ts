@@ -98,7 +98,7 @@ export class Session {
   status(): Promise<Wire.Status>;
   /** The little that any of the session's tokens may know. */
   caller(): Promise<Wire.Outline>;
-  /** Moves the deadline, or replaces network rules. */
+  /** Moves the deadline, or changes network rules. */
   update(change: Wire.Update): Promise<Wire.Status>;
   /** Destroys the desktop. If it has ended already, this still returns its receipt. */
   close(): Promise<Wire.Receipt>;

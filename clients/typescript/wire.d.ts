@@ -124,10 +124,18 @@ export interface Spec {
   from?: SavedState;
 }
 
+/** Takes rules out of either list, then adds rules, and keeps the others. */
+export interface NetworkEdit {
+  allow?: string[];
+  deny?: string[];
+  remove?: string[];
+}
+
 export interface Update {
   /** From now. */
   ttl_s?: number;
   network?: Network;
+  edit_network?: NetworkEdit;
 }
 
 export interface ForkSpec {

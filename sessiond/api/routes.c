@@ -13,6 +13,7 @@
 #include "sessiond/api/sessions/open.h"
 #include "sessiond/api/sessions/saved.h"
 #include "sessiond/api/sessions/sessions.h"
+#include "sessiond/api/sessions/update.h"
 #include "sessiond/api/sessions/upload.h"
 #include "sessiond/api/sessions/websocket.h"
 #include "sessiond/api/tenants.h"

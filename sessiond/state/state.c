@@ -109,11 +109,31 @@ json_t *entries_read(int state_fd)
     return entries;
 }
 
+static char *entry_name(const char *id)
+{
+    return g_strdup_printf("run/%s.json", id);
+}
+
 int entry_write(int state_fd, json_t *entry)
 {
-    g_autofree char *name = g_strdup_printf("run/%s.json", get_text(entry, "id"));
+    g_autofree char *name = entry_name(get_text(entry, "id"));
 
     return state_write(state_fd, name, entry);
+}
+
+bool entry_exists(int state_fd, const char *id)
+{
+    g_autofree char *name = entry_name(id);
+
+    return faccessat(state_fd, name, F_OK, 0) == 0;
+}
+
+int entry_lock(int state_fd, const char *id)
+{
+    g_autofree char *name = entry_name(id);
+    AUTO_CLOSE int fd = openat(state_fd, name, O_RDWR | O_CLOEXEC);
+
+    return fd < 0 || TEMP_FAILURE_RETRY(flock(fd, LOCK_EX)) < 0 ? -errno : take_fd(&fd);
 }
 
 void entry_remove(int state_fd, const char *id)

@@ -29,6 +29,9 @@ int state_write(int state_fd, const char *name, json_t *content);
 /* All running sessions' entries. */
 json_t *entries_read(int state_fd);
 int entry_write(int state_fd, json_t *entry);
+bool entry_exists(int state_fd, const char *id);
+/* Waits until no other thread holds the entry, and returns a descriptor that holds it. */
+int entry_lock(int state_fd, const char *id);
 /* Removes all that the session has in run/, the entry last. */
 void entry_remove(int state_fd, const char *id);
 

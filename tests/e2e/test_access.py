@@ -174,7 +174,11 @@ def test_a_launcher_manages_its_own_sessions_within_its_ceiling(daemon, session)
         assert call("GET", session.path).status == 404
         assert daemon.request("DELETE", own.path, token=rival).status == 404
         call("PATCH", own.path, {"network": {"allow": ["a.example.com"]}}).ok()
-        for change in [{"network": {"allow": ["public"]}}, {"ttl_s": 601}]:
+        edited = call("PATCH", own.path, {"edit_network": {"allow": ["B.example.com"]}}).ok().json
+        assert edited["network"]["allow"] == ["a.example.com", "b.example.com"]
+        assert call("PATCH", own.path, {"edit_network": {}, "network": {}}).status == 400
+        wider = {"allow": ["public"]}
+        for change in [{"network": wider}, {"edit_network": wider}, {"ttl_s": 601}]:
             assert call("PATCH", own.path, change).error == (403, "beyond_ceiling")
         assert call("POST", own.path + "/tokens", {"role": "approve"}).status == 403
         assert call("POST", own.path + "/takeover").status == 403

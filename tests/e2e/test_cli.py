@@ -125,6 +125,16 @@ def test_allow_changes_the_rules_and_keeps_the_others(cli, session, shop, site):
     cli.ok("go", shop.url)
 
 
+def test_allows_at_the_same_time_lose_no_rule(cli, session):
+    before = set(session.status()["network"]["allow"])
+    rules = {f"host-{number}.test" for number in range(24)}
+    with ThreadPoolExecutor(len(rules)) as pool:
+        list(pool.map(lambda rule: cli.ok("allow", rule), rules))
+        assert set(session.status()["network"]["allow"]) == before | rules
+        list(pool.map(lambda rule: cli.ok("allow", "--remove", rule), rules))
+        assert set(session.status()["network"]["allow"]) == before
+
+
 def test_exec_streams_exact_bytes_and_passes_the_exit_code(cli, session):
     done = cli.run("exec", "sh", "-c", "echo out; echo err >&2; exit 7")
     assert (done.returncode, done.stdout, done.stderr) == (7, "out\n", "err\n")

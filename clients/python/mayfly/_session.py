@@ -116,7 +116,7 @@ class Session:
         return cast(wire.Outline, self._json("GET", "/caller"))
 
     def update(self, **change: Unpack[wire.Update]) -> wire.Status:
-        """Moves the deadline, or replaces network rules."""
+        """Moves the deadline, or changes network rules."""
         return cast(wire.Status, self._json("PATCH", "", json=change))
 
     def close(self) -> wire.Receipt:

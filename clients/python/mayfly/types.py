@@ -147,10 +147,19 @@ class Spec(TypedDict, total=False):
     from_: SavedState
 
 
+class NetworkEdit(TypedDict, total=False):
+    """Takes rules out of either list, then adds rules, and keeps the others."""
+
+    allow: Sequence[str]
+    deny: Sequence[str]
+    remove: Sequence[str]
+
+
 class Update(TypedDict, total=False):
     #: From now.
     ttl_s: int
     network: Network
+    edit_network: NetworkEdit
 
 
 class ForkSpec(TypedDict, total=False):

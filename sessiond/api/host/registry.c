@@ -61,9 +61,8 @@ static struct place *add(const json_t *entry)
 static void bury(const json_t *entry)
 {
     const char *id = get_text(entry, "id");
-    g_autofree char *name = g_strdup_printf("run/%s.json", id);
 
-    if (faccessat(host.state_fd, name, F_OK, 0) < 0) {
+    if (!entry_exists(host.state_fd, id)) {
         entry_remove(host.state_fd, id); /* it may have died before it wrote one */
         return;
     }

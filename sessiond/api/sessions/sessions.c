@@ -12,8 +12,6 @@
 #include "sessiond/api/host/registry.h"
 #include "sessiond/api/sessions/forward.h"
 #include "sessiond/api/sessions/link.h"
-#include "sessiond/policy/policy.h"
-#include "sessiond/spec/ceiling.h"
 
 enum {
     LIST_PATIENCE_MS = 3000
@@ -114,27 +112,6 @@ void on_list(struct request *request)
     json_t *reply = json_pack("{s:o}", "sessions", sessions);
     place_extend_list(request, reply);
     respond_json(request, 200, reply);
-}
-
-void on_update(struct request *request)
-{
-    const json_t *ceiling = json_object_get(request->caller.launcher, "ceiling");
-    json_t *network = json_object_get(request->body, "network");
-    AUTO_MESSAGE struct message answer = { 0 };
-    struct failure failure;
-    int r = 0;
-
-    if (network && !json_is_null(network)) {
-        r = policy_network_normalize(network, host.port, &failure);
-        if (r == 0 && ceiling)
-            r = ceiling_apply_network(ceiling, network, &failure);
-    }
-
-    AUTO_CLOSE int link = r ?: link_ask(request, NULL, &answer, &failure);
-    if (link < 0)
-        respond_failure(request, &failure);
-    else
-        on_status(request);
 }
 
 void on_close(struct request *request)

@@ -12,7 +12,6 @@ int session_status(const struct request *request, const char *id, int timeout_ms
 
 void on_list(struct request *request);
 void on_status(struct request *request);
-void on_update(struct request *request);
 void on_close(struct request *request);
 void on_token_add(struct request *request);
 void on_receipt(struct request *request);
