@@ -137,9 +137,9 @@ static void on_start(struct call *call, struct message *request, void *user)
     int64_t width = get_int(screen, "width"), height = get_int(screen, "height");
     struct failure failure;
 
-    if (viewer.scene || request->fd_count != 2 || MIN(width, height) < 1 ||
+    if (viewer.scene || request->fd_count != 1 || MIN(width, height) < 1 ||
         MAX(width, height) > VIDEO_MAX_SIDE) {
-        call_refuse(call, 500, "internal", "start comes once, with a screen and two sockets");
+        call_refuse(call, 500, "internal", "start comes once, with a screen and a socket");
         return;
     }
     if (confine(&confinement, &failure) < 0) {
@@ -148,9 +148,8 @@ static void on_start(struct call *call, struct message *request, void *user)
     }
     viewer.scene = scene_new((int)width, (int)height,
                              (struct scene_events){ on_scene_changed, report_failure, NULL });
-    viewer.recorder = recorder_new(viewer.scene, message_take_fd(request, 1),
+    viewer.recorder = recorder_new(viewer.scene, message_take_fd(request, 0),
                                    get_int(request->body, "origin_ms"), report_failure, NULL);
-    scene_follow(viewer.scene, message_take_fd(request, 0));
     channel_serve(viewer.keeper, ops, NULL);
     call_reply(call, MESSAGE(NULL));
 }

@@ -142,7 +142,8 @@ def test_a_guest_that_sends_too_large_a_frame_loses_only_its_channel(sent):
     with guest, store, Peer.spawn(LIBEXEC / "mayfly-viewer") as viewer:
         with feed, record:
             screen = {"width": 320, "height": 240}
-            viewer.call("start", {"screen": screen}, fds=[feed.fileno(), record.fileno()])
+            viewer.call("start", {"screen": screen}, fds=[record.fileno()])
+            viewer.call("feed", {}, fds=[feed.fileno()])
         cap(viewer.process.pid)
         guest.settimeout(60)
         guest.sendall(sent())

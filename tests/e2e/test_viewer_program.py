@@ -95,7 +95,8 @@ class Viewer:
         with self.guest.theirs as feed, self.record.theirs as record:
             screen = {"width": WIDTH, "height": HEIGHT}
             self.keeper.call("start", {"screen": screen, "origin_ms": self.origin_ms},
-                             fds=[feed.fileno(), record.fileno()])
+                             fds=[record.fileno()])
+            self.keeper.call("feed", {}, fds=[feed.fileno()])
 
     def connect(self, password=None):
         ours, theirs = socket.socketpair()

@@ -30,7 +30,8 @@ static int viewer_feed = -1;
 static bool warm;
 static GBytes *browser_state;
 static bool url_comes_last;    /* after a saved state's own tabs */
-static int parts_starting = 3; /* egress, the viewer, and the guest or, if warm, the record */
+static int parts_starting = 2; /* egress, and the guest or, if warm, the record */
+static int parts_showing = 2;  /* the viewer and the desktop */
 
 /* Whether to go on. */
 static bool went_well(const struct failure *failure)
@@ -44,7 +45,7 @@ static void hand_over(const struct failure *failure, void *user)
 {
     struct failure trouble;
 
-    if (!went_well(failure))
+    if (!went_well(failure) || --parts_showing > 0)
         return;
     session.state = SESSION_RUNNING;
 
@@ -58,7 +59,10 @@ static void hand_over(const struct failure *failure, void *user)
     g_clear_handle_id(&start_timer, g_source_remove);
     log_info("session %s is open%s", session.id, warm ? ", from the pool" : "");
     call_reply(g_steal_pointer(&start_call), MESSAGE(NULL));
-    /* The video has the screen from before the first action, however soon that comes. */
+    /* The video begins here, so a starting desktop has the processor to itself. It has the screen
+     * from before the first action, however soon that comes. */
+    channel_call(session.viewer->channel, "feed", MESSAGE(NULL, NULL, { take_fd(&viewer_feed) }, 1),
+                 NULL, NULL);
     channel_call(session.viewer->channel, "flush", MESSAGE(NULL), NULL, NULL);
 }
 
@@ -96,7 +100,12 @@ static void on_part_started(const struct failure *failure, void *user)
         network_attach_guest(on_network_attached, NULL);
 }
 
-static void on_helper_started(struct message *reply, const struct failure *failure, void *user)
+static void on_viewer_started(struct message *reply, const struct failure *failure, void *user)
+{
+    hand_over(failure, NULL);
+}
+
+static void on_record_started(struct message *reply, const struct failure *failure, void *user)
 {
     on_part_started(failure, NULL);
 }
@@ -123,8 +132,8 @@ static int start_viewer(struct failure *failure)
     channel_call(session.viewer->channel, "start",
                  MESSAGE(json_pack("{s:O, s:I}", "screen", json_object_get(session.spec, "screen"),
                                    "origin_ms", (json_int_t)record_origin_ms(session.record)),
-                         NULL, { take_fd(&viewer_feed), take_fd(&video) }, 2),
-                 on_helper_started, NULL);
+                         NULL, { take_fd(&video) }, 1),
+                 on_viewer_started, NULL);
     return 0;
 }
 
@@ -195,8 +204,21 @@ static void claim_desktop(const char *by)
         close_after_failure(&failure);
         return;
     }
-    record_await_start(session.record, on_helper_started);
+    record_await_start(session.record, on_record_started);
     network_start(on_part_started, NULL);
+}
+
+/* The guest takes longest, so it goes first, unless it must wait for a disk to be imported. */
+static int start_programs(const char *by, bool disk_is_new, struct failure *failure)
+{
+    if (enter_state_directory(failure) < 0 || !(session.vault = desktop_new_vault(failure)))
+        return -EIO;
+    if (disk_is_new)
+        desktop_boot(on_part_started, NULL);
+    if (!(session.egress = helper_start("mayfly-egress", failure)))
+        return -ECHILD;
+    network_start(on_part_started, NULL);
+    return start_record(by, failure) ?: start_viewer(failure);
 }
 
 void start_session(struct call *call, struct message *request, void *user)
@@ -218,17 +240,12 @@ void start_session(struct call *call, struct message *request, void *user)
         claim_desktop(get_text(order, "by"));
         return;
     }
-    if (enter_state_directory(&failure) < 0 || start_record(get_text(order, "by"), &failure) < 0 ||
-        start_viewer(&failure) < 0 || !(session.egress = helper_start("mayfly-egress", &failure)) ||
-        !(session.vault = desktop_new_vault(&failure))) {
+    if (start_programs(get_text(order, "by"), request->fd_count == 0, &failure) < 0) {
         close_after_failure(&failure);
         return;
     }
-    network_start(on_part_started, NULL);
-    if (request->fd_count == 0) {
-        desktop_boot(on_part_started, NULL);
+    if (request->fd_count == 0)
         return;
-    }
     url_comes_last = get_text(order, "identity") && get_text(session.spec, "url");
     saved_import(message_take_fd(request, 0), get_text(order, "identity"), on_imported, NULL);
     json_object_del(order, "identity");
