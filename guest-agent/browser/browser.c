@@ -90,7 +90,7 @@ static int launch(struct failure *failure)
                       "the host has no Chromium: install the package chromium, or set "
                       "MAYFLY_BROWSER for `mayfly serve`");
 
-    g_auto(GStrv) argv = profile_command(program, failure);
+    g_auto(GStrv) argv = profile_command(program, settings, failure);
     if (!argv || profile_prepare(settings, failure) < 0)
         return -EINVAL;
 
@@ -142,11 +142,10 @@ static void announce(const char *state)
 
 static int open_tabs(json_t *state, char **page_error, struct failure *failure)
 {
-    json_auto_t *version = devtools_ask(NULL, "Browser.getVersion", NULL, clock_ms() + START_MS);
-
+    /* So that the cookie store is opened while the window is made, not at the first request. */
+    devtools_send(NULL, "Storage.getCookies", NULL);
     downloads_attach();
-    if (!version || state_restore(state, get_text(settings, "url"), page_error) < 0 ||
-        !devtools_is_connected())
+    if (state_restore(state, get_text(settings, "url"), page_error) < 0 || !devtools_is_connected())
         return explain_failed_start(failure);
     phase = OPEN;
     announce("running");

@@ -105,8 +105,12 @@ static void add_joined(GStrvBuilder *builder, const char *flag, json_t *names)
     g_strv_builder_add(builder, text->str);
 }
 
-GStrv profile_command(const char *program, struct failure *failure)
+GStrv profile_command(const char *program, const json_t *spec, struct failure *failure)
 {
+    const json_t *screen = json_object_get(spec, "screen");
+    /* The size that the window manager will give it, so that it is laid out once. */
+    g_autofree char *size = g_strdup_printf("--window-size=%d,%d", (int)get_int(screen, "width"),
+                                            (int)get_int(screen, "height"));
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     json_auto_t *flags = read_settings("flags", failure);
     json_auto_t *features = read_settings("disabled_features", failure);
@@ -118,7 +122,7 @@ GStrv profile_command(const char *program, struct failure *failure)
     g_strv_builder_add_many(builder, program, "--remote-debugging-pipe",
                             "--user-data-dir=" GUEST_PROFILE,
                             "--proxy-server=" GUEST_PROXY_ADDRESS ":" G_STRINGIFY(GUEST_PROXY_PORT),
-                            "--proxy-bypass-list=<-loopback>", NULL);
+                            "--proxy-bypass-list=<-loopback>", "--window-position=0,0", size, NULL);
     json_array_foreach (flags, i, flag)
         g_strv_builder_add(builder, json_string_value(flag));
     add_joined(builder, "--disable-features=", features);

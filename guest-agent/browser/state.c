@@ -6,17 +6,15 @@
 #include "common/fields.h"
 #include "guest-agent/browser/browser.h"
 #include "guest-agent/browser/navigate.h"
+#include "guest-agent/browser/paint.h"
 #include "guest-agent/browser/storage.h"
-#include "guest-agent/desktop/settle.h"
 #include "guest-agent/desktop/task.h"
 
 enum {
     VERSION = 1,
     MAX_TABS = 50,
+    START_MS = 60 * 1000, /* the first tab waits for the browser itself */
     STEP_MS = 30 * 1000,
-    PAINT_MS = 5000,
-    DIALOG_QUIET_MS = 300,
-    DIALOG_MS = 1500,
 };
 
 json_t *state_read_cookies(int64_t deadline)
@@ -117,7 +115,7 @@ static void write_cookies(json_t *cookies, int64_t deadline)
 /* The tab starts blank, so that we are listening before its page's first request. */
 static Target *open_blank(void)
 {
-    int64_t deadline = clock_ms() + STEP_MS;
+    int64_t deadline = clock_ms() + START_MS;
     json_auto_t *made = devtools_ask(NULL, "Target.createTarget",
                                      json_pack("{ss}", "url", "about:blank"), deadline);
     const char *id = get_text(made, "targetId");
@@ -167,19 +165,10 @@ static size_t find_active(json_t *entries)
 static void show(Target *front, json_t *entry, char **page_error)
 {
     load(front, entry, page_error);
-
-    /* The picture comes from the compositor, so by then it has drawn this page. It and the focus
-     * wait for the same frames. */
-    g_autoptr(Command) picture = devtools_begin(
-        front->session, "Page.captureScreenshot",
-        json_pack("{ss si sb}", "format", "jpeg", "quality", 0, "optimizeForSpeed", true));
-
+    /* From the address bar. A field with autofocus gets the keyboard as the page is painted. */
     if (get_text(entry, "url"))
-        navigate_focus(front->tab);
-    TASK_UNTIL(picture->done || !target_is_running(front), clock_ms() + PAINT_MS);
-    /* Nothing tells when the browser has drawn a page's dialog. */
-    if (!picture->result && front->tab->dialog)
-        settle_screen(DIALOG_QUIET_MS, clock_ms() + DIALOG_MS);
+        devtools_send(front->session, "Page.bringToFront", NULL);
+    paint_await(front);
 }
 
 int state_visit(const char *url, char **page_error, struct failure *failure)
@@ -191,7 +180,7 @@ int state_visit(const char *url, char **page_error, struct failure *failure)
     if (!page)
         return -EINVAL;
     show(page, entry, page_error);
-    tab_release(tabs_refresh(clock_ms() + PAINT_MS));
+    tab_release(tabs_refresh(clock_ms() + STEP_MS));
     return 0;
 }
 

@@ -21,8 +21,6 @@ enum {
     APP_PAINT_MS = 2000,
     APP_QUIET_MS = 100,
     FOCUS_MS = 2000,
-    PAGE_QUIET_MS = 30,
-    PAGE_PAINT_MS = 300,
 };
 
 static const char *const environment[][2] = {
@@ -116,10 +114,9 @@ static void serve_act(struct call *call, struct message *request)
         input_act(rest, call);
 }
 
-static int start_display(struct message *request, struct failure *failure)
+static int use_display(struct message *request, struct failure *failure)
 {
-    json_t *screen = json_object_get(request->body, "screen");
-    int r = display_start((int)get_int(screen, "width"), (int)get_int(screen, "height"), failure);
+    int r = display_await(failure);
 
     if (r >= 0)
         r = windows_start(tabs_refresh_soon, failure);
@@ -137,6 +134,7 @@ static int start_display(struct message *request, struct failure *failure)
 static int start(struct message *request, char **page_error, struct failure *failure)
 {
     json_t *spec = request->body;
+    json_t *screen = json_object_get(spec, "screen");
     json_t *words = json_object_get(spec, "app");
     bool has_app = json_array_size(words) > 0;
     bool has_browser = !has_app || get_text(spec, "url");
@@ -149,10 +147,12 @@ static int start(struct message *request, char **page_error, struct failure *fai
     for (size_t i = 0; i < G_N_ELEMENTS(environment); i++)
         g_setenv(environment[i][0], environment[i][1], TRUE);
 
-    r = start_display(request, failure);
-    /* The browser opens no window until told to, so it starts beside the window manager. */
+    r = display_start((int)get_int(screen, "width"), (int)get_int(screen, "height"), failure);
+    /* The browser opens no window until told to, so it starts beside Xvfb and Openbox. */
     if (r >= 0 && has_browser)
         r = browser_launch(spec, request->blob, failure);
+    if (r >= 0)
+        r = use_display(request, failure);
     if (r >= 0)
         r = display_manage(failure);
     if (r >= 0 && has_browser)
@@ -162,8 +162,6 @@ static int start(struct message *request, char **page_error, struct failure *fai
     if (r < 0)
         return r;
     TASK_UNTIL(windows_have_focus(), clock_ms() + FOCUS_MS);
-    if (!has_app)
-        settle_screen(PAGE_QUIET_MS, clock_ms() + PAGE_PAINT_MS);
     return 0;
 }
 
@@ -189,12 +187,10 @@ static void serve_visit(struct call *call, struct message *request)
     g_autofree char *page_error = NULL;
     struct failure failure;
 
-    if (state_visit(get_text(request->body, "url"), &page_error, &failure) < 0) {
+    if (state_visit(get_text(request->body, "url"), &page_error, &failure) < 0)
         call_fail(call, &failure);
-        return;
-    }
-    settle_screen(PAGE_QUIET_MS, clock_ms() + PAGE_PAINT_MS);
-    call_reply(call, MESSAGE(json_pack("{ss*}", "page_error", page_error)));
+    else
+        call_reply(call, MESSAGE(json_pack("{ss*}", "page_error", page_error)));
 }
 
 void desktop_serve(struct channel *channel)

@@ -2,6 +2,8 @@
 
 #include <glib-unix.h>
 #include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 
 #include "common/clock.h"
 #include "common/io.h"
@@ -9,34 +11,18 @@
 #include "guest-agent/desktop/child.h"
 #include "guest-agent/desktop/task.h"
 #include "guest-agent/desktop/windows.h"
+#include "guest-agent/shared/layout.h"
+
+#define DISPLAY_NUMBER "0"
 
 enum {
+    LOOK_AGAIN_MS = 1,
     START_MS = 60 * 1000,
     MAX_MANAGER_RESTARTS = 5,
 };
 
 static struct child server, manager;
-
-/* The display's number, which Xvfb writes as a line once it is ready. */
-struct announcement {
-    char line[16];
-    size_t size;
-    bool whole;
-};
-
-static gboolean on_announcement(int fd, GIOCondition condition, void *user)
-{
-    struct announcement *heard = user;
-    char byte = 0;
-
-    if (read(fd, &byte, 1) != 1)
-        return G_SOURCE_CONTINUE;
-    heard->whole = heard->whole || byte == '\n';
-    if (!heard->whole && heard->size < sizeof(heard->line) - 1)
-        heard->line[heard->size++] = byte;
-    task_wake();
-    return G_SOURCE_CONTINUE;
-}
+static int readiness = -1;
 
 static int refuse_start(const struct child *child, const char *name, struct failure *failure)
 {
@@ -77,37 +63,66 @@ static void watch_server(void *user)
     _exit(EXIT_FAILURE);
 }
 
+static bool server_listens(void)
+{
+    const struct sockaddr_un address = { AF_UNIX, GUEST_X_SOCKETS "/X" DISPLAY_NUMBER };
+    AUTO_CLOSE int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+    return connect(probe, (const struct sockaddr *)&address, sizeof(address)) == 0;
+}
+
 int display_start(int width, int height, struct failure *failure)
 {
     g_autofree char *size = g_strdup_printf("%dx%dx24", width, height);
-    struct announcement number = { 0 };
+    int64_t deadline = clock_ms() + START_MS;
     /* Without Composite there is no visual with alpha. Nothing here would blend one, so the
      * shadows round menus would come out black. GLX would load a 3D driver for nothing. */
     /* clang-format off */
     const char *argv[] = {
-        "Xvfb", "-displayfd", "3", "-screen", "0", size, "-dpi", "96", "-noreset", "-s", "0",
-        "-nolisten", "tcp", "-nolisten", "local", "-extension", "Composite", "-extension", "GLX",
-        NULL,
+        "Xvfb", (":" DISPLAY_NUMBER), "-displayfd", "3", "-screen", "0", size, "-dpi", "96",
+        "-noreset", "-s", "0", "-nolisten", "tcp", "-nolisten", "local",
+        "-extension", "Composite", "-extension", "GLX", NULL,
     };
     /* clang-format on */
-    AUTO_CLOSE int ours = -1;
     AUTO_CLOSE int theirs = -1;
-    int r = io_socket_pair(&ours, &theirs);
+    int r = io_socket_pair(&readiness, &theirs);
 
     if (r < 0)
         return fail_errno(failure, r, "cannot start Xvfb");
     r = start_program(&server, argv, "xvfb", theirs, failure);
     if (r < 0)
         return r;
+    g_setenv("DISPLAY", ":" DISPLAY_NUMBER, TRUE);
+    /* It listens long before it is ready, and says nothing of that. */
+    while (!server_listens())
+        if (!server.pid || task_is_over(deadline))
+            return refuse_start(&server, "Xvfb", failure);
+        else
+            task_wait(clock_ms() + LOOK_AGAIN_MS);
+    return 0;
+}
 
-    guint watch = g_unix_fd_add(ours, G_IO_IN, on_announcement, &number);
-    TASK_UNTIL(number.whole || !server.pid, clock_ms() + START_MS);
+/* Xvfb writes the display's number as a line, and gives up if nobody reads all of it. */
+static gboolean on_readiness(int fd, GIOCondition condition, void *ready)
+{
+    char byte = 0;
+
+    if (read(fd, &byte, 1) == 1 && byte == '\n')
+        *(bool *)ready = true;
+    task_wake();
+    return G_SOURCE_CONTINUE;
+}
+
+int display_await(struct failure *failure)
+{
+    bool ready = false;
+    guint watch = g_unix_fd_add(readiness, G_IO_IN, on_readiness, &ready);
+
+    TASK_UNTIL(ready || !server.pid, clock_ms() + START_MS);
     g_source_remove(watch);
-    if (!number.whole)
+    close_fd(&readiness);
+    if (!ready)
         return refuse_start(&server, "Xvfb", failure);
-
-    g_autofree char *name = g_strconcat(":", number.line, NULL);
-    g_setenv("DISPLAY", name, TRUE);
     task_start(watch_server, NULL);
     return 0;
 }
