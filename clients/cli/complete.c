@@ -1,18 +1,14 @@
 /* What may be typed next. The scripts in completion/ only pass the words here. */
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "clients/cli/client.h"
-#include "clients/cli/commands.h"
+#include "clients/cli/client/client.h"
 #include "clients/cli/help.h"
+#include "clients/cli/table.h"
 #include "common/fields.h"
-#include "common/io.h"
-#include "common/process.h"
 
 enum {
-    PATIENCE_S = 3,
-    MAX_SCRIPT = 64 << 10,
+    PATIENCE_S = 3
 };
 
 /* The word being typed. Of "--format=p", `lead` is "--format=" and `rest` is "p". */
@@ -153,22 +149,4 @@ void complete_print(char **words)
     for (const struct command *command = commands; command->name; command++)
         if (strcmp(command->name, words[0]) == 0)
             complete_argument(command, words + 1);
-}
-
-int run_completion(struct invocation *invocation, struct failure *failure)
-{
-    const char *shell = word(invocation, 0);
-
-    if (!g_strv_contains(NAMES("bash", "zsh", "fish"), shell))
-        return misuse(failure, "the shell must be bash, zsh or fish, not \"%s\"", shell);
-
-    g_autofree char *name = g_strconcat("share/mayfly/completion/mayfly.", shell, NULL);
-    g_autofree char *path = process_installed_path(name);
-    g_autoptr(GBytes) script = NULL;
-    int r = io_read_file(AT_FDCWD, path, MAX_SCRIPT, &script);
-
-    if (r < 0)
-        return fail_errno(failure, r, "cannot read %s", path);
-    printf("%.*s", (int)g_bytes_get_size(script), (const char *)g_bytes_get_data(script, NULL));
-    return 0;
 }

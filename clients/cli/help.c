@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "clients/cli/commands.h"
+#include "clients/cli/table.h"
 #include "common/fields.h"
 #include "common/process.h"
 

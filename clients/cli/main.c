@@ -1,11 +1,12 @@
-/* mayfly: the command line. commands.c has the table of commands. */
+/* mayfly: the command line. table.c lists the commands. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "clients/cli/commands.h"
+#include "clients/cli/client/client.h"
 #include "clients/cli/help.h"
-#include "clients/cli/output.h"
+#include "clients/cli/shell/output.h"
+#include "clients/cli/table.h"
 #include "common/fields.h"
 #include "common/text.h"
 
@@ -98,6 +99,7 @@ int main(int argc, char **argv)
         r = refuse(&failure, 500, "internal", "cannot write to standard output");
     if (r < 0)
         r = report(&invocation, &failure);
+    client_free(invocation.client);
     invocation_clear(&invocation);
     return r;
 }

@@ -1,0 +1,338 @@
+#include "clients/cli/client/client.h"
+
+#include <gio/gunixinputstream.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "clients/cli/client/daemon.h"
+#include "clients/cli/client/home.h"
+#include "common/fields.h"
+
+enum {
+    CHUNK = 128 << 10,
+    MAX_REPLY = 256 << 20,
+};
+
+static bool is_loopback(const char *host)
+{
+    g_autoptr(GInetAddress) address = g_inet_address_new_from_string(host);
+
+    return address ? g_inet_address_get_is_loopback(address) : strcmp(host, "localhost") == 0;
+}
+
+static int configure(struct client *client, struct failure *failure)
+{
+    g_autoptr(GUri) uri = g_uri_parse(client->url, SOUP_HTTP_URI_FLAGS, NULL);
+    const char *authority = setting("MAYFLY_CA");
+
+    if (!uri || !g_uri_get_host(uri) || !*g_uri_get_host(uri) || g_uri_get_query(uri) ||
+        g_uri_get_fragment(uri) || !g_strv_contains(NAMES("http", "https"), g_uri_get_scheme(uri)))
+        return misuse(failure, "MAYFLY_URL must be an address such as https://HOST:7420");
+    for (const char *c = g_strstrip(client->token); *c; c++)
+        if (!g_ascii_isgraph(*c))
+            return misuse(failure, "MAYFLY_TOKEN holds a character that no token has");
+    while (g_str_has_suffix(client->url, "/"))
+        client->url[strlen(client->url) - 1] = '\0';
+
+    client->http =
+        soup_session_new_with_options("timeout", 0, "user-agent", "mayfly/" MAYFLY_VERSION, NULL);
+    soup_session_remove_feature_by_type(client->http, SOUP_TYPE_CONTENT_DECODER);
+    soup_session_remove_feature_by_type(client->http, SOUP_TYPE_AUTH_MANAGER);
+    if (!home_is_remote() || is_loopback(g_uri_get_host(uri)))
+        soup_session_set_proxy_resolver(client->http, NULL);
+    if (authority) {
+        g_autoptr(GError) error = NULL;
+        g_autofree char *path = g_canonicalize_filename(authority, NULL);
+        g_autoptr(GTlsDatabase) database =
+            access(path, R_OK) == 0 ? g_tls_file_database_new(path, &error) : NULL;
+
+        if (!database)
+            return refuse(failure, 400, "unreadable", "cannot read MAYFLY_CA, %s: %s", authority,
+                          error ? error->message : strerror(errno));
+        soup_session_set_tls_database(client->http, database);
+    }
+    return 0;
+}
+
+struct client *client_new(bool start, struct failure *failure)
+{
+    struct client *client = g_new0(struct client, 1);
+
+    if (daemon_find(start, &client->url, &client->token, failure) < 0 ||
+        configure(client, failure) < 0)
+        g_clear_pointer(&client, client_free);
+    return client;
+}
+
+void client_free(struct client *client)
+{
+    if (!client)
+        return;
+    g_clear_object(&client->http);
+    g_free(client->url);
+    g_free(client->token);
+    g_free(client->session);
+    g_free(client);
+}
+
+SoupMessage *client_message(struct client *client, const char *method, const char *path)
+{
+    g_autofree char *url =
+        g_str_has_prefix(path, "/v1/") || strcmp(path, "/mcp") == 0
+            ? g_strconcat(client->url, path, NULL)
+            : g_strconcat(client->url, "/v1/sessions/", client->session, path, NULL);
+    g_autofree char *credentials = g_strconcat("Bearer ", client->token, NULL);
+    SoupMessage *message = soup_message_new(method, url);
+
+    soup_message_add_flags(message, SOUP_MESSAGE_NO_REDIRECT);
+    soup_message_headers_replace(soup_message_get_request_headers(message), "Authorization",
+                                 credentials);
+    return message;
+}
+
+int client_set_json(SoupMessage *message, const json_t *body, struct failure *failure)
+{
+    char *text = json_dumps(body, JSON_COMPACT);
+
+    if (!text)
+        return misuse(failure, "an argument is not UTF-8 text");
+
+    g_autoptr(GBytes) bytes = g_bytes_new_take(text, strlen(text));
+    soup_message_set_request_body_from_bytes(message, "application/json", bytes);
+    return 0;
+}
+
+static int cut_short(const GError *error, struct failure *failure)
+{
+    return refuse(failure, 502, "cut_short", "the daemon's reply was cut short: %s",
+                  error ? error->message : "it is incomplete");
+}
+
+GBytes *client_read_bytes(GInputStream *body, struct failure *failure)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GError) error = NULL;
+    g_autofree char *chunk = g_malloc(CHUNK);
+    gssize got;
+
+    while ((got = g_input_stream_read(body, chunk, CHUNK, NULL, &error)) > 0 &&
+           text->len < MAX_REPLY)
+        g_string_append_len(text, chunk, got);
+    if (got != 0) {
+        (void)cut_short(error, failure);
+        return NULL;
+    }
+    return g_string_free_to_bytes(g_steal_pointer(&text));
+}
+
+json_t *client_read_json(GInputStream *body, struct failure *failure)
+{
+    g_autoptr(GBytes) bytes = client_read_bytes(body, failure);
+
+    if (!bytes)
+        return NULL;
+
+    json_t *json =
+        json_loadb(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), JSON_ALLOW_NUL, NULL);
+    if (!json)
+        failure_set(failure, 502, "not_mayfly", "the reply is not JSON; is this a Mayfly daemon?");
+    return json;
+}
+
+GInputStream *client_send(struct client *client, SoupMessage *message, struct failure *failure)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GInputStream) body =
+        soup_session_send(client->http, message, g_cancellable_get_current(), &error);
+
+    /* GIO's first socket has it ignored, and `mayfly log -f | head` would then never end. */
+    (void)signal(SIGPIPE, SIG_DFL);
+
+    if (!body) {
+        failure_set(failure, 503, "unreachable", "no answer from the daemon at %s: %s%s",
+                    client->url, error->message,
+                    g_error_matches(error, G_TLS_ERROR, G_TLS_ERROR_BAD_CERTIFICATE)
+                        ? "; if its certificate is a private one, name its CA's file in MAYFLY_CA"
+                        : "");
+        return NULL;
+    }
+
+    int status = (int)soup_message_get_status(message);
+    if (SOUP_STATUS_IS_SUCCESSFUL(status))
+        return g_steal_pointer(&body);
+
+    json_auto_t *reply = client_read_json(body, failure);
+    json_t *refusal = json_object_get(reply, "error");
+    if (get_text(refusal, "code") && get_text(refusal, "message"))
+        failure_set(failure, status, get_text(refusal, "code"), "%s", get_text(refusal, "message"));
+    else
+        failure_set(failure, status, "not_mayfly", "%s answered %d; is it a Mayfly daemon?",
+                    client->url, status);
+    return NULL;
+}
+
+int client_read_lines(GInputStream *body, client_line_handler *each, void *user,
+                      struct failure *failure)
+{
+    g_autoptr(GDataInputStream) lines = g_data_input_stream_new(body);
+
+    /* Closing would read the body to its end, which a followed log does not have. */
+    g_filter_input_stream_set_close_base_stream(G_FILTER_INPUT_STREAM(lines), FALSE);
+    g_buffered_input_stream_set_buffer_size(G_BUFFERED_INPUT_STREAM(lines), CHUNK);
+    for (;;) {
+        g_autoptr(GError) error = NULL;
+        g_autofree char *line =
+            g_data_input_stream_read_line(lines, NULL, g_cancellable_get_current(), &error);
+
+        if (!line)
+            return error ? cut_short(error, failure) : 0;
+
+        int r = each(line, user, failure);
+        if (r != 0)
+            return r;
+    }
+}
+
+int client_save(SoupMessage *message, GInputStream *body, const char *path, int64_t *size,
+                struct failure *failure)
+{
+    struct progress progress = { strcmp(path, "-") == 0 ? NULL : path,
+                                 soup_message_headers_get_content_length(
+                                     soup_message_get_response_headers(message)) };
+    AUTO_DRAFT struct draft draft = { 0 };
+    g_autoptr(GError) error = NULL;
+    g_autofree char *chunk = g_malloc(CHUNK);
+    gssize got = 0;
+    int r = draft_open(&draft, path, failure);
+
+    while (r == 0 && (got = g_input_stream_read(body, chunk, CHUNK, NULL, &error)) > 0) {
+        r = draft_write(&draft, chunk, (size_t)got, failure);
+        progress_add(&progress, (size_t)got);
+    }
+    progress_end(&progress);
+    if (r == 0 && (got < 0 || progress.done < progress.total))
+        r = cut_short(error, failure);
+    *size = progress.done;
+    return r ?: draft_commit(&draft, failure);
+}
+
+json_t *client_call(struct client *client, const char *method, const char *path, const json_t *body,
+                    struct failure *failure)
+{
+    g_autoptr(SoupMessage) message = client_message(client, method, path);
+
+    if (body && client_set_json(message, body, failure) < 0)
+        return NULL;
+
+    g_autoptr(GInputStream) reply = client_send(client, message, failure);
+    return reply ? client_read_json(reply, failure) : NULL;
+}
+
+static void on_sent(SoupMessage *message, guint size, void *progress)
+{
+    progress_add(progress, size);
+}
+
+json_t *client_upload(struct client *client, const char *method, const char *path, int fd,
+                      const char *name, struct failure *failure)
+{
+    struct stat status;
+    bool is_file = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
+    struct progress progress = { name, is_file ? status.st_size - lseek(fd, 0, SEEK_CUR) : 0 };
+    g_autoptr(GInputStream) source = g_unix_input_stream_new(fd, FALSE);
+    g_autoptr(SoupMessage) message = client_message(client, method, path);
+
+    /* A stream cannot be sent again, which a kept connection that has died would call for. */
+    soup_message_add_flags(message, SOUP_MESSAGE_NEW_CONNECTION);
+    soup_message_set_request_body(message, "application/octet-stream", source,
+                                  progress.total > 0 ? progress.total : -1);
+    /* So that a refused token is told why before the body is under way. */
+    soup_message_headers_set_expectations(soup_message_get_request_headers(message),
+                                          SOUP_EXPECTATION_CONTINUE);
+    g_signal_connect(message, "wrote-body-data", G_CALLBACK(on_sent), &progress);
+
+    g_autoptr(GInputStream) reply = client_send(client, message, failure);
+    progress_end(&progress);
+    return reply ? client_read_json(reply, failure) : NULL;
+}
+
+int client_choose_session(struct client *client, const char *prefix, struct failure *failure)
+{
+    g_clear_pointer(&client->session, g_free);
+    if (prefix && strlen(prefix) == ID_LENGTH) {
+        client->session = g_uri_escape_string(prefix, NULL, FALSE);
+        return 0;
+    }
+
+    json_auto_t *reply = client_call(client, "GET", "/v1/sessions", NULL, failure);
+    if (!reply && failure->status == 403)
+        return misuse(failure, "this token cannot list sessions: give the session's whole id, "
+                               "or set MAYFLY_SESSION");
+    if (!reply)
+        return -EIO;
+
+    json_auto_t *matches = json_array();
+    json_t *session;
+    size_t i;
+    json_array_foreach (json_object_get(reply, "sessions"), i, session)
+        if (g_str_has_prefix(get_text(session, "id") ?: "", prefix ?: ""))
+            json_array_append(matches, json_object_get(session, "id"));
+
+    g_autofree char *ids = format_value(matches);
+    if (json_array_size(matches) > 1)
+        return misuse(failure, "which session? Give one of: %s", ids);
+    if (json_array_size(matches) == 0 && prefix)
+        return refuse(failure, 404, "not_found",
+                      "no open session's id starts with \"%s\"; `mayfly ls` lists them", prefix);
+    if (json_array_size(matches) == 0)
+        return refuse(failure, 404, "not_found", "no session is open; `mayfly open` opens one");
+    client->session = g_uri_escape_string(ids, NULL, FALSE);
+    return 0;
+}
+
+int client_attach(struct invocation *invocation, struct failure *failure)
+{
+    const char *prefix = invocation->session ?: setting("MAYFLY_SESSION");
+
+    if (invocation->client)
+        return 0;
+    if (invocation->session && !*prefix)
+        return misuse(failure, "the session's id is empty");
+    invocation->client = client_new(false, failure);
+    if (!invocation->client)
+        return -EIO;
+    if (!(invocation->command->traits & IN_SESSION))
+        return 0;
+    return client_choose_session(invocation->client, prefix, failure);
+}
+
+json_t *api_call(struct invocation *invocation, const char *method, const char *path,
+                 const json_t *body, struct failure *failure)
+{
+    if (client_attach(invocation, failure) < 0)
+        return NULL;
+    return client_call(invocation->client, method, path, body, failure);
+}
+
+int api_download(struct invocation *invocation, const char *route, const char *path,
+                 struct failure *failure)
+{
+    int r = client_attach(invocation, failure);
+    int64_t size;
+
+    if (r < 0)
+        return r;
+
+    g_autoptr(SoupMessage) message = client_message(invocation->client, "GET", route);
+    g_autoptr(GInputStream) body = client_send(invocation->client, message, failure);
+    return body ? client_save(message, body, path, &size, failure) : -EIO;
+}
+
+void query_add(GString *path, const char *name, const char *value)
+{
+    if (!value)
+        return;
+    g_string_append_printf(path, "%c%s=", strchr(path->str, '?') ? '&' : '?', name);
+    g_string_append_uri_escaped(path, value, NULL, FALSE);
+}

@@ -1,0 +1,13 @@
+/* The user's age identity, which opens their kept records and saved states. */
+#pragma once
+
+#include "common/failure.h"
+
+/* Where it is, or will be. */
+char *identity_own_path(void);
+
+/* Its public keys, as a JSON array. Makes the identity on first use. NULL on failure. */
+json_t *identity_recipients(struct failure *failure);
+
+/* The output of age-keygen, with an option and its file or with neither. NULL on failure. */
+char *identity_run_keygen(const char *option, const char *path, struct failure *failure);

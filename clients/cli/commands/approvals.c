@@ -1,0 +1,118 @@
+/* approvals, approve and deny. */
+#include "clients/cli/client/client.h"
+#include "clients/cli/commands/commands.h"
+#include "common/fields.h"
+
+static json_t *fetch_pending(struct invocation *invocation, struct failure *failure)
+{
+    json_auto_t *reply = api_call(invocation, "GET", "/approvals", NULL, failure);
+    json_t *pending = reply ? json_array() : NULL;
+    json_t *approval;
+    size_t i;
+
+    json_array_foreach (json_object_get(reply, "approvals"), i, approval)
+        if (g_strcmp0(get_text(approval, "state"), "pending") == 0)
+            json_array_append(pending, approval);
+    return pending;
+}
+
+static void say_approval(json_t *approval)
+{
+    json_t *request = json_object_get(approval, "request");
+    g_autofree char *action = json_dumps(json_object_get(approval, "action"), 0);
+
+    say("%s  %s", get_text(approval, "id") ?: "",
+        get_text(approval, "message") ?: get_text(approval, "summary") ?: "");
+    if (action)
+        say("    %s", action);
+    if (get_text(request, "url"))
+        say("    %s %s", get_text(request, "method") ?: "", get_text(request, "url"));
+    else if (request)
+        say("    Allowing lets one request through: %s %s%s", get_text(request, "method") ?: "",
+            get_text(request, "host") ?: "", get_text(request, "path") ?: "");
+    if (get_text(request, "body") && *get_text(request, "body"))
+        say("    %s%s", get_text(request, "body"),
+            get_bool(request, "body_truncated") ? " ... (only its start)" : "");
+}
+
+int run_approvals(struct invocation *invocation, struct failure *failure)
+{
+    json_auto_t *pending = fetch_pending(invocation, failure);
+    json_auto_t *reply = json_pack("{s:O?}", "approvals", pending);
+
+    if (!pending)
+        return -EIO;
+    if (invocation->json)
+        say_json(reply);
+    else if (json_array_size(pending) == 0)
+        remark("Nothing waits for a decision.");
+    for (size_t i = 0; i < json_array_size(pending) && !invocation->json; i++)
+        say_approval(json_array_get(pending, i));
+    return 0;
+}
+
+/* The one waiting approval whose id starts with `prefix`, which may be NULL. */
+static char *choose_approval(struct invocation *invocation, const char *prefix,
+                             struct failure *failure)
+{
+    json_auto_t *pending = fetch_pending(invocation, failure);
+
+    if (!pending)
+        return NULL;
+    for (size_t i = json_array_size(pending); prefix && i-- > 0;)
+        if (!*prefix || !g_str_has_prefix(get_text(json_array_get(pending, i), "id") ?: "", prefix))
+            json_array_remove(pending, i);
+    if (json_array_size(pending) == 1)
+        return g_strdup(get_text(json_array_get(pending, 0), "id") ?: "");
+    if (json_array_size(pending) > 1)
+        failure_set(failure, 400, "usage",
+                    "%zu approvals wait; name one of those that `mayfly approvals` shows",
+                    json_array_size(pending));
+    else
+        failure_set(failure, 404, "not_found", "nothing waits for a decision%s%s",
+                    prefix ? " under the id " : "", prefix ?: "");
+    return NULL;
+}
+
+/* An approval's id looks like a session's. A lone one is an approval's if no session has it. */
+static const char *named_approval(struct invocation *invocation)
+{
+    const char *lone = invocation->session;
+    struct failure failure;
+
+    if (word(invocation, 0) || !lone || option_given(invocation, "session") ||
+        client_attach(invocation, &failure) == 0)
+        return word(invocation, 0);
+    g_clear_pointer(&invocation->client, client_free);
+    invocation->session = NULL;
+    return lone;
+}
+
+static int decide(struct invocation *invocation, const char *decision, struct failure *failure)
+{
+    g_autofree char *id = choose_approval(invocation, named_approval(invocation), failure);
+
+    if (!id)
+        return -EIO;
+
+    g_autoptr(GString) path =
+        g_string_append_uri_escaped(g_string_new("/approvals/"), id, NULL, FALSE);
+    json_auto_t *body = json_pack("{s:s, s:o*}", "decision", decision, "answer",
+                                  json_string_nocheck(option_text(invocation, "answer")));
+    json_auto_t *approval = api_call(invocation, "POST", path->str, body, failure);
+    if (!approval)
+        return -EIO;
+    say_outcome(invocation, approval, "%s %s: %s", id, get_text(approval, "state") ?: "",
+                get_text(approval, "summary") ?: "");
+    return 0;
+}
+
+int run_approve(struct invocation *invocation, struct failure *failure)
+{
+    return decide(invocation, "allow", failure);
+}
+
+int run_deny(struct invocation *invocation, struct failure *failure)
+{
+    return decide(invocation, "deny", failure);
+}

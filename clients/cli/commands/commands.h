@@ -1,0 +1,28 @@
+/* The functions behind table.c. */
+#pragma once
+
+#include "clients/cli/shell/command.h"
+
+typedef int command_function(struct invocation *invocation, struct failure *failure);
+
+/* sessions.c */
+command_function run_open, run_ls, run_status, run_allow, run_pause, run_resume, run_close;
+/* Prints the reply to an open or a fork. */
+void say_opened(const struct invocation *invocation, json_t *opened);
+
+/* checkpoints.c */
+command_function run_checkpoint, run_fork, run_reset, run_save;
+/* drive.c */
+command_function run_page, run_shot, run_click, run_type, run_key, run_scroll, run_go, run_do;
+/* exec.c and files.c */
+command_function run_exec, run_put, run_get, run_diff;
+/* watch.c and approvals.c */
+command_function run_view, run_video, run_log, run_approvals, run_approve, run_deny;
+/* tokens.c */
+command_function run_token;
+/* host.c and doctor.c */
+command_function run_serve, run_start, run_stop, run_demo, run_completion, run_doctor;
+/* evidence/ */
+command_function run_receipt, run_verify, run_replay;
+/* mcp/ */
+command_function run_mcp;

@@ -1,0 +1,263 @@
+/* `mayfly replay`: the viewer page and the read-only routes, over a kept record. The server is
+ * libsoup's, which this program links anyway; the daemon's would be one more library. */
+#include <libsoup/soup.h>
+#include <openssl/crypto.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "clients/cli/client/identity.h"
+#include "clients/cli/commands/commands.h"
+#include "clients/cli/commands/evidence/unseal.h"
+#include "clients/cli/commands/evidence/verdict.h"
+#include "clients/cli/shell/browser.h"
+#include "clients/cli/shell/draft.h"
+#include "clients/cli/shell/events.h"
+#include "clients/cli/shell/listen.h"
+#include "common/fields.h"
+#include "common/text.h"
+#include "sessiond/api/http/assets.h"
+
+enum {
+    TOKEN_SIZE = 24
+};
+
+struct replay {
+    const struct unsealed *record;
+    GBytes *video; /* may be NULL */
+    json_t *status;
+    const char *base; /* of the session's routes */
+    const char *credentials;
+};
+
+static void respond(SoupServerMessage *message, guint status, const char *type, GBytes *body)
+{
+    soup_server_message_set_status(message, status, NULL);
+    soup_message_headers_replace(soup_server_message_get_response_headers(message), "Content-Type",
+                                 type);
+    if (g_bytes_get_size(body) > 0)
+        soup_message_body_append_bytes(soup_server_message_get_response_body(message), body);
+}
+
+static void respond_json(SoupServerMessage *message, guint status, const json_t *json)
+{
+    char *text = json_dumps(json, JSON_COMPACT);
+    g_autoptr(GBytes) body = g_bytes_new_take(text, strlen(text));
+
+    respond(message, status, "application/json", body);
+}
+
+static void respond_error(SoupServerMessage *message, guint status, const char *code,
+                          const char *text)
+{
+    json_auto_t *error = json_pack("{s:{s:s, s:s}}", "error", "code", code, "message", text);
+
+    respond_json(message, status, error);
+}
+
+static void respond_events(SoupServerMessage *message, const GString *events, GHashTable *query)
+{
+    const char *after = query ? g_hash_table_lookup(query, "after") : NULL;
+    const char *at = events->str;
+
+    for (gint64 skipped = g_ascii_strtoll(after ?: "0", NULL, 10); skipped > 0 && *at; skipped--)
+        at += strcspn(at, "\n") + 1;
+
+    g_autoptr(GBytes) body = g_bytes_new_static(at, strlen(at));
+    respond(message, SOUP_STATUS_OK, "application/x-ndjson", body);
+}
+
+static void serve_record(const struct replay *replay, SoupServerMessage *message, const char *route,
+                         GHashTable *query)
+{
+    GBytes *picture =
+        g_str_has_prefix(route, "/pictures/")
+            ? g_hash_table_lookup(replay->record->pictures, route + strlen("/pictures/"))
+            : NULL;
+    json_auto_t *no_approvals = json_pack("{s:[]}", "approvals");
+
+    if (g_strv_contains(NAMES("", "/caller"), route))
+        respond_json(message, SOUP_STATUS_OK, replay->status);
+    else if (strcmp(route, "/approvals") == 0)
+        respond_json(message, SOUP_STATUS_OK, no_approvals);
+    else if (strcmp(route, "/events") == 0)
+        respond_events(message, replay->record->events, query);
+    else if (strcmp(route, "/recording") == 0 && replay->video)
+        respond(message, SOUP_STATUS_OK, "video/webm", replay->video);
+    else if (picture)
+        respond(message, SOUP_STATUS_OK, "image/jpeg", picture);
+    else
+        respond_error(message, SOUP_STATUS_NOT_FOUND, "not_found", "the record has no such part");
+}
+
+static bool has_token(const struct replay *replay, SoupServerMessage *message)
+{
+    const char *given = soup_message_headers_get_one(
+        soup_server_message_get_request_headers(message), "Authorization");
+
+    return given && strlen(given) == strlen(replay->credentials) &&
+           CRYPTO_memcmp(given, replay->credentials, strlen(given)) == 0;
+}
+
+/* Answers on the headers alone, so that no request's body is ever held. */
+static void on_request(SoupServer *server, SoupServerMessage *message, const char *path,
+                       GHashTable *query, void *user)
+{
+    SoupMessageHeaders *headers = soup_server_message_get_response_headers(message);
+    g_autofree char *policy = assets_policy(NULL);
+    const struct replay *replay = user;
+    g_autoptr(GBytes) asset = NULL;
+    const char *type;
+
+    soup_message_body_set_accumulate(soup_server_message_get_request_body(message), FALSE);
+    soup_message_headers_replace(headers, "Content-Security-Policy", policy);
+    soup_message_headers_replace(headers, "Cache-Control", "no-store");
+    soup_message_headers_replace(headers, "X-Content-Type-Options", "nosniff");
+    soup_message_headers_replace(headers, "Referrer-Policy", "no-referrer");
+    if (strcmp(soup_server_message_get_method(message), "GET") != 0)
+        respond_error(message, SOUP_STATUS_METHOD_NOT_ALLOWED, "wrong_method",
+                      "a kept record can only be read");
+    else if (asset_find(path, &asset, &type) == 0)
+        respond(message, SOUP_STATUS_OK, type, asset);
+    else if (!has_token(replay, message))
+        respond_error(message, SOUP_STATUS_UNAUTHORIZED, "unauthorized",
+                      "use the link that mayfly replay printed");
+    else
+        serve_record(replay, message,
+                     g_str_has_prefix(path, replay->base) ? path + strlen(replay->base) : path,
+                     query);
+}
+
+static json_t *last_page(const GString *events)
+{
+    json_t *page = NULL;
+
+    for (const char *line = events->str; *line; line += strcspn(line, "\n") + 1) {
+        json_auto_t *event = json_loadb(line, strcspn(line, "\n"), 0, NULL);
+
+        if (g_strcmp0(get_text(event, "type"), "page") == 0) {
+            json_decref(page);
+            page = json_pack("{s:s?, s:s?}", "url", get_text(event, "url"), "title",
+                             get_text(event, "title"));
+        }
+    }
+    return page ?: json_null();
+}
+
+/* The session's status, as far as its log and its receipt tell. */
+static json_t *build_status(const char *id, const struct unsealed *record, json_t *payload)
+{
+    json_auto_t *first = json_loads(record->events->str, JSON_DISABLE_EOF_CHECK, NULL);
+    json_t *spec = json_object_get(first, "spec");
+    json_t *status = json_pack(
+        "{s:s, s:s, s:{s:s}, s:b, s:O*, s:O*, s:I}", "id", id, "state", "replay", "caller", "role",
+        "watch", "verified", payload != NULL, "created_at", json_object_get(first, "time"),
+        "closed_at", json_object_get(payload, "closed_at"), "t_ms", (json_int_t)record->end_ms);
+
+    for (const char *const *name =
+             NAMES("screen", "labels", "network", "grants", "locale", "timezone");
+         *name; name++)
+        json_object_set(status, *name, json_object_get(spec, *name));
+    json_object_set_new(status, "page", last_page(record->events));
+    return status;
+}
+
+static int serve(const struct invocation *invocation, const struct verdict *verdict,
+                 const struct unsealed *record, struct failure *failure)
+{
+    int port;
+    g_autoptr(GSocket) socket = listen_on_loopback(invocation, &port, failure);
+
+    if (!socket)
+        return -EIO;
+
+    const char *named = get_text(verdict->survey.header, "session") ?: "record";
+    g_autofree char *id = g_strcanon(g_strndup(named, 64), G_CSET_a_2_z G_CSET_DIGITS, '-');
+    g_autofree char *token = text_random_hex(TOKEN_SIZE);
+    g_autofree char *credentials = g_strconcat("Bearer ", token, NULL);
+    g_autofree char *base = g_strconcat("/v1/sessions/", id, NULL);
+    g_autofree char *url = g_strdup_printf("http://127.0.0.1:%d/view/%s#token=%s", port, id, token);
+    g_autoptr(GBytes) video = unseal_video(record, failure);
+    json_auto_t *status = build_status(id, record, verdict->payload);
+    struct replay replay = { record, video, status, base, credentials };
+    g_autoptr(SoupServer) server = soup_server_new(NULL, NULL);
+    bool done = false;
+
+    soup_server_add_early_handler(server, NULL, on_request, &replay, NULL);
+    if (!soup_server_listen_socket(server, socket, 0, NULL))
+        return fail_errno(failure, -EIO, "cannot serve the record");
+    browser_offer(invocation, url);
+    remark("Ctrl-C ends the replay.");
+    listen_until(&done);
+    return 0;
+}
+
+static int print_log(const struct invocation *invocation, const struct unsealed *record,
+                     struct failure *failure)
+{
+    g_auto(GStrv) lines = g_strsplit(record->events->str, "\n", -1);
+    struct event_style style = { .json = invocation->json };
+    int r = 0;
+
+    for (char **line = lines; *line && **line && r == 0; line++)
+        r = events_print(*line, &style, failure);
+    return r;
+}
+
+static int save_video(const struct invocation *invocation, const struct unsealed *record,
+                      struct failure *failure)
+{
+    const char *path = option_text(invocation, "video");
+    json_auto_t *saved = json_pack("{s:o}", "path", text_json(path));
+    g_autoptr(GBytes) video = unseal_video(record, failure);
+
+    if (!video ||
+        save_file(path, g_bytes_get_data(video, NULL), g_bytes_get_size(video), failure) < 0)
+        return -EIO;
+    if (invocation->json && !option_given(invocation, "log") && strcmp(path, "-") != 0)
+        say_json(saved);
+    return 0;
+}
+
+/* Anyone can seal to a public key, so that a segment opens says nothing of who wrote it. */
+static int admit(const struct verdict *verdict, bool force, struct failure *failure)
+{
+    const char *problem = get_text(json_array_get(verdict->survey.problems, 0), "message");
+
+    if (!verdict->is_record)
+        return refuse(failure, 400, "not_kept",
+                      "%s is only a receipt; a record is kept if its session is opened with --keep",
+                      verdict->path);
+    if (problem && !force)
+        return refuse(failure, 400, "altered",
+                      "%s; `mayfly verify` says more, and --force shows what is left", problem);
+    if (problem || !verdict->payload)
+        remark("Warning: this record is not verified: %s", problem ?: verdict->doubt.message);
+    return 0;
+}
+
+int run_replay(struct invocation *invocation, struct failure *failure)
+{
+    __attribute__((cleanup(unsealed_clear))) struct unsealed record = { 0 };
+    AUTO_VERDICT struct verdict verdict = { .fd = -1 };
+    g_autofree char *own = identity_own_path();
+    const char *identity = option_text(invocation, "identity") ?: own;
+    bool force = option_given(invocation, "force");
+
+    setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
+    if (verdict_reach(&verdict, invocation, failure) < 0 || admit(&verdict, force, failure) < 0)
+        return -EIO;
+    if (identity == own && access(own, F_OK) < 0)
+        return refuse(failure, 400, "cannot_open",
+                      "there is no %s; give the identity that the record was sealed to with "
+                      "--identity FILE",
+                      own);
+
+    int r = unseal_record(verdict.fd, identity, force, &record, failure);
+    if (r == 0 && !option_given(invocation, "video") && !option_given(invocation, "log"))
+        return serve(invocation, &verdict, &record, failure);
+    if (r == 0 && option_given(invocation, "video"))
+        r = save_video(invocation, &record, failure);
+    if (r == 0 && option_given(invocation, "log"))
+        r = print_log(invocation, &record, failure);
+    return r;
+}

@@ -1,0 +1,144 @@
+#include "clients/cli/commands/evidence/unseal.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include "clients/cli/shell/document.h"
+#include "clients/cli/shell/output.h"
+#include "common/fields.h"
+#include "common/io.h"
+#include "common/process.h"
+#include "keys/evidence/age.h"
+#include "keys/evidence/kept.h"
+#include "keys/evidence/recipients.h"
+#include "keys/evidence/tar.h"
+
+struct opening {
+    struct unsealed *out;
+    const char *age;
+    GBytes *identity;
+    bool lenient;
+    int opened;
+    struct progress progress;
+    struct failure *failure;
+};
+
+static int take_part(const struct tar_member *member, void *user)
+{
+    struct unsealed *out = user;
+    size_t size;
+    const char *data = g_bytes_get_data(member->content, &size);
+
+    if (g_str_has_prefix(member->name, "video/"))
+        return io_write_all(out->raw_video, data, size);
+    if (g_str_has_prefix(member->name, "events/")) {
+        g_string_append_len(out->events, data, (gssize)size);
+    } else if (g_str_has_prefix(member->name, "pictures/")) {
+        g_hash_table_insert(out->pictures, g_strdup(member->name + strlen("pictures/")),
+                            g_bytes_ref(member->content));
+    } else if (strcmp(member->name, "end_ms") == 0) {
+        g_autofree char *number = g_strndup(data, size);
+
+        out->end_ms = g_ascii_strtoll(number, NULL, 10);
+    }
+    return 0;
+}
+
+/* 1 stops the walk, with the failure filled. */
+static int open_segment(const struct tar_member *member, void *user)
+{
+    struct opening *opening = user;
+    const char *link;
+    long long number = kept_parse_name(member->name, &link);
+    struct failure cause = { .message = "what it holds is no archive" };
+
+    if (number == 0)
+        return 0;
+    progress_add(&opening->progress, (size_t)(member->end - opening->progress.done));
+
+    g_autoptr(GBytes) plain = age_open(opening->age, opening->identity, member->content, &cause);
+    if (plain && tar_walk_bytes(plain, take_part, opening->out) == 0) {
+        opening->opened++;
+        return 0;
+    }
+    failure_set(opening->failure, 400, "cannot_open", "cannot open segment %lld: %s%s", number,
+                cause.message,
+                opening->opened ? "" : "; give the identity that it was sealed to with --identity");
+    if (opening->lenient)
+        remark("mayfly: %s", opening->failure->message);
+    return !opening->lenient;
+}
+
+int unseal_record(int fd, const char *identity_path, bool lenient, struct unsealed *out,
+                  struct failure *failure)
+{
+    *out = (struct unsealed){ g_string_new(NULL), memfd_create("video", MFD_CLOEXEC),
+                              g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+                                                    (GDestroyNotify)g_bytes_unref) };
+    if (out->raw_video < 0)
+        return fail_errno(failure, -errno, "cannot make a file in memory");
+
+    g_autofree char *age = recipients_find_program("age", failure);
+    g_autofree char *text = age ? document_read(identity_path, failure) : NULL;
+    if (!text)
+        return -EIO;
+    if (g_str_has_prefix(text, "age1"))
+        return refuse(failure, 400, "cannot_open",
+                      "%s holds a public key; the identity is the file that age-keygen wrote",
+                      identity_path);
+
+    g_autoptr(GBytes) identity = g_bytes_new(text, strlen(text));
+    struct opening opening = { out,     age, identity,
+                               lenient, 0,   { "Opening", lseek(fd, 0, SEEK_END) },
+                               failure };
+    failure_set(failure, 400, "cannot_open", "the record holds no segment");
+    /* Damage to the archive itself was judged before. */
+    int r = tar_walk_fd(fd, KEPT_MAX_MEMBER, open_segment, &opening);
+    progress_end(&opening.progress);
+    if (r > 0 || opening.opened == 0)
+        return -EIO;
+
+    /* A crash can cut the last line. */
+    const char *last = memrchr(out->events->str, '\n', out->events->len);
+    g_string_truncate(out->events, last ? (size_t)(last + 1 - out->events->str) : 0);
+    return 0;
+}
+
+GBytes *unseal_video(const struct unsealed *record, struct failure *failure)
+{
+    g_autofree char *program = process_installed_path("libexec/mayfly/mayfly-mux");
+    g_autofree char *end_ms = g_strdup_printf("%" G_GINT64_FORMAT, record->end_ms);
+    AUTO_CLOSE int video = memfd_create("webm", MFD_CLOEXEC);
+    int status = -1;
+    pid_t pid = 0;
+    int r = video < 0 || lseek(record->raw_video, 0, SEEK_SET) < 0 ? -errno : 0;
+
+    r = r
+            ?: process_spawn(&(struct spawn){ .argv = NAMES(program, end_ms),
+                                              .fds = { record->raw_video, video, STDERR_FILENO },
+                                              .fd_count = 3 },
+                             &pid);
+    if (r < 0) {
+        fail_errno(failure, r, "cannot run %s", program);
+        return NULL;
+    }
+    waitpid(pid, &status, 0);
+
+    g_autoptr(GMappedFile) mapped =
+        status == 0 ? g_mapped_file_new_from_fd(video, FALSE, NULL) : NULL;
+    if (!mapped) {
+        failure_set(failure, 404, "no_video", "the record holds no video that can be played");
+        return NULL;
+    }
+    return g_mapped_file_get_bytes(mapped);
+}
+
+void unsealed_clear(struct unsealed *record)
+{
+    if (!record->events)
+        return;
+    g_string_free(g_steal_pointer(&record->events), TRUE);
+    close_fd(&record->raw_video);
+    g_hash_table_unref(record->pictures);
+}

@@ -1,0 +1,303 @@
+/* A session's life: open, ls, status, allow, pause, resume and close. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "clients/cli/client/client.h"
+#include "clients/cli/client/home.h"
+#include "clients/cli/commands/commands.h"
+#include "clients/cli/shell/browser.h"
+#include "clients/cli/spec/entries.h"
+#include "clients/cli/spec/spec.h"
+#include "common/fields.h"
+#include "common/text.h"
+#include "keys/evidence/kept.h"
+#include "keys/evidence/receipt.h"
+
+static void say_field(const char *name, const json_t *value)
+{
+    g_autofree char *text = format_value(value);
+
+    if (*text && strcmp(text, "{}") != 0)
+        say("%-9s %s", name, text);
+}
+
+static char *format_pairs(json_t *object)
+{
+    GString *text = g_string_new(NULL);
+    const char *name;
+    json_t *value;
+
+    json_object_foreach (object, name, value) {
+        g_autofree char *shown = format_value(value);
+
+        g_string_append_printf(text, "%s%s=%s", text->len ? " " : "", name, shown);
+    }
+    return g_string_free(text, FALSE);
+}
+
+static void say_pairs(const char *name, json_t *object)
+{
+    g_autofree char *text = format_pairs(object);
+
+    if (*text)
+        say("%-9s %s", name, text);
+}
+
+void say_opened(const struct invocation *invocation, json_t *opened)
+{
+    if (option_given(invocation, "quiet")) {
+        say("%s", get_text(opened, "id") ?: "");
+    } else {
+        say_field("Session", json_object_get(opened, "id"));
+        say_field("Watch", json_object_get(opened, "viewer_url"));
+        say_pairs("Type", json_object_get(opened, "placeholders"));
+    }
+    if (get_text(opened, "page_error"))
+        remark("The page did not load: %s", get_text(opened, "page_error"));
+}
+
+int run_open(struct invocation *invocation, struct failure *failure)
+{
+    AUTO_SPEC struct spec spec;
+    int r = spec_build(&spec, invocation, failure);
+
+    if (r < 0)
+        return r;
+
+    json_auto_t *opened = spec_open(&spec, invocation, failure);
+    if (!opened)
+        return -EIO;
+    if (invocation->json)
+        say_json(opened);
+    else
+        say_opened(invocation, opened);
+    if (option_given(invocation, "view"))
+        browser_show(get_text(opened, "review_url") ?: get_text(opened, "viewer_url") ?: "");
+    return 0;
+}
+
+static char *time_left(const json_t *status)
+{
+    g_autoptr(GDateTime) end =
+        g_date_time_new_from_iso8601(get_text(status, "expires_at") ?: "", NULL);
+
+    return end ? format_duration(g_date_time_to_unix(end) - time(NULL)) : g_strdup("-");
+}
+
+static const char *state_of(const json_t *status)
+{
+    if (json_array_size(json_object_get(status, "pending_approvals")) > 0)
+        return "asking";
+    if (json_is_object(json_object_get(status, "takeover")))
+        return "takeover";
+    return get_text(status, "state") ?: "";
+}
+
+/* Whether a fleet's list lacks some hosts. */
+static bool remark_on_unreachable(const json_t *list)
+{
+    size_t count = json_array_size(json_object_get(list, "unreachable"));
+
+    if (count > 0)
+        remark("mayfly: %zu of the fleet's hosts did not answer; their sessions are left out",
+               count);
+    return count > 0;
+}
+
+int run_ls(struct invocation *invocation, struct failure *failure)
+{
+    g_autoptr(GString) path = g_string_new("/v1/sessions");
+    json_t *item;
+    size_t i;
+
+    json_array_foreach (option_list(invocation, "label"), i, item)
+        query_add(path, "label", json_string_value(item));
+
+    json_auto_t *reply = api_call(invocation, "GET", path->str, NULL, failure);
+    json_t *sessions = json_object_get(reply, "sessions");
+    if (!reply)
+        return -EIO;
+    if (invocation->json) {
+        say_json(reply);
+        return 0;
+    }
+    remark_on_unreachable(reply);
+    if (option_given(invocation, "quiet")) {
+        json_array_foreach (sessions, i, item)
+            say("%s", get_text(item, "id") ?: "");
+        return 0;
+    }
+    if (json_array_size(sessions) == 0) {
+        remark("No session is open%s.",
+               option_given(invocation, "label") ? " with that label" : "");
+        return 0;
+    }
+    say("%-*s  %-9s %-6s  %s", ID_LENGTH, "ID", "STATE", "LEFT", "PAGE AND LABELS");
+    json_array_foreach (sessions, i, item) {
+        g_autofree char *left = time_left(item);
+        g_autofree char *labels = format_pairs(json_object_get(item, "labels"));
+        g_autofree char *url = text_cut(get_text(json_object_get(item, "page"), "url") ?: "-", 60);
+
+        say("%s  %-9s %-6s  %s%s%s", get_text(item, "id") ?: "", state_of(item), left, url,
+            *labels ? "  " : "", labels);
+    }
+    return 0;
+}
+
+static void say_network(const json_t *status)
+{
+    json_t *network = json_object_get(status, "network");
+
+    if (json_array_size(json_object_get(network, "allow")) == 0)
+        say("%-9s nothing", "Allow");
+    say_field("Allow", json_object_get(network, "allow"));
+    say_field("Deny", json_object_get(network, "deny"));
+}
+
+int run_status(struct invocation *invocation, struct failure *failure)
+{
+    json_auto_t *status = api_call(invocation, "GET", "", NULL, failure);
+
+    if (!status)
+        return -EIO;
+    if (invocation->json) {
+        say_json(status);
+        return 0;
+    }
+
+    g_autofree char *left = time_left(status);
+    say_field("Session", json_object_get(status, "id"));
+    say("%-9s %s, %s left", "State", state_of(status), left);
+    say_field("Because", json_object_get(status, "paused_because"));
+    say_field("Page", json_object_get(json_object_get(status, "page"), "url"));
+    say_field("Title", json_object_get(json_object_get(status, "page"), "title"));
+    say_pairs("Screen", json_object_get(status, "screen"));
+    say_pairs("Labels", json_object_get(status, "labels"));
+    say_network(status);
+    say_field("Grants", json_object_get(status, "grants"));
+    say_pairs("Type", json_object_get(status, "placeholders"));
+    say_pairs("Enforced", json_object_get(status, "enforced"));
+    return 0;
+}
+
+static int read_rules(const struct invocation *invocation, json_t *allow, json_t *deny,
+                      struct failure *failure)
+{
+    json_t *rule;
+    size_t i;
+
+    json_array_foreach (option_list(invocation, "deny"), i, rule)
+        if (entry_names(json_string_value(rule), deny, failure) < 0)
+            return -EINVAL;
+    for (i = 0; word(invocation, (unsigned)i); i++)
+        if (entry_names(word(invocation, (unsigned)i), allow, failure) < 0)
+            return -EINVAL;
+    return 0;
+}
+
+int run_allow(struct invocation *invocation, struct failure *failure)
+{
+    json_t *allow = json_array();
+    json_t *deny = json_array();
+    json_auto_t *change = json_pack("{s:{s:o, s:o, s:O*}}", "edit_network", "allow", allow, "deny",
+                                    deny, "remove", option_list(invocation, "remove"));
+    bool edits = word(invocation, 0) || option_given(invocation, "deny") ||
+                 option_given(invocation, "remove");
+
+    if (read_rules(invocation, allow, deny, failure) < 0)
+        return -EINVAL;
+
+    json_auto_t *status =
+        api_call(invocation, edits ? "PATCH" : "GET", "", edits ? change : NULL, failure);
+    if (!status)
+        return -EIO;
+    if (invocation->json)
+        say_json(status);
+    else
+        say_network(status);
+    return 0;
+}
+
+static int post(struct invocation *invocation, const char *path, const char *done,
+                struct failure *failure)
+{
+    json_auto_t *reply = api_call(invocation, "POST", path, NULL, failure);
+
+    if (!reply)
+        return -EIO;
+    say_outcome(invocation, reply, "%s %s", done, invocation->client->session);
+    return 0;
+}
+
+int run_pause(struct invocation *invocation, struct failure *failure)
+{
+    return post(invocation, "/pause", "Paused", failure);
+}
+
+int run_resume(struct invocation *invocation, struct failure *failure)
+{
+    return post(invocation, "/resume", "Resumed", failure);
+}
+
+static int close_one(struct invocation *invocation, struct failure *failure)
+{
+    json_auto_t *receipt = api_call(invocation, "DELETE", "", NULL, failure);
+    json_auto_t *payload = receipt_peek(receipt);
+
+    if (!receipt)
+        return -EIO;
+    if (invocation->json) {
+        say_json(receipt);
+        return 0;
+    }
+
+    const char *id = invocation->client->session;
+    bool destroyed = g_strcmp0(get_text(payload, "key"), "destroyed") == 0;
+    say("Closed %s; %s.", id,
+        destroyed ? "its key is destroyed" : "the process that held its key is gone");
+    if (get_int(payload, "unfinished_downloads") > 0)
+        remark("Downloads that had not finished: %d.",
+               (int)get_int(payload, "unfinished_downloads"));
+    if (!json_is_object(json_object_get(json_object_get(payload, "record"), "kept")))
+        return 0;
+
+    g_autofree char *name = kept_path(id);
+    g_autofree char *path = home_path(name);
+    if (home_is_remote())
+        say("Its record is kept; `mayfly receipt %s --record FILE` fetches it.", id);
+    else
+        say("Its record is kept in %s; `mayfly replay %.8s` shows it.", path, id);
+    return 0;
+}
+
+static int close_all(struct invocation *invocation, struct failure *failure)
+{
+    int status = EXIT_SUCCESS;
+    json_t *session;
+    size_t i;
+
+    if (invocation->session)
+        return misuse(failure, "give an id or --all, not both");
+    invocation->client = client_new(false, failure);
+
+    json_auto_t *reply =
+        invocation->client ? api_call(invocation, "GET", "/v1/sessions", NULL, failure) : NULL;
+    if (!reply)
+        return -EIO;
+    if (remark_on_unreachable(reply))
+        status = EXIT_FAILURE;
+    json_array_foreach (json_object_get(reply, "sessions"), i, session) {
+        int r = client_choose_session(invocation->client, get_text(session, "id"), failure);
+
+        if ((r < 0 || close_one(invocation, failure) < 0) && failure->status != 410) {
+            remark("mayfly: %s: %s", get_text(session, "id") ?: "", failure->message);
+            status = EXIT_FAILURE;
+        }
+    }
+    return status;
+}
+
+int run_close(struct invocation *invocation, struct failure *failure)
+{
+    return (option_given(invocation, "all") ? close_all : close_one)(invocation, failure);
+}

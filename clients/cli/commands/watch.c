@@ -1,0 +1,57 @@
+/* view, video and log. */
+#include <string.h>
+
+#include "clients/cli/client/client.h"
+#include "clients/cli/commands/commands.h"
+#include "clients/cli/commands/vnc.h"
+#include "clients/cli/shell/browser.h"
+#include "clients/cli/shell/events.h"
+#include "common/fields.h"
+#include "common/text.h"
+
+int run_view(struct invocation *invocation, struct failure *failure)
+{
+    const char *field = option_given(invocation, "review") ? "review_url" : "viewer_url";
+
+    if (option_given(invocation, "vnc"))
+        return vnc_serve(invocation, failure);
+    if (option_given(invocation, "port") || option_given(invocation, "take-over"))
+        return misuse(failure, "--port and --take-over go with --vnc");
+
+    json_auto_t *status = api_call(invocation, "GET", "", NULL, failure);
+    if (!status)
+        return -EIO;
+    if (!get_text(status, field))
+        return refuse(failure, 403, "forbidden", "this token is not shown the %s; the owner's is",
+                      field);
+    browser_offer(invocation, get_text(status, field));
+    return 0;
+}
+
+int run_video(struct invocation *invocation, struct failure *failure)
+{
+    const char *path = word(invocation, 0);
+    json_auto_t *saved = json_pack("{s:o}", "path", text_json(path));
+    int r = api_download(invocation, "/recording", path, failure);
+
+    if (r < 0 && (failure->status == 404 || failure->status == 410))
+        remark("After a close, `mayfly replay last --video FILE` saves it, if --keep was given.");
+    if (r == 0 && invocation->json && strcmp(path, "-") != 0)
+        say_json(saved);
+    return r;
+}
+
+int run_log(struct invocation *invocation, struct failure *failure)
+{
+    struct event_style style = { invocation->json, option_given(invocation, "all") };
+    g_autoptr(GString) route = g_string_new("/events");
+
+    if (client_attach(invocation, failure) < 0)
+        return -EIO;
+    query_add(route, "after", option_text(invocation, "after"));
+    query_add(route, "follow", option_given(invocation, "follow") ? "true" : NULL);
+
+    g_autoptr(SoupMessage) message = client_message(invocation->client, "GET", route->str);
+    g_autoptr(GInputStream) body = client_send(invocation->client, message, failure);
+    return body ? client_read_lines(body, events_print, &style, failure) : -EIO;
+}
