@@ -32,6 +32,7 @@ const struct command commands[] = {
       run_view, IN_SESSION, 0, 0,
       OPTIONS({ "review", NULL, "The link that can approve, take over and close" },
               { "print", NULL, "Only print the link, even on a terminal" },
+              { "wait", NULL, "If no desktop is open yet, wait for one" },
               { "vnc", NULL, "Listen on loopback for desktop VNC clients" },
               { "take-over", NULL, "With --vnc: stop the agent and take input, until Ctrl-C" },
               { "port", "PORT", "The port for --vnc (default: a free one)" }),
@@ -41,10 +42,23 @@ const struct command commands[] = {
       run_token, IN_SESSION, 0, 1,
       OPTIONS({ "name", "NAME", "Its name in the log (default: the role and a number)" },
               { "ttl", "TIME", "End it after this long (default: with the session)" },
+              { "embed", NULL, "Make the link for a frame in your own page" },
               { "revoke", "NAME", "End this one instead", 0, true }),
       "mayfly token agent\n"
       "mayfly token approve --name phone --ttl 30m\n"
       "mayfly token --revoke phone" },
+    { "tenant", "[NAME]", "Make a token that opens its own desktops, within limits; or list those made",
+      run_tenant, 0, 0, 1,
+      OPTIONS({ "allow", "RULE", "Its desktops may reach this, and nothing that is not named" },
+              { "deny", "RULE", "None of them reaches this" },
+              { "grant", "NAME", "They may have exec, display, files, cdp or clipboard" },
+              { "review", NULL, "It may make the links that approve and take over" },
+              { "ttl", "TIME", "The longest life of a desktop (default: 1h)" },
+              { "max-sessions", "N", "How many may be open at once (default: 10)" },
+              { "ceiling", "FILE", "Start from these limits, in JSON; - is standard input" },
+              { "revoke", "NAME", "End this one instead; its desktops run on", 0, true }),
+      "mayfly tenant acme --allow public --grant files --max-sessions 5\n"
+      "mayfly tenant --revoke acme" },
 
     { "page", "", "Print the page as an outline, with the references that `click --ref` takes",
       run_page, IN_SESSION, 0, 0,
@@ -182,7 +196,8 @@ const struct command commands[] = {
       "mayfly video so-far.webm" },
     { "close", "", "Close a session and destroy its key",
       run_close, IN_SESSION, 0, 0,
-      OPTIONS({ "all", NULL, "Close every session" }),
+      OPTIONS({ "all", NULL, "Close every session" },
+              { "label", "KEY=VALUE", "Close every session with this label" }),
       "mayfly close 3fa9\n"
       "mayfly close --json > receipt.json" },
 

@@ -79,7 +79,11 @@ def test_doctor_is_a_command(tmp_path):
     (["click", "5", "5.5"], "whole number"),
     (["type", "two", "words"], "quotes"),
     (["close", ""], "empty"),
+    (["close", "3fa9", "--label", "a=b"], "an id, or else"),
+    (["close", "--label", ""], "empty"),
     (["scroll", "sideways"], "up, down"),
+    (["tenant", "--allow", "a.test"], "a name"),
+    (["token", "agent", "--embed"], "no link"),
 ])
 def test_misuse_exits_2_with_advice_and_starts_nothing(tmp_path, args, said):
     assert said in Cli(tmp_path).fails(*args, status=2)
@@ -160,7 +164,7 @@ def test_a_secret_is_never_an_argument_and_reaches_only_its_site(cli, daemon, si
     with Session(daemon, opened) as session:
         cli.ok("type", session.id, opened["placeholders"]["pw"], "--enter")
         shown = until(lambda: cli.ok("approvals", session.id))
-        assert "/login" in shown and not site.received("/login")
+        assert shown.count("/login") == 1 and not site.received("/login")
         cli.ok("approve", session.id)
         assert site.wait_for("/login").body == b"password=hunter2"
         assert "hunter2" not in json.dumps(opened) + shown + cli.ok("log", session.id, "--json")
@@ -232,8 +236,7 @@ def test_checkpoint_fork_reset_and_save_carry_the_disk(cli, daemon, site):
         cli.fails("reset", parent, "--checkpoint", checkpoint)
         assert note(cli.json("open", *XTERM, *label, "--from", saved)["id"]) == "second"
     finally:
-        for session in cli.json("ls", *label)["sessions"]:
-            cli.ok("close", session["id"])
+        cli.ok("close", *label)
 
     subprocess.run(["age-keygen", "-o", cli.folder / "other"], check=True, capture_output=True)
     assert "no identity matched" in cli.fails("open", "--from", saved, "--identity", "other")
@@ -273,3 +276,28 @@ def test_start_stop_ids_tokens_and_the_last_session(tmp_path):
     finally:
         cli.run("close", "--all")
         cli.ok("stop")
+
+
+def test_a_tenant_is_made_held_to_its_ceiling_listed_and_revoked(cli):
+    (cli.folder / "limits.json").write_text('{"app": true, "grants": ["clipboard"]}')
+    tenant = cli.but(MAYFLY_TOKEN=cli.ok(
+        "tenant", "cli-acme", "--ceiling", "limits.json", "--grant", "files", "--allow", "a.test",
+        "--deny", "b.test", "--ttl", "10m", "--review", "--max-sessions", "2").strip())
+    [made] = [each for each in cli.json("tenant")["tokens"] if each["name"] == "cli-acme"]
+    assert made["max_sessions"] == 2 and made["ceiling"] == {
+        **made["ceiling"], "network": {"allow": ["a.test"], "deny": ["b.test"]}, "ttl_s": 600,
+        "grants": ["clipboard", "files"], "app": True, "review": True}
+    assert re.search(r"^cli-acme +2 at once .*a\.test", cli.ok("tenant"), re.M)
+    assert "ceiling" in tenant.fails("open", *XTERM, "--grant", "exec")
+    assert "mf." not in tenant.fails("tenant", "wider")
+
+    kept, doomed = (tenant.ok("open", "-q", *XTERM, "--label", f"n={n}").strip() for n in "12")
+    assert doomed in tenant.ok("close", "--label", "n=2")
+    assert tenant.ok("ls", "-q").split() == [kept]
+    assert f"/view/{kept}?embed=1#token=mf.live." in tenant.ok("token", "live", "--embed")
+
+    cli.ok("tenant", "--revoke", "cli-acme")
+    assert "token" in tenant.fails("ls")
+    cli.ok("close", kept)
+    (cli.folder / "limits.json").write_text("[]")
+    assert "a JSON object" in cli.fails("tenant", "odd", "--ceiling", "limits.json")

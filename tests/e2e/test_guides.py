@@ -109,9 +109,11 @@ def test_an_mcp_client_tests_an_app_while_watched_and_the_video_outlasts_it(brow
         guide.run(".mcp.json")
         settings = json.loads((guide.home / ".mcp.json").read_text())["mcpServers"]["mayfly"]
         command, *args = map(str, [*guide.user.wrapper, settings["command"], *settings["args"]])
+        guide.start("--wait")
+        until(lambda: "Waiting" in guide.log.read_text())
         with Client("sdk", server={"command": command, "args": args}) as model:
             assert 'textbox "name"' in model.ok("read_page").text
-            with browser.tab(link_in(guide.run("view"))) as tab:
+            with browser.tab(link_in(guide.finish())) as tab:
                 until(lambda: shows(tab, ".frame", BLUE))
                 model.ok("act", actions=[{"type": "type", "text": "ada\n"}])
                 until(lambda: shows(tab, ".frame", GREEN))
@@ -204,7 +206,7 @@ def test_a_tenants_page_shows_the_live_view_until_its_token_is_revoked(browser, 
         assert guide.aside("start").returncode == 0
         guide.run("--allow-origin")
         assert "mayfly stop" in guide.aside("start", "--pool", "0").stderr
-        guide.run("ceiling")
+        guide.run("mayfly tenant")
         guide.run("iframe")
         site.pages["/portal.html"] = (guide.home / "portal/index.html").read_text()
         with browser.tab(f"{site.url}/portal.html") as tab:

@@ -88,6 +88,15 @@ def test_each_era_drives_a_desktop_under_the_flags(daemon, site, era, version):
     until(lambda: sessions(daemon) == [])
 
 
+def test_with_no_browser_to_start_the_model_is_asked_once_to_invite_the_user(daemon, tmp_path):
+    with serving(tmp_path, daemon.state, "--app", "xterm", "--view") as server:
+        first, second = server.call("screenshot"), server.call("screenshot")
+        invitation = first.raw["content"][-1]["text"]
+        assert f"`mayfly view --review {sessions(daemon)[0]['id']}`" in invitation
+        assert "mf." not in invitation and first.image.size == (1280, 800)
+        assert len(second.raw["content"]) == len(first.raw["content"]) - 1
+
+
 def test_an_expired_desktop_is_replaced_but_one_that_a_person_closed_is_not(daemon, tmp_path):
     with serving(tmp_path, daemon.state, "--app", "xterm") as server:
         assert server.call("status").code is None

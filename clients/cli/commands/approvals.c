@@ -1,4 +1,6 @@
 /* approvals, approve and deny. */
+#include <string.h>
+
 #include "clients/cli/client/client.h"
 #include "clients/cli/commands/commands.h"
 #include "common/fields.h"
@@ -20,14 +22,17 @@ static void say_approval(json_t *approval)
 {
     json_t *request = json_object_get(approval, "request");
     g_autofree char *action = json_dumps(json_object_get(approval, "action"), 0);
+    const char *title = get_text(approval, "message") ?: get_text(approval, "summary") ?: "";
+    const char *url = get_text(request, "url");
+    g_autofree char *target =
+        url ? g_strjoin(" ", get_text(request, "method") ?: "", url, NULL) : NULL;
 
-    say("%s  %s", get_text(approval, "id") ?: "",
-        get_text(approval, "message") ?: get_text(approval, "summary") ?: "");
+    say("%s  %s", get_text(approval, "id") ?: "", title);
     if (action)
         say("    %s", action);
-    if (get_text(request, "url"))
-        say("    %s %s", get_text(request, "method") ?: "", get_text(request, "url"));
-    else if (request)
+    if (target && strcmp(target, title) != 0)
+        say("    %s", target);
+    else if (request && !target)
         say("    Allowing lets one request through: %s %s%s", get_text(request, "method") ?: "",
             get_text(request, "host") ?: "", get_text(request, "path") ?: "");
     if (get_text(request, "body") && *get_text(request, "body"))

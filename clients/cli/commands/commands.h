@@ -19,7 +19,7 @@ command_function run_exec, run_put, run_get, run_diff;
 /* watch.c and approvals.c */
 command_function run_view, run_video, run_log, run_approvals, run_approve, run_deny;
 /* tokens.c */
-command_function run_token;
+command_function run_token, run_tenant;
 /* host.c and doctor.c */
 command_function run_serve, run_start, run_stop, run_demo, run_completion, run_doctor;
 /* evidence/ */

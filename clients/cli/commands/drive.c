@@ -211,7 +211,7 @@ int run_type(struct invocation *invocation, struct failure *failure)
 
 int run_key(struct invocation *invocation, struct failure *failure)
 {
-    json_auto_t *batch = json_pack("{s:[]}", "actions");
+    json_auto_t *batch = json_pack("{s:[], s:b}", "actions", "settle", true);
     json_t *actions = json_object_get(batch, "actions");
 
     for (unsigned i = 0; word(invocation, i); i++) {

@@ -104,7 +104,8 @@ static bool remark_on_unreachable(const json_t *list)
     return count > 0;
 }
 
-int run_ls(struct invocation *invocation, struct failure *failure)
+/* Those with each --label. */
+static json_t *fetch_sessions(struct invocation *invocation, struct failure *failure)
 {
     g_autoptr(GString) path = g_string_new("/v1/sessions");
     json_t *item;
@@ -112,9 +113,17 @@ int run_ls(struct invocation *invocation, struct failure *failure)
 
     json_array_foreach (option_list(invocation, "label"), i, item)
         query_add(path, "label", json_string_value(item));
+    invocation->client = client_new(false, failure);
+    return invocation->client ? api_call(invocation, "GET", path->str, NULL, failure) : NULL;
+}
 
-    json_auto_t *reply = api_call(invocation, "GET", path->str, NULL, failure);
+int run_ls(struct invocation *invocation, struct failure *failure)
+{
+    json_auto_t *reply = fetch_sessions(invocation, failure);
     json_t *sessions = json_object_get(reply, "sessions");
+    json_t *item;
+    size_t i;
+
     if (!reply)
         return -EIO;
     if (invocation->json) {
@@ -149,7 +158,7 @@ static void say_network(const json_t *status)
     json_t *network = json_object_get(status, "network");
 
     if (json_array_size(json_object_get(network, "allow")) == 0)
-        say("%-9s nothing", "Allow");
+        say("%-9s nothing but the host that it opened on, if any", "Allow");
     say_field("Allow", json_object_get(network, "allow"));
     say_field("Deny", json_object_get(network, "deny"));
 }
@@ -270,18 +279,19 @@ static int close_one(struct invocation *invocation, struct failure *failure)
     return 0;
 }
 
-static int close_all(struct invocation *invocation, struct failure *failure)
+static int close_many(struct invocation *invocation, struct failure *failure)
 {
     int status = EXIT_SUCCESS;
     json_t *session;
     size_t i;
 
     if (invocation->session)
-        return misuse(failure, "give an id or --all, not both");
-    invocation->client = client_new(false, failure);
+        return misuse(failure, "give an id, or else --all or --label");
+    /* An unset variable must not come to mean every session. */
+    if (has_text(option_list(invocation, "label"), ""))
+        return misuse(failure, "--label is empty");
 
-    json_auto_t *reply =
-        invocation->client ? api_call(invocation, "GET", "/v1/sessions", NULL, failure) : NULL;
+    json_auto_t *reply = fetch_sessions(invocation, failure);
     if (!reply)
         return -EIO;
     if (remark_on_unreachable(reply))
@@ -299,5 +309,7 @@ static int close_all(struct invocation *invocation, struct failure *failure)
 
 int run_close(struct invocation *invocation, struct failure *failure)
 {
-    return (option_given(invocation, "all") ? close_all : close_one)(invocation, failure);
+    bool many = option_given(invocation, "all") || option_given(invocation, "label");
+
+    return (many ? close_many : close_one)(invocation, failure);
 }

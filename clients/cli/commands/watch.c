@@ -9,10 +9,33 @@
 #include "common/fields.h"
 #include "common/text.h"
 
+enum {
+    RECHECK_US = 250 * 1000
+};
+
+/* An MCP server starts the daemon and opens its desktop at the model's first call. Nothing
+ * announces either, so this asks until there is more to say than that they are not there yet. */
+static int await_session(struct invocation *invocation, struct failure *failure)
+{
+    for (bool first = true; client_attach(invocation, failure) < 0; first = false) {
+        bool no_daemon_yet = !invocation->client && g_str_equal(failure->code, "unreachable");
+
+        if (!no_daemon_yet && !g_str_equal(failure->code, "not_found"))
+            return -EIO;
+        if (first)
+            remark("Waiting for a desktop to open.");
+        g_clear_pointer(&invocation->client, client_free);
+        g_usleep(RECHECK_US);
+    }
+    return 0;
+}
+
 int run_view(struct invocation *invocation, struct failure *failure)
 {
     const char *field = option_given(invocation, "review") ? "review_url" : "viewer_url";
 
+    if (option_given(invocation, "wait") && await_session(invocation, failure) < 0)
+        return -EIO;
     if (option_given(invocation, "vnc"))
         return vnc_serve(invocation, failure);
     if (option_given(invocation, "port") || option_given(invocation, "take-over"))

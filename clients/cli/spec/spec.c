@@ -77,16 +77,22 @@ static int add_each(const struct invocation *invocation, const char *option, jso
     return 0;
 }
 
-static int add_lists(const struct invocation *invocation, json_t *spec, struct failure *failure)
+int spec_add_permissions(const struct invocation *invocation, json_t *spec, struct failure *failure)
 {
     bool has_rules = option_given(invocation, "allow") || option_given(invocation, "deny");
-    bool is_kept = option_given(invocation, "keep") || option_given(invocation, "recipient");
     json_t *network = has_rules ? member(spec, "network", json_object) : NULL;
-    json_t *keep = is_kept ? member(spec, "keep", json_object) : NULL;
     int r = add_each(invocation, "allow", network, "allow", entry_names, failure);
 
     r = r ?: add_each(invocation, "deny", network, "deny", entry_names, failure);
-    r = r ?: add_each(invocation, "grant", spec, "grants", entry_names, failure);
+    return r ?: add_each(invocation, "grant", spec, "grants", entry_names, failure);
+}
+
+static int add_lists(const struct invocation *invocation, json_t *spec, struct failure *failure)
+{
+    bool is_kept = option_given(invocation, "keep") || option_given(invocation, "recipient");
+    json_t *keep = is_kept ? member(spec, "keep", json_object) : NULL;
+    int r = spec_add_permissions(invocation, spec, failure);
+
     r = r ?: add_each(invocation, "folder", spec, "folders", entry_folder, failure);
     r = r ?: add_each(invocation, "secret", spec, "secrets", entry_secret, failure);
     r = r ?: add_each(invocation, "approve", spec, "approve", entry_approval, failure);

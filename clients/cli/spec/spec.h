@@ -20,6 +20,10 @@ void spec_clear(struct spec *spec);
 /* Connects the invocation, starting the daemon if need be. The reply to the open, or NULL. */
 json_t *spec_open(struct spec *spec, struct invocation *invocation, struct failure *failure);
 
+/* Adds each --allow, --deny and --grant to a spec, or to a tenant's ceiling. */
+int spec_add_permissions(const struct invocation *invocation, json_t *spec,
+                         struct failure *failure);
+
 /* Adds each --label to the "labels" of `spec`. */
 int spec_add_labels(const struct invocation *invocation, json_t *spec, struct failure *failure);
 

@@ -37,8 +37,8 @@ static int open_desktop(struct bridge *bridge, struct failure *failure)
     remark("To approve or take over: mayfly view --review %s", id);
     if (get_text(opened, "page_error"))
         remark("The page did not load: %s", get_text(opened, "page_error"));
-    if (option_given(bridge->invocation, "view"))
-        browser_show(get_text(opened, "review_url") ?: get_text(opened, "viewer_url") ?: "");
+    bridge->unseen = option_given(bridge->invocation, "view") &&
+        !browser_show(get_text(opened, "review_url") ?: get_text(opened, "viewer_url") ?: "");
     return 0;
 }
 
@@ -102,6 +102,20 @@ static json_t *report(const struct failure *failure, const char *trouble, const 
     return mcp_tool_error(failure->code, text);
 }
 
+/* A client hides our standard error, so the model must pass the word on. It gets no link. */
+static json_t *invite_user(struct bridge *bridge, json_t *result)
+{
+    if (bridge->unseen)
+        json_array_append_new(
+            json_object_get(result, "content"),
+            json_pack("{s:s, s:s++}", "type", "text", "text",
+                      "The user asked to watch this desktop, but no browser could be started. Tell "
+                      "them now to run `mayfly view --review ",
+                      bridge->session, "` in a terminal."));
+    bridge->unseen = false;
+    return json_incref(result);
+}
+
 json_t *bridge_call(struct bridge *bridge, json_t *params, GCancellable *cancellable)
 {
     struct failure failure = { 0 };
@@ -121,7 +135,7 @@ json_t *bridge_call(struct bridge *bridge, json_t *params, GCancellable *cancell
                       "Take a screenshot before you repeat it.");
     if (result &&
         g_strcmp0(get_text(json_object_get(result, "_meta"), MCP_ERROR_KEY), "expired") != 0)
-        return json_incref(result);
+        return invite_user(bridge, result);
 
     /* The call is not run again: it was meant for a screen that is gone. */
     remark("Session %s has ended. The next call opens another.", bridge->session);

@@ -15,6 +15,7 @@ struct bridge {
 
     char *session; /* NULL while there is no desktop */
     char *agent_token;
+    bool unseen; /* --view started no browser, and the model has not been told */
 };
 
 /* The result of a tools/call with these params. Opens the desktop if there is none. */
