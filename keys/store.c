@@ -1,5 +1,6 @@
 #include "keys/store.h"
 
+#include <fcntl.h>
 #include <glib.h>
 #include <stdbool.h>
 #include <string.h>
@@ -20,6 +21,14 @@ struct slot {
     uint32_t references;
 } __attribute__((packed, aligned(4)));
 
+/* A write that was accepted and is not in the file yet. It holds a reference to each block. */
+struct owed {
+    block_id ids[STORE_MAX_RUN];
+    size_t count;
+    const uint8_t *data;
+    uint8_t *copy; /* owns `data` once the host has refused it */
+};
+
 struct store {
     int fd;
     struct key *key;
@@ -27,7 +36,9 @@ struct store {
     struct slot *slots;
     uint64_t *free_bits; /* set for each free slot below `slot_count` */
     size_t slot_count, slot_room, free_count;
-    size_t cursor; /* the word of `free_bits` at which the last search ended */
+    size_t cursor;         /* the word of `free_bits` at which the last search ended */
+    size_t reserved_slots; /* those for which the host has promised room */
+    struct owed owed;
     uint8_t batch[BATCH_BLOCKS * STORE_BLOCK_SIZE];
 };
 
@@ -64,6 +75,7 @@ void store_free(struct store *store)
         return;
     store_destroy_key(store);
     close_fd(&store->fd);
+    g_free(store->owed.copy);
     g_free(store->slots);
     g_free(store->free_bits);
     g_free(store);
@@ -122,6 +134,11 @@ void store_unref(struct store *store, block_id id)
     store->used -= STORE_BLOCK_SIZE;
 }
 
+static int host_error(void)
+{
+    return errno == ENOSPC || errno == EDQUOT ? -ENOSPC : -EIO;
+}
+
 /* Moves blocks between `data` and the file, with one system call for each run of neighbours. */
 static int transfer(struct store *store, bool writing, const block_id *ids, size_t count,
                     uint8_t *data)
@@ -139,7 +156,7 @@ static int transfer(struct store *store, bool writing, const block_id *ids, size
             ssize_t moved = TEMP_FAILURE_RETRY(writing ? pwrite(store->fd, at, left, offset)
                                                        : pread(store->fd, at, left, offset));
             if (moved <= 0)
-                return moved < 0 && (errno == ENOSPC || errno == EDQUOT) ? -ENOSPC : -EIO;
+                return moved < 0 ? host_error() : -EIO;
             at += moved;
             offset += moved;
             left -= (size_t)moved;
@@ -162,50 +179,133 @@ static int write_batch(struct store *store, const block_id *ids, size_t count, c
     return transfer(store, true, ids, count, store->batch);
 }
 
+static int write_blocks(struct store *store, const block_id *ids, size_t count, const uint8_t *data)
+{
+    int r = store->key ? 0 : -EIO;
+
+    for (size_t i = 0; i < count && r == 0; i += BATCH_BLOCKS)
+        r = write_batch(store, ids + i, MIN(count - i, BATCH_BLOCKS), data + i * STORE_BLOCK_SIZE);
+    return r;
+}
+
+/* The contents of a hole or an owed block; NULL for one that is in the file. */
+static const uint8_t *find_in_memory(const struct store *store, block_id id)
+{
+    static const uint8_t hole[STORE_BLOCK_SIZE];
+
+    for (size_t i = 0; i < store->owed.count; i++)
+        if (store->owed.ids[i] == id)
+            return store->owed.data + i * STORE_BLOCK_SIZE;
+    return id == 0 ? hole : NULL;
+}
+
 static int read_batch(struct store *store, const block_id *ids, size_t count, uint8_t *out)
 {
-    int r = transfer(store, false, ids, count, out);
+    block_id in_file[BATCH_BLOCKS];
 
+    for (size_t i = 0; i < count; i++) {
+        const uint8_t *plain = find_in_memory(store, ids[i]);
+
+        if (plain)
+            memcpy(out + i * STORE_BLOCK_SIZE, plain, STORE_BLOCK_SIZE);
+        in_file[i] = plain ? 0 : ids[i];
+    }
+
+    int r = transfer(store, false, in_file, count, out);
     for (size_t i = 0; i < count && r == 0; i++) {
         uint8_t *block = out + i * STORE_BLOCK_SIZE;
 
-        if (ids[i] == 0) {
-            memset(block, 0, STORE_BLOCK_SIZE);
+        if (in_file[i] == 0)
             continue;
-        }
         struct seal seal = store->slots[ids[i] - 1].seal;
         r = key_open(store->key, block, STORE_BLOCK_SIZE, &seal, block);
     }
     return r;
 }
 
-int store_write(struct store *store, block_id *ids, size_t count, const void *data)
+int store_settle(struct store *store)
 {
-    block_id fresh[STORE_MAX_RUN];
-    uint64_t growth = 0;
-    int r = 0;
+    struct owed *owed = &store->owed;
+    int r = write_blocks(store, owed->ids, owed->count, owed->data);
 
-    if (count > STORE_MAX_RUN)
-        return -EMSGSIZE;
-    if (!store->key)
-        return -EIO;
+    if (r < 0) {
+        if (!owed->copy)
+            owed->data = owed->copy = g_memdup2(owed->data, owed->count * STORE_BLOCK_SIZE);
+        return r;
+    }
+    while (owed->count > 0)
+        store_unref(store, owed->ids[--owed->count]);
+    g_clear_pointer(&owed->copy, g_free);
+    return 0;
+}
+
+/* Whether `count` new blocks may replace `ids`. */
+static int check_write(struct store *store, const block_id *ids, size_t count)
+{
+    uint64_t growth = 0;
+    int r = count > STORE_MAX_RUN ? -EMSGSIZE : store_settle(store);
+
+    if (r < 0)
+        return r;
     for (size_t i = 0; i < count; i++)
         if (ids[i] == 0 || store->slots[ids[i] - 1].references > 1)
             growth += STORE_BLOCK_SIZE;
-    if (growth > store->quota - store->used)
-        return -EDQUOT;
+    return growth > store->quota - store->used ? -EDQUOT : 0;
+}
 
+int store_write(struct store *store, block_id *ids, size_t count, const void *data)
+{
+    block_id fresh[STORE_MAX_RUN] = { 0 };
+    int r = check_write(store, ids, count);
+
+    if (r < 0)
+        return r;
     for (size_t i = 0; i < count; i++)
         fresh[i] = allocate(store);
-    for (size_t i = 0; i < count && r == 0; i += BATCH_BLOCKS)
-        r = write_batch(store, fresh + i, MIN(count - i, BATCH_BLOCKS),
-                        (const uint8_t *)data + i * STORE_BLOCK_SIZE);
+    r = write_blocks(store, fresh, count, data);
     for (size_t i = 0; i < count; i++) {
         store_unref(store, r < 0 ? fresh[i] : ids[i]);
         if (r == 0)
             ids[i] = fresh[i];
     }
     return r;
+}
+
+/* Whether the host has promised room for `count` more blocks. */
+static bool reserve(struct store *store, size_t count)
+{
+    size_t needed = store->slot_count + count - MIN(count, store->free_count);
+    size_t end = (needed + BATCH_BLOCKS - 1) / BATCH_BLOCKS * BATCH_BLOCKS;
+
+    if (needed <= store->reserved_slots)
+        return true;
+    if (fallocate(store->fd, FALLOC_FL_KEEP_SIZE, (off_t)store->reserved_slots * STORE_BLOCK_SIZE,
+                  (off_t)(end - store->reserved_slots) * STORE_BLOCK_SIZE) < 0)
+        return false;
+    store->reserved_slots = end;
+    return true;
+}
+
+int store_accept(struct store *store, block_id *ids, size_t count, const void *data)
+{
+    struct owed *owed = &store->owed;
+    int r = check_write(store, ids, count);
+
+    if (r < 0)
+        return r;
+    /* Without that promise only the write itself can tell. */
+    if (!reserve(store, count))
+        return store_write(store, ids, count, data);
+    for (size_t i = 0; i < count; i++)
+        owed->ids[i] = allocate(store);
+    for (size_t i = 0; i < count; i++) {
+        store_unref(store, ids[i]);
+        ids[i] = owed->ids[i];
+        store_ref(store, ids[i]);
+    }
+    owed->count = count;
+    owed->data = data;
+    return 0;
 }
 
 int store_read(struct store *store, const block_id *ids, size_t count, void *out)

@@ -35,6 +35,13 @@ void store_destroy_key(struct store *store);
  * that has one reference needs no quota. */
 int store_write(struct store *store, block_id *ids, size_t count, const void *data);
 
+/* store_write in two halves, so that the writer can go on while its data is sealed. The first takes
+ * the quota and the host's room, or fails in the same ways. `data` must last until the second.
+ * If the host then refuses the blocks all the same, they stay readable in memory, and each later
+ * write tries them again first, and fails with them. */
+int store_accept(struct store *store, block_id *ids, size_t count, const void *data);
+int store_settle(struct store *store);
+
 /* Fills `out` with `count` whole blocks. -EIO if a tag fails; `out` is then zeroed. */
 int store_read(struct store *store, const block_id *ids, size_t count, void *out);
 

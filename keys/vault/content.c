@@ -145,8 +145,8 @@ static int merge_edges(struct store *store, const block_id *ids, size_t count, s
     return r;
 }
 
-int content_write(struct store *store, struct content *content, uint64_t offset, const void *data,
-                  size_t size)
+static int write_with(typeof(store_write) *put, struct store *store, struct content *content,
+                      uint64_t offset, const void *data, size_t size)
 {
     block_id ids[MAX_IO_BLOCKS] = { 0 };
     uint64_t reserved = 0;
@@ -174,7 +174,7 @@ int content_write(struct store *store, struct content *content, uint64_t offset,
     }
 
     store_refund(store, reserved);
-    int r = store_write(store, ids, count, data);
+    int r = put(store, ids, count, data);
     if (r < 0) {
         store_charge(store, reserved);
         return r;
@@ -183,6 +183,18 @@ int content_write(struct store *store, struct content *content, uint64_t offset,
         set_id(content, offset / BLOCK + i, ids[i]);
     content->size = MAX(content->size, offset + size);
     return 0;
+}
+
+int content_write(struct store *store, struct content *content, uint64_t offset, const void *data,
+                  size_t size)
+{
+    return write_with(store_write, store, content, offset, data, size);
+}
+
+int content_accept(struct store *store, struct content *content, uint64_t offset, const void *data,
+                   size_t size)
+{
+    return write_with(store_accept, store, content, offset, data, size);
 }
 
 void content_merge_twins(struct twins *twins, struct content *content, uint64_t offset,

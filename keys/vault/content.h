@@ -30,6 +30,10 @@ ssize_t content_read(struct store *store, const struct content *content, uint64_
 int content_write(struct store *store, struct content *content, uint64_t offset, const void *data,
                   size_t size);
 
+/* The same through store_accept. Call store_settle before anything else on any content. */
+int content_accept(struct store *store, struct content *content, uint64_t offset, const void *data,
+                   size_t size);
+
 /* After a content_write from the start of a block: swaps each block for its twin. */
 void content_merge_twins(struct twins *twins, struct content *content, uint64_t offset,
                          const void *data, size_t size);

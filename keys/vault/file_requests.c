@@ -104,7 +104,7 @@ static void on_write(fuse_req_t request, fuse_ino_t number, const char *data, si
 {
     struct store *store = request_tree(request)->store;
     struct inode *inode = request_inode(request, number);
-    int r = content_write(store, &inode->content, (uint64_t)offset, data, size);
+    int r = content_accept(store, &inode->content, (uint64_t)offset, data, size);
 
     /* The kernel would take a short write of mapped pages for a whole one. */
     if (r == -EDQUOT && !file->writepage) {
@@ -119,6 +119,7 @@ static void on_write(fuse_req_t request, fuse_ino_t number, const char *data, si
         drop_privileges(inode);
     mark_written(inode);
     fuse_reply_write(request, size);
+    (void)store_settle(store); /* while the writer prepares its next; a later write reports this */
 }
 
 static void on_fallocate(fuse_req_t request, fuse_ino_t number, int mode, off_t offset, off_t size,

@@ -58,7 +58,8 @@ static void on_start(struct call *call, struct message *request, void *user)
     struct fields f = fields_open(request->body, "", NAMES("quota_mb"), &failure);
     fields_require(&f, "quota_mb");
     uint64_t quota = (uint64_t)fields_int(&f, "quota_mb", 1, MAX_QUOTA_MB, 0) << 20;
-    int r = f.error ?: confine(&(struct confinement){ 0 }, &failure);
+    int r =
+        f.error ?: confine(&(struct confinement){ .system_calls = NAMES("fallocate") }, &failure);
 
     r = r ?: store_new(message_take_fd(request, 0), quota, &vault->store, &failure);
     if (r == 0) {

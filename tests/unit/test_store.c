@@ -191,6 +191,48 @@ static void a_write_that_the_host_cuts_short_loses_nothing(void **state)
     assert_holds(ids[3], 0, 'b');
 }
 
+static void an_accepted_write_is_sealed_when_it_is_settled(void **state)
+{
+    g_autofree char *data = g_strnfill(QUOTA_BLOCKS * BLOCK, 'a');
+    block_id ids[QUOTA_BLOCKS + 1] = { 0 };
+    char sealed[BLOCK];
+
+    assert_int_equal(store_accept(store, ids, QUOTA_BLOCKS, data), 0);
+    assert_int_equal(store_accept(store, ids + QUOTA_BLOCKS, 1, data), -EDQUOT);
+    assert_int_equal(store_accept(store, ids, QUOTA_BLOCKS, data), 0);
+    assert_int_equal(store_settle(store), 0);
+    peek(ids[QUOTA_BLOCKS - 1], sealed);
+    assert_memory_not_equal(sealed, data, BLOCK);
+    memset(data, 'x', QUOTA_BLOCKS * BLOCK);
+    assert_holds(ids[QUOTA_BLOCKS - 1], 0, 'a');
+    assert_int_equal(store_used(store), QUOTA_BLOCKS * BLOCK);
+}
+
+static void an_accepted_write_that_the_host_refuses_is_kept_and_fails_the_next(void **state)
+{
+    g_autofree char *data = g_strnfill(4 * BLOCK, 'a');
+    block_id ids[4] = { 0 }, next = 0;
+    struct rlimit usual;
+
+    assert_int_equal(store_accept(store, ids, 4, data), 0);
+    (void)signal(SIGXFSZ, SIG_IGN);
+    getrlimit(RLIMIT_FSIZE, &usual);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){ BLOCK + 100, usual.rlim_max });
+    int settled = store_settle(store);
+    memset(data, 'x', 4 * BLOCK);
+    int accepted = store_accept(store, &next, 1, data);
+    setrlimit(RLIMIT_FSIZE, &usual);
+
+    assert_int_equal(settled, -EIO);
+    assert_int_equal(accepted, -EIO);
+    assert_holds(ids[3], 0, 'a');
+    store_unref(store, ids[0]);
+    assert_int_equal(put(&next, 1, 'b'), 0);
+    assert_holds(next, 0, 'b');
+    assert_holds(ids[3], 0, 'a');
+    assert_int_equal(store_used(store), 4 * BLOCK);
+}
+
 static void nothing_opens_once_the_key_is_destroyed(void **state)
 {
     block_id id = 0;
@@ -215,6 +257,8 @@ int main(void)
         STORE_TEST(a_full_quota_refuses_growth_alone),
         STORE_TEST(a_shared_block_outlives_a_write),
         STORE_TEST(a_write_that_the_host_cuts_short_loses_nothing),
+        STORE_TEST(an_accepted_write_is_sealed_when_it_is_settled),
+        STORE_TEST(an_accepted_write_that_the_host_refuses_is_kept_and_fails_the_next),
         STORE_TEST(nothing_opens_once_the_key_is_destroyed),
     };
 

@@ -117,6 +117,7 @@ class Vault:
         return attachment
 
     def ciphertext(self):
+        self.call("usage")  # the last write reaches the file after its answer, but before this one
         self.backing.seek(0)
         return self.backing.readall()
 
