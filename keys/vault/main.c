@@ -21,9 +21,8 @@ struct vault {
     struct channel *channel;
     struct store *store;
     struct tree *tree;
-    struct server *server;
     struct twins *twins; /* of the imports that share their blocks */
-    bool import_begun, import_complete;
+    bool import_begun, import_complete, mounted;
 };
 
 static void answer(struct call *call, int r, const struct failure *failure)
@@ -74,7 +73,7 @@ static void on_import(struct call *call, struct message *request, void *user)
     struct vault *vault = user;
 
     if (!expect_started(call, vault) ||
-        !expect(call, !vault->server && !vault->import_begun, "imports only while it is new"))
+        !expect(call, !vault->mounted && !vault->import_begun, "imports only while it is new"))
         return;
     vault->import_begun = true;
     if (get_bool(request->body, "share") && !vault->twins)
@@ -90,7 +89,8 @@ static void on_discard(struct call *call, struct message *request, void *user)
     struct vault *vault = user;
 
     if (!expect_started(call, vault) ||
-        !expect(call, !vault->server && vault->import_begun == vault->import_complete, "is in use"))
+        !expect(call, !vault->mounted && vault->import_begun == vault->import_complete,
+                "is in use"))
         return;
     tree_free(vault->tree);
     vault->tree = tree_new(vault->store);
@@ -103,14 +103,16 @@ static void on_mount(struct call *call, struct message *request, void *user)
     struct vault *vault = user;
     struct failure failure;
 
-    if (!expect_started(call, vault) || !expect(call, !vault->server, "is never mounted twice") ||
+    if (!expect_started(call, vault) || !expect(call, !vault->mounted, "is never mounted twice") ||
         !expect(call, vault->import_begun == vault->import_complete, "holds a part of an import"))
         return;
     twins_free(g_steal_pointer(&vault->twins));
     tree_set_owner(vault->tree, (uid_t)get_int(request->body, "uid"),
                    (gid_t)get_int(request->body, "gid"));
-    answer(call, server_new(vault->tree, message_take_fd(request, 0), &vault->server, &failure),
-           &failure);
+
+    int r = server_start(vault->tree, message_take_fd(request, 0), &failure);
+    vault->mounted = r == 0;
+    answer(call, r, &failure);
 }
 
 static void on_changes(struct call *call, struct message *request, void *user)
@@ -137,7 +139,7 @@ static void destroy_key(struct vault *vault)
 {
     if (vault->store)
         store_destroy_key(vault->store);
-    server_free(g_steal_pointer(&vault->server));
+    server_stop();
 }
 
 /* Both ends leave the tree to the kernel, which frees a large one far sooner. */

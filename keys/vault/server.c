@@ -9,17 +9,12 @@
 
 enum {
     HEADER_ROOM = 4096,
-    /* The longest that a busy guest keeps the keeper's calls waiting. */
-    TURN_US = 2000,
     BACKGROUND_REQUESTS = 64,
     MAX_READ_AHEAD = 64,
 };
 
-struct server {
-    struct fuse_session *session;
-    unsigned watch;
-    _Alignas(8) uint8_t request[HEADER_ROOM + CONTENT_MAX_IO];
-};
+static struct fuse_session *session; /* NULL unless it is serving */
+static _Alignas(8) uint8_t incoming[HEADER_ROOM + CONTENT_MAX_IO];
 
 /* About the request that is being answered, for write_reply. */
 static struct {
@@ -60,12 +55,18 @@ static ssize_t write_reply(int fd, struct iovec *parts, int count, void *user)
     return writev(fd, parts, count);
 }
 
+/* libfuse insists on one, but is handed each request and never reads. */
 static ssize_t read_request(int fd, void *buffer, size_t size, void *user)
 {
     return read(fd, buffer, size);
 }
 
-static void process(struct server *server, void *request, bool may_retry)
+static ssize_t read_incoming(void)
+{
+    return read(fuse_session_fd(session), incoming, sizeof(incoming));
+}
+
+static void process(void *request, bool may_retry)
 {
     const struct fuse_in_header *header = request;
 
@@ -73,54 +74,62 @@ static void process(struct server *server, void *request, bool may_retry)
         header->opcode == FUSE_INIT ? ((const struct fuse_init_in *)(header + 1))->flags : 0;
     current.may_retry = may_retry;
     current.wants_retry = false;
-    fuse_session_process_buf(server->session,
-                             &(struct fuse_buf){ .size = header->len, .mem = request });
+    fuse_session_process_buf(session, &(struct fuse_buf){ .size = header->len, .mem = request });
 }
 
 /* A removed file's room is free once the kernel forgets the file, and it lets later requests
  * overtake that news. So take all the news before telling anybody that the disk is full. */
-static void retry_after_forgets(struct server *server, int fd)
+static void retry_after_forgets(void)
 {
     g_autoptr(GPtrArray) waiting = g_ptr_array_new_with_free_func(g_free);
-    const struct fuse_in_header *header = (const void *)server->request;
+    const struct fuse_in_header *header = (const void *)incoming;
 
     do {
         if (header->opcode == FUSE_FORGET || header->opcode == FUSE_BATCH_FORGET)
-            process(server, server->request, false);
+            process(incoming, false);
         else
-            g_ptr_array_add(waiting, g_memdup2(server->request, header->len));
-    } while (waiting->len < MAX_READ_AHEAD &&
-             read_request(fd, server->request, sizeof(server->request), NULL) > 0);
+            g_ptr_array_add(waiting, g_memdup2(incoming, header->len));
+    } while (waiting->len < MAX_READ_AHEAD && read_incoming() > 0);
     for (size_t i = 0; i < waiting->len; i++)
-        process(server, waiting->pdata[i], false);
+        process(waiting->pdata[i], false);
 }
 
-static gboolean on_readable(int fd, GIOCondition condition, void *user)
+static void serve_one(void)
 {
-    struct server *server = user;
-    int64_t end = g_get_monotonic_time() + TURN_US;
+    ssize_t size = read_incoming();
 
-    do {
-        ssize_t size = read_request(fd, server->request, sizeof(server->request), NULL);
-
-        if (size > 0) {
-            process(server, server->request, true);
-            if (current.wants_retry)
-                retry_after_forgets(server, fd);
-        } else if (size < 0 && (errno == EAGAIN || errno == EINTR || errno == ENOENT)) {
-            break;
-        } else {
-            if (errno != ENODEV) /* which says that the mount is gone */
-                log_errno(-errno, "cannot read from /dev/fuse");
-            server->watch = 0;
-            fuse_session_destroy(g_steal_pointer(&server->session));
-            return G_SOURCE_REMOVE;
-        }
-    } while (g_get_monotonic_time() < end);
-    return G_SOURCE_CONTINUE;
+    if (size > 0) {
+        process(incoming, true);
+        if (current.wants_retry)
+            retry_after_forgets();
+    } else if (size == 0 || (errno != EAGAIN && errno != EINTR && errno != ENOENT)) {
+        if (errno != ENODEV) /* which says that the mount is gone */
+            log_errno(-errno, "cannot read from /dev/fuse");
+        server_stop();
+    }
 }
 
-int server_new(struct tree *tree, int fd, struct server **out, struct failure *failure)
+/* The main loop's poll. It serves requests until the loop has work of its own, since a turn of the
+ * loop for each would cost more than most requests do. */
+static int poll_and_serve(GPollFD *fds, unsigned count, int timeout_ms)
+{
+    g_autofree GPollFD *all = g_new(GPollFD, count + 1);
+    int ready;
+
+    memcpy(all, fds, count * sizeof(*fds));
+    all[count] = (GPollFD){ fuse_session_fd(session), G_IO_IN };
+    do {
+        ready = g_poll(all, count + 1, timeout_ms);
+        if (ready > 0 && all[count].revents != 0) {
+            ready--;
+            serve_one();
+        }
+    } while (ready == 0 && timeout_ms < 0 && session);
+    memcpy(fds, all, count * sizeof(*fds));
+    return ready;
+}
+
+int server_start(struct tree *tree, int fd, struct failure *failure)
 {
     static const struct fuse_custom_io io = { .writev = write_reply, .read = read_request };
     AUTO_CLOSE int device = fd;
@@ -132,30 +141,23 @@ int server_new(struct tree *tree, int fd, struct server **out, struct failure *f
     name_requests_add(&ops);
     file_requests_add(&ops);
 
-    struct fuse_session *session = fuse_session_new(&arguments, &ops, sizeof(ops), tree);
+    session = fuse_session_new(&arguments, &ops, sizeof(ops), tree);
     fuse_opt_free_args(&arguments);
     if (!session)
         return fail_errno(failure, -ENOMEM, "cannot start libfuse");
 
     int r = fuse_session_custom_io(session, &io, device);
     if (r < 0) {
-        fuse_session_destroy(session);
+        server_stop();
         return fail_errno(failure, r, "libfuse does not take the device");
     }
-
-    struct server *server = g_malloc(sizeof(*server));
-    server->session = session;
-    server->watch = g_unix_fd_add(take_fd(&device), G_IO_IN, on_readable, server);
-    *out = server;
+    take_fd(&device);
+    g_main_context_set_poll_func(NULL, poll_and_serve);
     return 0;
 }
 
-void server_free(struct server *server)
+void server_stop(void)
 {
-    if (!server)
-        return;
-    g_clear_handle_id(&server->watch, g_source_remove);
-    if (server->session)
-        fuse_session_destroy(server->session);
-    g_free(server);
+    g_main_context_set_poll_func(NULL, NULL);
+    g_clear_pointer(&session, fuse_session_destroy);
 }

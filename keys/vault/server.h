@@ -3,10 +3,8 @@
 
 #include "keys/vault/tree.h"
 
-struct server;
+/* Takes `fd`, even on failure, and borrows `tree`. Serves until the mount is gone. Call it once. */
+int server_start(struct tree *tree, int fd, struct failure *failure);
 
-/* Takes `fd`, even on failure, and borrows `tree`. Serves until the mount is gone. */
-int server_new(struct tree *tree, int fd, struct server **out, struct failure *failure);
-
-/* Closes the device: every request on the mount then fails. Takes NULL. */
-void server_free(struct server *server);
+/* Closes the device, if it is open: every request on the mount then fails. */
+void server_stop(void);
