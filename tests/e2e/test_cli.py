@@ -65,7 +65,7 @@ def test_typing_keys_clicks_and_scrolling_reach_the_page(cli, session, shop):
     cli.ok("type", "héllo, 世界", "--enter")
     reported(shop, {"text": "héllo, 世界"})
     cli.ok("type", session.id[:2], "--", "-5 --json")
-    assert "settled" in cli.json("key", "a", "b", "--repeat", "2")
+    cli.ok("key", "a", "b", "--repeat", "2")
     cli.ok("key", session.id[:4], "Enter")
     reported(shop, {"text": "-5 --jsonaabb"})
     (cli.folder / "text").write_text("from a file\r\n", encoding="utf-16")

@@ -90,6 +90,14 @@ def test_misuse_exits_2_with_advice_and_starts_nothing(tmp_path, args, said):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.parametrize("chords", [["a"], ["Tab", "Enter"]])
+def test_keys_wait_for_the_screen_to_settle(site, tmp_path, chords):
+    route = f"/v1/sessions/{'0' * 16}/actions"
+    site.pages[route] = "{}"
+    Cli(tmp_path, MAYFLY_URL=site.url, MAYFLY_TOKEN="t").ok("key", "0" * 16, *chords)
+    assert json.loads(site.wait_for(route).body)["settle"] is True
+
+
 def test_options_become_the_spec(sent):
     (sent.folder / "token").write_bytes("\ufeffs3cret \r\n".encode("utf-16-le"))
     assert sent(

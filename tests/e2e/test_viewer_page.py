@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -11,8 +10,9 @@ from datetime import datetime
 import pytest
 from PIL import Image
 
-from harness import MAYFLY, until
+from harness import until
 from harness.chromium import Chromium
+from harness.cli import Cli
 from harness.daemon import Daemon
 from harness.site import Site
 
@@ -178,6 +178,7 @@ def test_a_card_shows_the_request_and_only_a_reviewer_releases_it(view, session,
         tab.click("button", "Allow")
         assert site.wait_for("/pay").body.startswith(b"total=%E2%82%AC5")
         until(lambda: not tab.text(".approval"))
+        tab.wait_for_text(f"Allowed: POST {site.url}/pay", "#toast")
 
 
 def test_the_keyboard_alone_answers_takes_over_and_hands_back(view, session, site):
@@ -276,6 +277,21 @@ def test_a_live_token_sees_the_screen_alone_until_it_is_revoked(view, session):
         assert not tab.js("!!document.querySelector('canvas')")
 
 
+def test_a_frame_with_a_dead_token_asks_its_visitor_for_nothing(browser, session):
+    with browser.tab(f"{session.daemon.url}/view/{session.id}?embed=1#token=wrong") as tab:
+        tab.wait_for_text("This view is not available")
+        assert not tab.js("!!document.querySelector('input, code, .brand')")
+
+
+def test_a_receipts_risks_are_shown_in_words(browser, daemon):
+    payload = {"risks": [{"risk": "swap", "message": "Swap is not encrypted"}]}
+    with browser.tab(daemon.url) as tab:
+        tab.wait_for_text("needs a token")
+        api = f"{{get: async () => ({{payload: btoa('{json.dumps(payload)}')}})}}"
+        tab.js(f"import('/assets/notice.js').then(page => page.showClosed({api}, '1', ''))")
+        assert "Swap is not encrypted" in tab.text(".receipt")
+
+
 def test_a_takeover_and_the_timeline_survive_a_restart_of_the_daemon(view, session, site):
     with view(session) as tab:
         take_over(tab)
@@ -329,20 +345,27 @@ def test_closing_shows_the_receipt_and_a_kept_record_replays(browser, view, daem
         tab.click("dialog button", "Close session")
         tab.wait_for_text("This session has ended")
         tab.wait_for_text(session.id, ".receipt")
+        assert f"mayfly replay {session.id}" in tab.text()
         assert session.request("GET").status == 410
 
     record.write_bytes(session.request("GET", "/record", role="owner").ok().body)
-    with subprocess.Popen([MAYFLY, "replay", record, "--identity", identity], text=True,
-                          env={**os.environ, "MAYFLY_STATE_DIR": str(daemon.state)},
-                          stdout=subprocess.PIPE) as replay:
-        try:
-            link = next(word for line in replay.stdout for word in line.split() if "#token" in word)
-            with browser.tab(link) as tab:
-                tab.wait_for_text("Kept record", ".pill")
-                wait_for_colour(tab, RED, ".timeline img")
-                tab.click("[data-tone=step] .entry")
-                wait_for_colour(tab, RED, "video")
-                assert not {"Live", "Take over", "Close"} & set(tab.buttons())
+
+    @contextmanager
+    def replayed(state):
+        cli = Cli(tmp_path, MAYFLY_STATE_DIR=state)
+        with cli.running("replay", record, "--identity", identity) as replay:
+            with browser.tab(replay.stdout.readline().strip()) as tab:
+                yield tab
                 assert tab.faults() == []
-        finally:
-            replay.terminate()
+
+    with replayed(daemon.state) as tab:
+        tab.wait_for_text("Kept record", ".pill")
+        wait_for_colour(tab, RED, "video")
+        wait_for_colour(tab, RED, ".timeline img")
+        tab.js("document.querySelector('video').onseeked = () => window.moved = true")
+        tab.click("[data-tone=step] .entry")
+        until(lambda: tab.js("window.moved"))
+        wait_for_colour(tab, RED, "video")
+        assert not {"Live", "Take over", "Close"} & set(tab.buttons())
+    with replayed(tmp_path / "a host without the signer's key") as tab:
+        tab.wait_for_text("Unverified record", ".pill")

@@ -24,6 +24,8 @@ interface Status {
   watchers?: number;
   caller?: { role: string; name?: string };
   viewer_url?: string;
+  // Only from `mayfly replay`.
+  verified?: boolean;
 }
 
 interface Action {

@@ -1,6 +1,6 @@
 // A card for each approval that waits for a person.
 
-import { button, dialog, el, facts, setText } from "./dom.js";
+import { button, dialog, el, facts, setText, toast } from "./dom.js";
 import { clock } from "./words.js";
 
 const MAX_ANSWER = 1000;
@@ -70,6 +70,10 @@ class Card {
       if (event.detail > 1) return;
       const body = answer.value ? { decision, answer: answer.value } : { decision };
       await model.api.send("POST", path, { body }).finally(() => model.refresh());
+      // With no timeline, the card would only vanish.
+      if (!model.may("record")) {
+        toast(`${decision === "allow" ? "Allowed" : "Denied"}: ${approval.summary}`);
+      }
     };
 
     const { request, message, action } = approval;

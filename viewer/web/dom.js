@@ -2,6 +2,9 @@
 
 /** @typedef {Node | string | false | null | undefined} Child */
 
+/** Whether this is a frame of someone's own page. */
+export const embedded = new URLSearchParams(location.search).get("embed") === "1";
+
 const TOAST_MS = 6000;
 
 // Control characters, and those that reorder text, could make a request read as another.

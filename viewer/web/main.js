@@ -1,11 +1,10 @@
 // Finds the token and chooses the page: the list of sessions at /, one session at /view/ID.
 
 import { Api } from "./api.js";
+import { embedded } from "./dom.js";
 import { showList } from "./list.js";
 import { askForToken } from "./notice.js";
 import { showSession } from "./session.js";
-
-const embedded = new URLSearchParams(location.search).get("embed") === "1";
 
 /**
  * A link's token moves from the address bar, where a shared screen would show it, to this tab's
@@ -33,5 +32,5 @@ document.body.classList.toggle("embedded", embedded);
 addEventListener("hashchange", () => location.reload());
 // Any other character could go neither in a header nor in a subprotocol.
 if (!token || !/^[\w.~+-]+$/.test(token)) askForToken("This page needs a token.");
-else if (id) showSession(new Api(token, `/v1/sessions/${id}`), id, embedded);
+else if (id) showSession(new Api(token, `/v1/sessions/${id}`), id);
 else showList(new Api(token, "/v1/sessions"));

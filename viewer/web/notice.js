@@ -1,7 +1,7 @@
 // Pages that stand in for a session: a missing token, a refusal, an ending.
 
 import { messageOf, sleep, statusOf } from "./api.js";
-import { brand, button, el, facts, save, showPage } from "./dom.js";
+import { brand, button, el, embedded, facts, save, showPage } from "./dom.js";
 
 const RECEIPT_TRIES = 120;
 const RECEIPT_RETRY_MS = 500;
@@ -14,12 +14,14 @@ export function showNotice(title, ...content) {
   const heading = el("h1", { tabindex: "-1" }, title);
   for (const open of document.querySelectorAll("dialog")) open.close();
   document.title = `${title} · Mayfly`;
-  showPage(el("main", "notice", brand(), heading, ...content));
+  showPage(el("main", "notice", !embedded && brand(), heading, ...content));
   if (document.hasFocus()) heading.focus();
 }
 
 /** @param {string} why */
 export function askForToken(why) {
+  // A visitor of someone's page has neither a token to paste nor our command line.
+  if (embedded) return showNotice("This view is not available", el("p", {}, why));
   const field = el("input", { type: "password", "aria-label": "Token", placeholder: "Token",
     required: "", autocomplete: "off" });
   const form = el("form", "row", field, el("button", "primary", "Open"));
@@ -41,7 +43,7 @@ export function askForToken(why) {
  */
 function flatten(value, name = "") {
   if (value === null) return [];
-  if (Array.isArray(value)) return value.length ? [[name, value.join(", ")]] : [];
+  if (Array.isArray(value)) return value.flatMap((item) => flatten(item, name));
   if (typeof value !== "object") return [[name, String(value)]];
   return Object.entries(value).flatMap(([key, inner]) =>
     flatten(inner, `${name} ${key.replaceAll("_", " ")}`.trim()));
@@ -77,10 +79,15 @@ export async function showClosed(api, id, reason) {
   const receipt = await fetchReceipt(api);
   if (!receipt) return;
   const bytes = Uint8Array.from(atob(receipt.payload), (c) => c.charCodeAt(0));
+  const payload = JSON.parse(new TextDecoder().decode(bytes));
   const name = `${id}.receipt.json`;
+  if (payload.record?.kept && !embedded) {
+    receiptBox.before(el("p", {}, "Its record is kept: ",
+      el("code", {}, `mayfly replay ${id}`), " shows it."));
+  }
   receiptBox.append(
     el("h2", {}, "Signed receipt"),
-    facts(flatten(JSON.parse(new TextDecoder().decode(bytes)))),
+    facts(flatten(payload)),
     el("p", {}, "This page does not check the signature. ",
       el("code", {}, `mayfly verify ${name}`), " does."),
     button("Save receipt", () => save(new Blob([JSON.stringify(receipt)]), name), "primary"),

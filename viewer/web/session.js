@@ -2,7 +2,7 @@
 
 import { messageOf, sleep, statusOf } from "./api.js";
 import { approvalsPanel } from "./approvals.js";
-import { el, showPage } from "./dom.js";
+import { el, embedded, showPage } from "./dom.js";
 import { detailsPanel, networkPanel, tabs } from "./panels.js";
 import { header } from "./header.js";
 import { FINAL, Model, readStatus } from "./model.js";
@@ -41,9 +41,8 @@ function layOut(model) {
 /**
  * @param {import("./api.js").Api} api
  * @param {string} id
- * @param {boolean} embedded
  */
-export async function showSession(api, id, embedded) {
+export async function showSession(api, id) {
   /** @type {Status | undefined} */
   let status;
   while (!status) {

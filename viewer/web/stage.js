@@ -40,7 +40,8 @@ export class Stage {
     this.node.style.setProperty("--ratio", String(width / height));
     this.node.style.setProperty("--width", `${width}px`);
     this.#setMode(live ? "live" : "replay");
-    if (!live) this.replayFrom(0);
+    // A kept record opens on its last screen, which the bar names. Its first is an empty desktop.
+    if (!live) this.replayFrom(Infinity);
     if (player) player.onPass = (event) => this.#mark(event);
     model.onEvent((event) => this.#follow(event));
     model.onStatus(() => this.#update());

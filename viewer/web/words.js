@@ -22,7 +22,9 @@ export function count(n, noun) {
  * @returns {[string, string]}
  */
 export function describeState(status) {
-  if (status.state === "replay") return ["Kept record", "quiet"];
+  if (status.state === "replay") {
+    return status.verified ? ["Kept record", "quiet"] : ["Unverified record", "bad"];
+  }
   if (status.takeover) return [status.takeover.yours ? "You have control" : "Taken over", "human"];
   if (status.pending_approvals?.length) return ["Needs approval", "ask"];
   if (status.state === "running") return ["Live", "good"];

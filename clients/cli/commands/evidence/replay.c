@@ -144,14 +144,17 @@ static json_t *last_page(const GString *events)
 }
 
 /* The session's status, as far as its log and its receipt tell. */
-static json_t *build_status(const char *id, const struct unsealed *record, json_t *payload)
+static json_t *build_status(const char *id, const struct unsealed *record,
+                            const struct verdict *verdict)
 {
+    json_t *payload = verdict->payload;
+    bool verified = payload && json_array_size(verdict->survey.problems) == 0;
     json_auto_t *first = json_loads(record->events->str, JSON_DISABLE_EOF_CHECK, NULL);
     json_t *spec = json_object_get(first, "spec");
     json_t *status = json_pack(
         "{s:s, s:s, s:{s:s}, s:b, s:O*, s:O*, s:I}", "id", id, "state", "replay", "caller", "role",
-        "watch", "verified", payload != NULL, "created_at", json_object_get(first, "time"),
-        "closed_at", json_object_get(payload, "closed_at"), "t_ms", (json_int_t)record->end_ms);
+        "watch", "verified", verified, "created_at", json_object_get(first, "time"), "closed_at",
+        json_object_get(payload, "closed_at"), "t_ms", (json_int_t)record->end_ms);
 
     for (const char *const *name =
              NAMES("screen", "labels", "network", "grants", "locale", "timezone");
@@ -177,7 +180,7 @@ static int serve(const struct invocation *invocation, const struct verdict *verd
     g_autofree char *base = g_strconcat("/v1/sessions/", id, NULL);
     g_autofree char *url = g_strdup_printf("http://127.0.0.1:%d/view/%s#token=%s", port, id, token);
     g_autoptr(GBytes) video = unseal_video(record, failure);
-    json_auto_t *status = build_status(id, record, verdict->payload);
+    json_auto_t *status = build_status(id, record, verdict);
     struct replay replay = { record, video, status, base, credentials };
     g_autoptr(SoupServer) server = soup_server_new(NULL, NULL);
     bool done = false;
