@@ -1,6 +1,7 @@
 """deploy/package. tests/deploy/run installs what it makes; this only looks inside."""
 
 import os
+import re
 import subprocess
 
 import pytest
@@ -44,6 +45,12 @@ def test_it_holds_every_program_and_all_data(root):
         "lib/systemd/system/mayfly-sessions.service",
         "etc/default/mayfly",
     }
+
+
+def test_its_docs_link_only_to_what_it_holds(root):
+    links = [page.parent / link for page in (root / "usr/share/doc/mayfly").rglob("*.md")
+             for link in re.findall(r"\]\((?!https?:)([^)#\s]+)", page.read_text())]
+    assert links and [link for link in links if not link.exists()] == []
 
 
 def test_all_may_read_its_files_and_none_is_set_id_or_open_to_writing(root):
