@@ -8,11 +8,11 @@
 #include "common/confine.h"
 #include "common/fields.h"
 #include "common/text.h"
-#include "viewer/server/clipboard.h"
-#include "viewer/server/picture.h"
-#include "viewer/server/recorder.h"
-#include "viewer/server/watcher.h"
-#include "viewer/video_stream.h"
+#include "viewer/live/clipboard.h"
+#include "viewer/live/watcher.h"
+#include "viewer/mux/video_stream.h"
+#include "viewer/recorder/picture.h"
+#include "viewer/recorder/recorder.h"
 
 enum {
     MAX_WATCHERS = 32,

@@ -6,7 +6,7 @@
 #include "guest-agent/shared/image/frame.h"
 #include "guest-agent/shared/image/tiles.h"
 #include "tests/fuzz/support/frames.h"
-#include "viewer/server/scene.h"
+#include "viewer/scene/scene.h"
 
 enum {
     WIDTH = 100,

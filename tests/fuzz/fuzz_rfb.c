@@ -7,8 +7,8 @@
 #include "common/fields.h"
 #include "common/io.h"
 #include "tests/fuzz/support/input.h"
-#include "viewer/server/clipboard.h"
-#include "viewer/server/watcher.h"
+#include "viewer/live/clipboard.h"
+#include "viewer/live/watcher.h"
 
 enum {
     WIDTH = 100,

@@ -5,7 +5,7 @@
 
 #include "tests/fuzz/support/input.h"
 #include "viewer/mux/mux.h"
-#include "viewer/video_stream.h"
+#include "viewer/mux/video_stream.h"
 
 enum {
     MAX_ENCODED_SIDE = 256 /* an ending is encoded, which takes long at the largest sizes */

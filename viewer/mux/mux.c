@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "viewer/mux/repeat.h"
+#include "viewer/mux/video_stream.h"
 #include "viewer/mux/webm.h"
-#include "viewer/video_stream.h"
 
 struct entry {
     struct webm_frame frame;

@@ -1,4 +1,4 @@
-#include "viewer/server/greeting.h"
+#include "viewer/live/greeting.h"
 
 #include <poll.h>
 #include <string.h>
@@ -6,7 +6,7 @@
 
 #include "common/clock.h"
 #include "common/io.h"
-#include "viewer/server/vnc.h"
+#include "viewer/live/vnc.h"
 
 enum {
     PATIENCE_MS = 120000, /* a person may be typing the password */

@@ -1,4 +1,4 @@
-#include "viewer/server/clipboard.h"
+#include "viewer/live/clipboard.h"
 
 #include <string.h>
 #include <zlib.h>

@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "viewer/server/scene.h"
+#include "viewer/scene/scene.h"
 
 struct watcher;
 

@@ -1,4 +1,4 @@
-#include "viewer/server/watcher.h"
+#include "viewer/live/watcher.h"
 
 #include <poll.h>
 #include <sys/eventfd.h>
@@ -6,10 +6,10 @@
 
 #include "common/clock.h"
 #include "guest-agent/shared/image/tiles.h"
-#include "viewer/server/clipboard.h"
-#include "viewer/server/greeting.h"
-#include "viewer/server/outbox.h"
-#include "viewer/server/rfb_link.h"
+#include "viewer/live/clipboard.h"
+#include "viewer/live/greeting.h"
+#include "viewer/live/outbox.h"
+#include "viewer/live/rfb_link.h"
 
 enum {
     UPDATE_GAP_MS = 16, /* the first change goes at once, a stream of them at this pace */

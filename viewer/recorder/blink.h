@@ -1,7 +1,7 @@
 /* Tells a blinking caret from news, so that a still page with a focused field records nothing. */
 #pragma once
 
-#include "viewer/server/scene.h"
+#include "viewer/scene/scene.h"
 
 enum {
     BLINK_MAX_WIDTH = 3,

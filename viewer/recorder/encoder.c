@@ -1,11 +1,11 @@
-#include "viewer/server/encoder.h"
+#include "viewer/recorder/encoder.h"
 
 #include <libyuv/convert.h>
 #include <string.h>
 #include <vpx/vp8cx.h>
 #include <vpx/vpx_encoder.h>
 
-#include "viewer/video_stream.h"
+#include "viewer/mux/video_stream.h"
 
 enum {
     QUANTIZER = 18, /* of 63 */

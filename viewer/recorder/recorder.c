@@ -1,12 +1,12 @@
 /* One frame at a time goes from the main loop (load) to a worker (encode) and back (append). */
-#include "viewer/server/recorder.h"
+#include "viewer/recorder/recorder.h"
 
 #include <malloc.h>
 #include <sys/resource.h>
 
 #include "common/clock.h"
-#include "viewer/server/blink.h"
-#include "viewer/server/encoder.h"
+#include "viewer/recorder/blink.h"
+#include "viewer/recorder/encoder.h"
 
 enum {
     GATHER_MS = 40, /* an action's pointer move and repaint share a frame */

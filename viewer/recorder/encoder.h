@@ -3,7 +3,7 @@
 #pragma once
 
 #include "guest-agent/shared/image/tiles.h"
-#include "viewer/server/scene.h"
+#include "viewer/scene/scene.h"
 
 struct encoder;
 

@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-#include "viewer/server/vnc.h"
+#include "viewer/live/vnc.h"
 
 enum {
     CLIPBOARD_MAX_BYTES = 1 << 20

@@ -1,4 +1,4 @@
-#include "viewer/server/scene.h"
+#include "viewer/scene/scene.h"
 
 #include <string.h>
 

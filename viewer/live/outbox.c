@@ -1,4 +1,4 @@
-#include "viewer/server/outbox.h"
+#include "viewer/live/outbox.h"
 
 #include <glib.h>
 #include <stdbool.h>

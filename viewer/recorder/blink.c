@@ -1,4 +1,4 @@
-#include "viewer/server/blink.h"
+#include "viewer/recorder/blink.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/channel.h"
-#include "viewer/server/scene.h"
+#include "viewer/scene/scene.h"
 
 struct recorder;
 

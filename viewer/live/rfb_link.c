@@ -1,4 +1,4 @@
-#include "viewer/server/rfb_link.h"
+#include "viewer/live/rfb_link.h"
 
 #include <fcntl.h>
 #include <glib-unix.h>

@@ -1,4 +1,4 @@
-#include "viewer/server/picture.h"
+#include "viewer/recorder/picture.h"
 
 #include <libyuv/scale_argb.h>
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "guest-agent/shared/image/image.h"
-#include "viewer/server/vnc.h"
+#include "viewer/live/vnc.h"
 
 /* `fd` and `canvas` are lent. The caller sets the screen's input hooks. NULL on failure. */
 rfbClientPtr rfb_link_new(int fd, struct image canvas);
