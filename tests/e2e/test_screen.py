@@ -1,9 +1,12 @@
 """Screenshots, the live view and the recording, through the public API and real Chromium."""
 
 import base64
+import ctypes
 import io
 import itertools
+import os
 import random
+import socket
 import time
 
 import pytest
@@ -17,6 +20,7 @@ from harness.vnc import Vnc
 NOISE = Image.frombytes("RGB", (333, 211), random.Random(1).randbytes(333 * 211 * 3))
 CLICK = {"type": "click", "x": 420, "y": 310}
 BLUE = (0, 0, 255)
+PIDFD_GETFD = 438
 
 PAGES = {
     "/noise": "<body style='margin:0;background:#00f'><img src=/noise.png>",
@@ -215,6 +219,25 @@ def test_a_stalled_viewer_holds_up_neither_agent_nor_watchers_nor_close(daemon, 
                 colours.add(vnc.image.getpixel((900, 600)))
             assert "signature" in busy.close().ok().json
             assert vnc.closed.wait(30)
+
+
+def test_the_live_view_does_not_wait_for_acknowledgements_to_send(daemon, session):
+    def no_delay(pidfd, fd):
+        """Of the daemon's descriptor, if that is the other end of ours."""
+        copy = ctypes.CDLL(None).syscall(PIDFD_GETFD, pidfd, int(fd), 0)
+        try:
+            with socket.fromfd(copy, socket.AF_INET, socket.SOCK_STREAM) as theirs:
+                if theirs.getpeername() == vnc.stream.web.sock.getsockname():
+                    return theirs.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
+        except OSError:
+            return None
+        finally:
+            os.closerange(copy, copy + 1)
+
+    with Vnc.open(session) as vnc, open(os.pidfd_open(daemon.process.pid)) as process:
+        vnc.frame()
+        assert any(no_delay(process.fileno(), fd)
+                   for fd in os.listdir(f"/proc/{daemon.process.pid}/fd"))
 
 
 def test_the_recording_is_legible_and_does_not_grow_beside_a_blinking_caret(session, show):

@@ -1,6 +1,8 @@
 #include "sessiond/api/http/upgraded.h"
 
 #include <gnutls/gnutls.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <string.h>
 
@@ -160,6 +162,8 @@ static void on_upgraded(void *handler, struct MHD_Connection *connection, void *
     g_autoptr(GBytes) early = g_bytes_new(bytes, size);
     struct serving serving = { request, (upgraded_handler *)handler, early, -1 };
 
+    /* The library turned this off. Without it, the end of a burst waits 40 ms for a delayed ACK. */
+    setsockopt(request_socket(request), IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
     if (host.tls_cert_pem)
         serve_under_tls(&serving);
     else
