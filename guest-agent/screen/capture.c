@@ -11,7 +11,7 @@
 
 enum {
     DEPTH = 24,
-    MAX_AREAS = 16, /* past this, one fetch of their extent is cheaper */
+    MAX_AREAS = 16, /* past this, one look at their extent is cheaper */
     EVENT_TYPE = 0x7f,
 };
 
@@ -20,7 +20,8 @@ struct capture {
     xcb_window_t root;
     xcb_damage_damage_t damage;
     xcb_xfixes_region_t region;
-    xcb_shm_seg_t segment;
+    xcb_pixmap_t pixmap; /* whose pixels are those of `image` */
+    xcb_gcontext_t copier;
     uint8_t cursor_event;
     capture_event *on_news;
     struct image image;
@@ -79,27 +80,15 @@ static void list_areas(GArray *areas, const xcb_xfixes_fetch_region_reply_t *reg
     }
 }
 
-/* X packs the rows that it writes, so only whole rows land where they belong in the image. */
-static int fetch_rows(struct capture *capture, const struct rect *areas, size_t count)
+/* Damage is cleared before the pixels are copied, so what is drawn between is reported again. */
+static xcb_void_cookie_t copy_damaged(struct capture *capture)
 {
-    xcb_shm_get_image_cookie_t fetches[MAX_AREAS];
-    struct image image = capture->image;
-    size_t sent = 0;
-    int r = 0;
+    xcb_connection_t *x = capture->x;
 
-    for (size_t i = 0; i < count; i++) {
-        if (i > 0 && areas[i].y == areas[i - 1].y) /* a region's neighbours share their rows */
-            continue;
-        fetches[sent++] = xcb_shm_get_image(
-            capture->x, capture->root, 0, (int16_t)areas[i].y, image.width, areas[i].height,
-            UINT32_MAX, XCB_IMAGE_FORMAT_Z_PIXMAP, capture->segment,
-            (uint32_t)((size_t)areas[i].y * image.stride * sizeof(uint32_t)));
-    }
-    for (size_t i = 0; i < sent; i++) {
-        g_autofree void *reply = xcb_shm_get_image_reply(capture->x, fetches[i], NULL);
-        r = reply ? r : -EPIPE;
-    }
-    return r;
+    xcb_damage_subtract(x, capture->damage, XCB_NONE, capture->region);
+    xcb_xfixes_set_gc_clip_region(x, capture->copier, capture->region, 0, 0);
+    return xcb_copy_area_checked(x, capture->root, capture->pixmap, capture->copier, 0, 0, 0, 0,
+                                 capture->image.width, capture->image.height);
 }
 
 /* Returns whether there was a shape to get: X has none until a client sets one. */
@@ -134,22 +123,17 @@ int capture_update(struct capture *capture, struct capture_news *news)
 {
     xcb_connection_t *x = capture->x;
     struct pointer *pointer = &capture->pointer;
-
-    /* Damage is cleared before the pixels are read, so what is drawn between is reported again. */
-    xcb_damage_subtract(x, capture->damage, XCB_NONE, capture->region);
+    xcb_void_cookie_t copied = copy_damaged(capture);
     xcb_xfixes_fetch_region_cookie_t region_asked = xcb_xfixes_fetch_region(x, capture->region);
     xcb_query_pointer_cookie_t place_asked = xcb_query_pointer(x, capture->root);
     g_autofree xcb_xfixes_fetch_region_reply_t *region =
         xcb_xfixes_fetch_region_reply(x, region_asked, NULL);
     g_autofree xcb_query_pointer_reply_t *place = xcb_query_pointer_reply(x, place_asked, NULL);
+    g_autofree xcb_generic_error_t *error = xcb_request_check(x, copied);
 
-    if (!region || !place)
+    if (!region || !place || error)
         return -EPIPE;
     list_areas(capture->areas, region, image_bounds(capture->image));
-
-    int r = fetch_rows(capture, (const struct rect *)capture->areas->data, capture->areas->len);
-    if (r < 0)
-        return r;
     take_events(capture, xcb_poll_for_queued_event);
     *news = (struct capture_news){
         .areas = capture->areas,
@@ -189,14 +173,23 @@ static int greet_extensions(struct capture *capture, struct failure *failure)
 /* A System V segment could be overwritten by any X client. A memfd is the server's and ours. */
 static int share_image(struct capture *capture, const xcb_screen_t *screen, struct failure *failure)
 {
+    xcb_connection_t *x = capture->x;
     int fd = frame_create(screen->width_in_pixels, screen->height_in_pixels, &capture->image);
 
     if (fd < 0)
         return fail_errno(failure, fd, "cannot make memory for the screen");
-    capture->segment = xcb_generate_id(capture->x);
 
+    xcb_shm_seg_t segment = xcb_generate_id(x);
+    capture->pixmap = xcb_generate_id(x);
+    capture->copier = xcb_generate_id(x);
+    xcb_shm_attach_fd(x, segment, fd, false);
+    xcb_shm_create_pixmap(x, capture->pixmap, capture->root, capture->image.width,
+                          capture->image.height, DEPTH, segment, 0);
+
+    const uint32_t settings[] = { XCB_SUBWINDOW_MODE_INCLUDE_INFERIORS, false };
     g_autofree xcb_generic_error_t *error = xcb_request_check(
-        capture->x, xcb_shm_attach_fd_checked(capture->x, capture->segment, fd, false));
+        x, xcb_create_gc_checked(x, capture->copier, capture->pixmap,
+                                 XCB_GC_SUBWINDOW_MODE | XCB_GC_GRAPHICS_EXPOSURES, settings));
     return error ? fail_errno(failure, -EIO, "the X server cannot share memory") : 0;
 }
 
