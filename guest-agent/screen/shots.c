@@ -15,7 +15,7 @@ struct shots *shots_new(struct image frame, const struct pointer *pointer)
     struct shots *shots = g_new(struct shots, 1);
     struct shot_options whole = { SHOT_PNG, image_bounds(frame), frame.width, frame.height };
 
-    *shots = (struct shots){ frame, pointer, png_new(frame.height), whole };
+    *shots = (struct shots){ frame, pointer, png_new(frame), whole };
     return shots;
 }
 
@@ -38,13 +38,13 @@ static GBytes *render(struct shots *shots, const struct shot_options *options)
     struct image image = image_crop(shots->frame, options->region);
 
     if (options->cursor) {
-        painted = image_new(image.width, image.height);
+        painted = image_new_resident(image.width, image.height);
         image_copy(painted, image);
         pointer_paint(shots->pointer, painted, options->region.x, options->region.y);
         image = painted;
     }
     if (options->width != image.width || options->height != image.height) {
-        scaled = image_new(options->width, options->height);
+        scaled = image_new_resident(options->width, options->height);
         image_scale(scaled, image);
         image = scaled;
     }
@@ -52,7 +52,7 @@ static GBytes *render(struct shots *shots, const struct shot_options *options)
         return image_jpeg(image, options->quality);
     if (!painted.pixels && !scaled.pixels &&
         rect_equal(options->region, image_bounds(shots->frame)))
-        return png_encode(shots->png, image);
+        return png_encode(shots->png);
     return image_png(image);
 }
 

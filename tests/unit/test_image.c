@@ -64,7 +64,8 @@ static void assert_png_shows(GBytes *file, struct image image)
 
 static void png_is_exact_for_flat_noisy_and_smooth_pictures_of_any_size(void **state)
 {
-    static const int sizes[][2] = { { 1, 1 }, { 3, 32 }, { 17, 33 }, { 4096, 65 }, { 1, 4096 } };
+    static const int sizes[][2] = { { 1, 1 },     { 3, 32 },   { 17, 33 },
+                                    { 4096, 65 }, { 1, 4096 }, { 641, 803 } };
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
 
     for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++) {
@@ -88,7 +89,7 @@ static void png_is_never_stale_whichever_rows_change(void **state)
 {
     AUTO_IMAGE struct image image = image_new(9, 100);
     g_autoptr(GRand) random = g_rand_new_with_seed(2);
-    struct png *png = png_new(image.height);
+    struct png *png = png_new(image);
 
     for (int y = 0; y < image.height; y++) {
         struct rect area = { 2, y, 5, MIN(1 + y % 3, image.height - y) };
@@ -96,7 +97,7 @@ static void png_is_never_stale_whichever_rows_change(void **state)
         scribble(image_crop(image, area), random);
         png_invalidate(png, area);
 
-        g_autoptr(GBytes) file = png_encode(png, image);
+        g_autoptr(GBytes) file = png_encode(png);
         assert_png_shows(file, image);
     }
     png_free(png);
@@ -105,13 +106,13 @@ static void png_is_never_stale_whichever_rows_change(void **state)
 static void png_keeps_the_bands_that_did_not_change(void **state)
 {
     AUTO_IMAGE struct image image = image_new(9, 100);
-    struct png *png = png_new(image.height);
-    g_autoptr(GBytes) before = png_encode(png, image);
+    struct png *png = png_new(image);
+    g_autoptr(GBytes) before = png_encode(png);
 
     image_row(image, 99)[0] = COLOUR;
     png_invalidate(png, (struct rect){ 0, 0, 1, 1 });
 
-    g_autoptr(GBytes) after = png_encode(png, image);
+    g_autoptr(GBytes) after = png_encode(png);
     assert_true(g_bytes_equal(before, after));
     png_free(png);
 }

@@ -8,15 +8,25 @@ enum {
     FULL_CHROMA_QUALITY = 90 /* from here on, halved chroma would be the largest loss */
 };
 
-struct image image_new(int width, int height)
+static struct image map_image(int width, int height, int flags)
 {
     struct image image = { NULL, width, height, width };
 
-    image.pixels =
-        mmap(NULL, image_bytes(image), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    image.pixels = mmap(NULL, image_bytes(image), PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
     if (image.pixels == MAP_FAILED)
         g_error("no memory for a picture of %dx%d", width, height);
     return image;
+}
+
+struct image image_new(int width, int height)
+{
+    return map_image(width, height, 0);
+}
+
+struct image image_new_resident(int width, int height)
+{
+    return map_image(width, height, MAP_POPULATE);
 }
 
 void image_clear(struct image *image)

@@ -23,6 +23,9 @@ struct image {
 
 /* Black. Its memory is taken as it is touched, and goes back to the system with image_clear. */
 struct image image_new(int width, int height);
+/* The same for a picture that will be written whole: its memory is taken at once, which is cheaper.
+ */
+struct image image_new_resident(int width, int height);
 void image_clear(struct image *image);
 
 static inline uint32_t *image_row(struct image image, int y)

@@ -5,11 +5,15 @@
 #include <isa-l/crc.h>
 #include <isa-l/igzip_lib.h>
 #include <libyuv/convert_from_argb.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <zlib.h>
 
+#include "guest-agent/shared/image/tandem.h"
+
 enum {
     BAND_ROWS = 32,
+    BANDS_FOR_TWO = 4, /* fewer do not repay the waking of a second thread */
     RGB = 3,
     FILTER_NONE = 0,
     FILTER_UP = 2,
@@ -26,11 +30,7 @@ struct band {
     size_t filtered_size;
 };
 
-struct png {
-    int band_count;
-    struct band bands[];
-};
-
+/* One thread's. */
 struct workspace {
     struct isal_zstream stream;
     uint8_t level_buffer[ISAL_DEF_LVL1_DEFAULT];
@@ -39,12 +39,33 @@ struct workspace {
     uint8_t memory[];
 };
 
-struct png *png_new(int height)
+struct png {
+    struct image image;
+    struct workspace *workspaces[TANDEM_LANES]; /* kept, since fresh memory is slow to touch */
+    atomic_int next_band;
+    int band_count;
+    struct band bands[];
+};
+
+static struct workspace *workspace_new(int width)
 {
-    int count = (height + BAND_ROWS - 1) / BAND_ROWS;
+    size_t part = ((size_t)width * RGB + 1) * BAND_ROWS + DEFLATE_SLACK;
+    struct workspace *work = g_malloc(sizeof(*work) + 2 * part);
+
+    work->filtered = work->memory;
+    work->deflated = work->filtered + part;
+    return work;
+}
+
+struct png *png_new(struct image image)
+{
+    int count = (image.height + BAND_ROWS - 1) / BAND_ROWS;
     struct png *png = g_malloc0(sizeof(*png) + count * sizeof(struct band));
 
+    png->image = image;
     png->band_count = count;
+    for (int lane = 0; lane < TANDEM_LANES; lane++)
+        png->workspaces[lane] = workspace_new(image.width);
     return png;
 }
 
@@ -52,6 +73,8 @@ void png_free(struct png *png)
 {
     for (int i = 0; png && i < png->band_count; i++)
         g_clear_pointer(&png->bands[i].chunk, g_byte_array_unref);
+    for (int lane = 0; png && lane < TANDEM_LANES; lane++)
+        g_free(png->workspaces[lane]);
     g_free(png);
 }
 
@@ -78,16 +101,6 @@ static void append_chunk(GByteArray *out, const char type[static 4], const void 
     append_number(out, crc32_gzip_refl(0, out->data + out->len - size - 4, size + 4));
 }
 
-static struct workspace *workspace_new(int width)
-{
-    size_t part = ((size_t)width * RGB + 1) * BAND_ROWS + DEFLATE_SLACK;
-    struct workspace *work = g_malloc(sizeof(*work) + 2 * part);
-
-    work->filtered = work->memory;
-    work->deflated = work->filtered + part;
-    return work;
-}
-
 VECTORIZED static void subtract(uint8_t *restrict row, const uint8_t *restrict above, size_t size)
 {
     for (size_t i = 0; i < size; i++)
@@ -96,15 +109,15 @@ VECTORIZED static void subtract(uint8_t *restrict row, const uint8_t *restrict a
 
 /* Differences from the row above shrink a photograph, whose steps are mostly gentle, but text
  * compresses better as it is. Samples the green channel. */
-static bool is_smooth(struct image band)
+static bool is_smooth(const uint8_t *rows, size_t stride, int height)
 {
     int balance = 0;
 
-    for (int y = 1; y < band.height; y += SAMPLE_EVERY) {
-        const uint32_t *row = image_row(band, y), *above = image_row(band, y - 1);
+    for (int y = 1; y < height; y += SAMPLE_EVERY) {
+        const uint8_t *row = rows + y * stride, *above = row - stride;
 
-        for (int x = 0; x < band.width; x += SAMPLE_EVERY) {
-            int step = abs((int)(row[x] >> 8 & UINT8_MAX) - (int)(above[x] >> 8 & UINT8_MAX));
+        for (size_t green = 2; green < stride; green += (size_t)SAMPLE_EVERY * RGB) {
+            int step = abs(row[green] - above[green]);
             balance += (step > 0) - 2 * (step > GENTLE_STEP);
         }
     }
@@ -115,10 +128,11 @@ static bool is_smooth(struct image band)
 static size_t filter_band(struct workspace *work, struct image band)
 {
     size_t size = (size_t)band.width * RGB, stride = size + 1;
-    bool smooth = is_smooth(band);
 
     ARGBToRAW((const uint8_t *)band.pixels, band.stride * (int)sizeof(uint32_t), work->filtered + 1,
               (int)stride, band.width, band.height);
+
+    bool smooth = is_smooth(work->filtered, stride, band.height);
     for (int y = band.height - 1; y >= 0; y--) {
         uint8_t *row = work->filtered + y * stride;
 
@@ -129,7 +143,8 @@ static size_t filter_band(struct workspace *work, struct image band)
     return stride * band.height;
 }
 
-static bool encode_band(struct band *band, struct workspace *work, struct image image, int top)
+/* Leaves the band stale if the compressor fails. */
+static void encode_band(struct band *band, struct workspace *work, struct image image, int top)
 {
     struct isal_zstream *stream = &work->stream;
     struct rect rows = { 0, top, image.width, MIN(BAND_ROWS, image.height - top) };
@@ -145,13 +160,34 @@ static bool encode_band(struct band *band, struct workspace *work, struct image 
     stream->next_out = work->deflated;
     stream->avail_out = (uint32_t)size + DEFLATE_SLACK;
     if (isal_deflate_stateless(stream) != COMP_OK)
-        return false;
+        return;
 
     band->chunk = g_byte_array_sized_new(stream->total_out + CHUNK_OVERHEAD);
     append_chunk(band->chunk, "IDAT", work->deflated, stream->total_out);
     band->adler = isal_adler32(1, work->filtered, size);
     band->filtered_size = size;
-    return true;
+}
+
+static void encode_bands(int lane, void *job)
+{
+    struct png *png = job;
+
+    for (int i; (i = png->next_band++) < png->band_count;)
+        if (!png->bands[i].chunk)
+            encode_band(&png->bands[i], png->workspaces[lane], png->image, i * BAND_ROWS);
+}
+
+static void encode_stale(struct png *png)
+{
+    int stale = 0;
+
+    for (int i = 0; i < png->band_count; i++)
+        stale += !png->bands[i].chunk;
+    png->next_band = 0;
+    if (stale >= BANDS_FOR_TWO)
+        tandem_run(encode_bands, png);
+    else
+        encode_bands(0, png);
 }
 
 static void append_start(GByteArray *file, struct image image)
@@ -179,23 +215,23 @@ static void append_end(GByteArray *file, uint32_t adler)
     append_chunk(file, "IEND", "", 0);
 }
 
-GBytes *png_encode(struct png *png, struct image image)
+GBytes *png_encode(struct png *png)
 {
-    g_autofree struct workspace *work = workspace_new(image.width);
     unsigned size = FILE_OVERHEAD;
     uLong adler = 1;
 
+    encode_stale(png);
     for (int i = 0; i < png->band_count; i++) {
         struct band *band = &png->bands[i];
 
-        if (!band->chunk && !encode_band(band, work, image, i * BAND_ROWS))
+        if (!band->chunk)
             return NULL;
         size += band->chunk->len;
         adler = adler32_combine(adler, band->adler, (z_off_t)band->filtered_size);
     }
 
     GByteArray *file = g_byte_array_sized_new(size);
-    append_start(file, image);
+    append_start(file, png->image);
     for (int i = 0; i < png->band_count; i++)
         g_byte_array_append(file, png->bands[i].chunk->data, png->bands[i].chunk->len);
     append_end(file, (uint32_t)adler);
@@ -204,8 +240,8 @@ GBytes *png_encode(struct png *png, struct image image)
 
 GBytes *image_png(struct image image)
 {
-    struct png *png = png_new(image.height);
-    GBytes *file = png_encode(png, image);
+    struct png *png = png_new(image);
+    GBytes *file = png_encode(png);
 
     png_free(png);
     return file;
