@@ -11,8 +11,9 @@
 #include "viewer/live/clipboard.h"
 #include "viewer/live/watcher.h"
 #include "viewer/mux/video_stream.h"
-#include "viewer/recorder/picture.h"
+#include "viewer/recorder/background.h"
 #include "viewer/recorder/recorder.h"
+#include "viewer/recorder/stills.h"
 
 enum {
     MAX_WATCHERS = 32,
@@ -24,13 +25,19 @@ static struct {
     struct channel *keeper;
     struct scene *scene;
     struct recorder *recorder;
+    struct stills *stills;
     GHashTable *watchers; /* client -> struct watcher */
 } viewer;
 
-static void report_failure(const char *message, void *user)
+static void report_failure(const char *message)
 {
     channel_notify(viewer.keeper, "failed",
                    MESSAGE(json_pack("{s:o}", "message", text_json(message))));
+}
+
+static void on_feed_broken(const char *message, void *user)
+{
+    report_failure(message);
 }
 
 static void on_scene_changed(const struct rect *areas, size_t count, void *user)
@@ -42,6 +49,7 @@ static void on_scene_changed(const struct rect *areas, size_t count, void *user)
     while (g_hash_table_iter_next(&iterator, NULL, &watcher))
         watcher_changed(watcher, areas, count);
     recorder_changed(viewer.recorder, areas, count);
+    stills_changed(viewer.stills, areas, count);
 }
 
 static bool on_watcher_notice(const char *op, json_t *fields, void *user)
@@ -104,25 +112,24 @@ static void on_feed(struct call *call, struct message *request, void *user)
 static void on_picture(struct call *call, struct message *request, void *user)
 {
     int64_t width = get_int(request->body, "width");
-    GBytes *jpeg = picture_take(viewer.scene, (int)CLAMP(width, 0, VIDEO_MAX_SIDE));
 
-    if (jpeg)
-        call_reply(call, MESSAGE(NULL, jpeg));
-    else
-        call_refuse(call, 500, "internal", "cannot encode the picture");
+    stills_take(viewer.stills, (int)CLAMP(width, 0, VIDEO_MAX_SIDE), call);
 }
 
 static void flush_recorder(void *call)
 {
-    if (viewer.recorder)
-        recorder_flush(viewer.recorder, call);
-    else
-        call_refuse(call, 502, "gone", "the recorder has ended");
+    recorder_flush(viewer.recorder, call);
+}
+
+/* The keeper may end us at the answer, so the pictures that it asked for earlier go first. */
+static void on_synced(void *call)
+{
+    background_run(NULL, flush_recorder, call);
 }
 
 static void on_flush(struct call *call, struct message *request, void *user)
 {
-    scene_sync(viewer.scene, flush_recorder, call);
+    scene_sync(viewer.scene, on_synced, call);
 }
 
 static void on_start(struct call *call, struct message *request, void *user)
@@ -131,8 +138,8 @@ static void on_start(struct call *call, struct message *request, void *user)
         { "feed", on_feed },   { "attach", on_attach },       { "picture", on_picture },
         { "flush", on_flush }, { "clipboard", on_clipboard }, { NULL },
     };
-    const struct confinement confinement = { .system_calls =
-                                                 NAMES("socketpair", "setpriority", "getrusage") };
+    const struct confinement confinement = { .system_calls = NAMES("socketpair", "sched_setattr",
+                                                                   "getrusage") };
     const json_t *screen = json_object_get(request->body, "screen");
     int64_t width = get_int(screen, "width"), height = get_int(screen, "height");
     struct failure failure;
@@ -147,9 +154,10 @@ static void on_start(struct call *call, struct message *request, void *user)
         return;
     }
     viewer.scene = scene_new((int)width, (int)height,
-                             (struct scene_events){ on_scene_changed, report_failure, NULL });
+                             (struct scene_events){ on_scene_changed, on_feed_broken, NULL });
     viewer.recorder = recorder_new(viewer.scene, message_take_fd(request, 0),
-                                   get_int(request->body, "origin_ms"), report_failure, NULL);
+                                   get_int(request->body, "origin_ms"), report_failure);
+    viewer.stills = stills_new(viewer.scene);
     channel_serve(viewer.keeper, ops, NULL);
     call_reply(call, MESSAGE(NULL));
 }
@@ -169,10 +177,6 @@ int main(void)
     viewer.keeper = channel_new(CHANNEL_FD, on_keeper_gone, NULL);
     channel_serve_op(viewer.keeper, "start", on_start, NULL);
     g_main_loop_run(viewer.loop);
-
-    g_hash_table_unref(viewer.watchers);
-    recorder_free(g_steal_pointer(&viewer.recorder));
-    scene_free(viewer.scene);
-    channel_free(viewer.keeper);
+    g_hash_table_unref(viewer.watchers); /* their threads must not outlive the libraries */
     return EXIT_SUCCESS;
 }

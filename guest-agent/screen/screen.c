@@ -1,13 +1,15 @@
 #include "guest-agent/screen/screen.h"
 
+#include "guest-agent/screen/baseline.h"
 #include "guest-agent/screen/capture.h"
 #include "guest-agent/screen/feed.h"
 #include "guest-agent/screen/shots.h"
 #include "guest-agent/shared/image/frame.h"
 #include "guest-agent/shared/image/tiles.h"
+#include "guest-agent/shared/pace.h"
 
 enum {
-    UPDATE_GAP_US = 8000 /* the first change is taken at once, a stream of them at this pace */
+    UPDATE_GAP_US = 8000
 };
 
 struct listener {
@@ -19,14 +21,12 @@ static struct {
     struct capture *capture;
     struct image frame; /* what captures are compared with, and what the viewer maps */
     struct tiles *changes;
-    /* A square is copied to the baseline when it first changes after a mark. */
-    struct image baseline;
-    bool *in_baseline;
+    struct baseline *baseline;
     struct shots *shots;
     struct feed *feed;
     GSList *listeners;
     GSource *timer;
-    int64_t updated_us;
+    int64_t next_update_us; /* of those that nobody asked for */
 } screen;
 
 void screen_listen(screen_listener *listener, void *user)
@@ -34,11 +34,6 @@ void screen_listen(screen_listener *listener, void *user)
     struct listener entry = { listener, user };
 
     screen.listeners = g_slist_append(screen.listeners, g_memdup2(&entry, sizeof(entry)));
-}
-
-static void copy_area(struct image to, struct image from, struct rect area)
-{
-    image_copy(image_crop(to, area), image_crop(from, area));
 }
 
 /* Brings the frame up to the capture, and returns the boxes round what that changed. */
@@ -50,18 +45,10 @@ static GArray *take_changes(const GArray *damaged)
     for (unsigned i = 0; i < damaged->len; i++)
         tiles_add_differences(changes, screen.frame, captured,
                               g_array_index(damaged, struct rect, i));
-    if (rect_is_empty(changes->extent))
-        return g_array_new(FALSE, FALSE, sizeof(struct rect));
-
-    for (int i = 0; screen.in_baseline && i < changes->count; i++) {
-        if (!rect_is_empty(changes->boxes[i]) && !screen.in_baseline[i]) {
-            copy_area(screen.baseline, screen.frame, tiles_square(changes, i));
-            screen.in_baseline[i] = true;
-        }
+    if (!rect_is_empty(changes->extent)) {
+        baseline_preserve(screen.baseline, changes);
+        tiles_copy(changes, screen.frame, captured);
     }
-    for (int i = 0; i < changes->count; i++)
-        if (!rect_is_empty(changes->boxes[i]))
-            copy_area(screen.frame, captured, changes->boxes[i]);
     return tiles_take_groups(changes);
 }
 
@@ -70,7 +57,6 @@ static int update(void)
     struct capture_news news;
 
     g_source_set_ready_time(screen.timer, -1);
-    screen.updated_us = g_get_monotonic_time();
 
     int r = capture_update(screen.capture, &news);
     if (r < 0)
@@ -100,11 +86,12 @@ void screen_sync(void)
 
 static void on_news(void)
 {
-    g_source_set_ready_time(screen.timer, screen.updated_us + UPDATE_GAP_US);
+    g_source_set_ready_time(screen.timer, screen.next_update_us);
 }
 
 static gboolean on_timer(GSource *source, GSourceFunc callback, void *user)
 {
+    screen.next_update_us = pace_next(screen.next_update_us, g_get_monotonic_time(), UPDATE_GAP_US);
     update();
     return G_SOURCE_CONTINUE;
 }
@@ -112,34 +99,20 @@ static gboolean on_timer(GSource *source, GSourceFunc callback, void *user)
 void screen_mark(void)
 {
     update();
-    if (!screen.baseline.pixels)
-        screen.baseline = image_new(screen.frame.width, screen.frame.height);
-    g_free(screen.in_baseline);
-    screen.in_baseline = g_new0(bool, screen.changes->count);
+    baseline_mark(screen.baseline);
 }
 
 GArray *screen_diff(void)
 {
     update();
-    for (int i = 0; screen.in_baseline && i < screen.changes->count; i++)
-        if (screen.in_baseline[i])
-            tiles_add_differences(screen.changes, screen.baseline, screen.frame,
-                                  tiles_square(screen.changes, i));
-    return tiles_take_groups(screen.changes);
+    return baseline_diff(screen.baseline, image_bounds(screen.frame));
 }
 
 bool screen_differs(struct rect area)
 {
-    for (int i = 0; screen.in_baseline && i < screen.changes->count; i++) {
-        struct rect part = rect_intersect(area, tiles_square(screen.changes, i));
+    g_autoptr(GArray) boxes = baseline_diff(screen.baseline, area);
 
-        if (screen.in_baseline[i] && !rect_is_empty(part))
-            tiles_add_differences(screen.changes, screen.baseline, screen.frame, part);
-    }
-
-    bool differs = !rect_is_empty(screen.changes->extent);
-    tiles_reset(screen.changes);
-    return differs;
+    return boxes->len > 0;
 }
 
 void screen_prepare_shot(void)
@@ -189,6 +162,7 @@ int screen_start(const char *display, int feed_fd, struct channel *channel, stru
         return fail_errno(failure, frame_fd, "cannot make memory for the screen");
 
     screen.changes = tiles_new(captured.width, captured.height);
+    screen.baseline = baseline_new(screen.frame);
     screen.shots = shots_new(screen.frame, pointer);
     if (feed >= 0)
         screen.feed =

@@ -15,7 +15,7 @@ import time
 import zlib
 
 import pytest
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageChops, ImageDraw, ImageFont
 
 from harness import LIBEXEC, until
 from harness.peer import Peer, Refused
@@ -47,17 +47,18 @@ def text_page():
 class Guest(Peer):
     """The other end of the screen feed."""
 
-    def __init__(self, seals=fcntl.F_SEAL_SHRINK, size=WIDTH * HEIGHT * 4, version=1):
+    def __init__(self, seals=fcntl.F_SEAL_SHRINK, size=None, version=1, screen=SIZE):
         ours, self.theirs = socket.socketpair()
         super().__init__(ours)
         self.inbox["sync"].put = self.answer
-        self.image = Image.new("RGB", SIZE)
+        self.image = Image.new("RGB", screen)
+        self.screen = {"width": screen[0], "height": screen[1]}
+        size = size or screen[0] * screen[1] * 4
         with open(os.memfd_create("frame", os.MFD_ALLOW_SEALING), "r+b") as frame:
             frame.truncate(size)
             fcntl.fcntl(frame, fcntl.F_ADD_SEALS, seals)
             self.memory = mmap.mmap(frame.fileno(), size)
-            self.notify("frame", {"version": version, "width": WIDTH, "height": HEIGHT},
-                        fds=[frame.fileno()])
+            self.notify("frame", {"version": version, **self.screen}, fds=[frame.fileno()])
 
     def draw(self, what, area=(0, 0, *SIZE)):
         x, y, width, height = area
@@ -93,8 +94,7 @@ class Viewer:
         self.origin_ms = clock_ms()
         self.clients = itertools.count(1)
         with self.guest.theirs as feed, self.record.theirs as record:
-            screen = {"width": WIDTH, "height": HEIGHT}
-            self.keeper.call("start", {"screen": screen, "origin_ms": self.origin_ms},
+            self.keeper.call("start", {"screen": self.guest.screen, "origin_ms": self.origin_ms},
                              fds=[record.fileno()])
             self.keeper.call("feed", {}, fds=[feed.fileno()])
 
@@ -153,6 +153,25 @@ def test_the_pointer_is_painted_for_watchers_pictures_and_the_recording(viewer):
     assert picture.size == (325, 202)
     assert picture.getpixel((210, 155))[0] > 150
     assert viewer.video().frame(-1).getpixel((420, 310))[0] > 200
+
+
+@pytest.mark.parametrize("width", [325, 300, 650])
+def test_each_picture_shows_its_own_moment_and_comes_before_a_later_flush(width):
+    asked = []
+    with Viewer(Guest(screen=(650, 402))) as viewer:
+        guest, keeper = viewer.guest, viewer.keeper
+        guest.draw("white", (0, 0, 650, 402))
+        for x in range(0, 650, 50):
+            guest.draw("black", (x, 357, 50, 45))
+            asked += [(keeper.begin("picture", {"width": width}), guest.image.copy())
+                      for _ in range(1 + x % 7)]
+            keeper.call("clipboard")  # answered at once, so the pictures are taken by now
+        keeper.call("flush")
+        answers = [(keeper.finish(call, timeout=0), screen) for call, screen in asked]
+    for answer, screen in answers:
+        picture = Image.open(io.BytesIO(answer.blob))
+        error = ImageChops.difference(picture, screen.resize(picture.size)).convert("L")
+        assert picture.width == width and error.getextrema()[1] < 100
 
 
 def test_stalled_watchers_hold_up_neither_others_nor_the_recording_nor_the_end():

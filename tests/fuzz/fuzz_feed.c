@@ -26,8 +26,7 @@ static void on_changed(const struct rect *areas, size_t count, void *user)
     struct rect run;
 
     g_assert(!audience->broken);
-    for (size_t i = 0; i < count; i++)
-        tiles_add(tiles, areas[i]);
+    tiles_add(tiles, areas, count);
     for (int i = 0; tiles_next_run(tiles, &i, &run);) {
         g_assert(rect_equal(rect_intersect(run, image_bounds(audience->canvas)), run));
         scene_paint(audience->scene, image_crop(audience->canvas, run), run.x, run.y);

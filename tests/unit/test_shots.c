@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "guest-agent/screen/baseline.h"
 #include "guest-agent/screen/shots.h"
 #include "tests/unit/unit.h"
 
@@ -87,12 +88,44 @@ static void a_screenshot_is_reused_only_while_what_it_shows_is_unchanged(void **
     assert_true(g_bytes_equal(without_pointer, after_change));
 }
 
+static void set_pixel(struct baseline *baseline, struct image frame, int x, int y, uint32_t colour)
+{
+    g_autofree struct tiles *changes = tiles_new(frame.width, frame.height);
+
+    tiles_add(changes, &(struct rect){ x, y, 1, 1 }, 1);
+    baseline_preserve(baseline, changes);
+    image_row(frame, y)[x] = colour;
+}
+
+static void a_baseline_sees_only_what_differs_from_its_last_mark(void **state)
+{
+    static struct baseline *baseline;
+    AUTO_IMAGE struct image frame = image_new(100, 70);
+
+    baseline = baseline_new(frame);
+    baseline_mark(baseline);
+    set_pixel(baseline, frame, 3, 3, 1);
+    baseline_mark(baseline);
+    set_pixel(baseline, frame, 4, 3, 2);
+    set_pixel(baseline, frame, 99, 69, 3);
+    set_pixel(baseline, frame, 98, 69, 4);
+    set_pixel(baseline, frame, 4, 3, 0);
+
+    g_autoptr(GArray) boxes = baseline_diff(baseline, image_bounds(frame));
+    assert_int_equal(boxes->len, 1);
+    assert_true(rect_equal(g_array_index(boxes, struct rect, 0), (struct rect){ 98, 69, 2, 1 }));
+
+    g_autoptr(GArray) beside = baseline_diff(baseline, (struct rect){ 0, 0, 98, 70 });
+    assert_int_equal(beside->len, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_side_keeps_the_proportions),
         cmocka_unit_test(bad_options_are_refused_by_name),
         cmocka_unit_test(a_screenshot_is_reused_only_while_what_it_shows_is_unchanged),
+        cmocka_unit_test(a_baseline_sees_only_what_differs_from_its_last_mark),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

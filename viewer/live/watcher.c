@@ -5,14 +5,16 @@
 #include <sys/socket.h>
 
 #include "common/clock.h"
+#include "common/scope.h"
 #include "guest-agent/shared/image/tiles.h"
+#include "guest-agent/shared/pace.h"
 #include "viewer/live/clipboard.h"
 #include "viewer/live/greeting.h"
 #include "viewer/live/outbox.h"
 #include "viewer/live/rfb_link.h"
 
 enum {
-    UPDATE_GAP_MS = 16, /* the first change goes at once, a stream of them at this pace */
+    UPDATE_GAP_MS = 16,
     PASTE_PATIENCE_MS = 2000,
     MAX_HELD_INPUT = 256,
 };
@@ -151,7 +153,7 @@ static int64_t send_news(struct watcher *watcher)
 
         paint_changes(watcher);
         if (rfbUpdateClient(watcher->client))
-            watcher->next_update_ms = began_ms + UPDATE_GAP_MS;
+            watcher->next_update_ms = pace_next(watcher->next_update_ms, began_ms, UPDATE_GAP_MS);
     }
     return asked && !due ? watcher->next_update_ms : INT64_MAX;
 }
@@ -229,7 +231,7 @@ struct watcher *watcher_new(int64_t client, int fd, const char *password, struct
         .painting = tiles_new(bounds.width, bounds.height),
     };
     g_mutex_init(&watcher->lock);
-    tiles_add(watcher->changed, bounds);
+    tiles_add(watcher->changed, &bounds, 1);
     if (watcher->wake_fd >= 0)
         watcher->thread = g_thread_try_new("watcher", run, watcher, NULL);
     if (!watcher->thread)
@@ -259,8 +261,7 @@ void watcher_free(struct watcher *watcher)
 void watcher_changed(struct watcher *watcher, const struct rect *areas, size_t count)
 {
     g_mutex_lock(&watcher->lock);
-    for (size_t i = 0; i < count; i++)
-        tiles_add(watcher->changed, areas[i]);
+    tiles_add(watcher->changed, areas, count);
     if (watcher->wants_update)
         eventfd_write(watcher->wake_fd, 1);
     g_mutex_unlock(&watcher->lock);

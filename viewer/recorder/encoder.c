@@ -95,7 +95,7 @@ void encoder_load(struct encoder *encoder, struct scene *scene, const struct til
 
     if (encoder->frames == 0) {
         changed = all = tiles_new(changed->screen.width, changed->screen.height);
-        tiles_add(all, all->screen);
+        tiles_add(all, &all->screen, 1);
     }
     for (int i = 0; tiles_next_run(changed, &i, &run);)
         load_run(encoder, scene, run);

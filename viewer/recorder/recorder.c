@@ -1,10 +1,11 @@
-/* One frame at a time goes from the main loop (load) to a worker (encode) and back (append). */
+/* One frame at a time goes from the main loop (load) to the background (encode) and back (append).
+ */
 #include "viewer/recorder/recorder.h"
 
 #include <malloc.h>
-#include <sys/resource.h>
 
 #include "common/clock.h"
+#include "viewer/recorder/background.h"
 #include "viewer/recorder/blink.h"
 #include "viewer/recorder/encoder.h"
 
@@ -20,15 +21,13 @@ enum {
      * that grows while the price is paid often. */
     MIN_REST_MS = 2000,
     MAX_REST_MS = 32000,
-    WORKER_NICENESS = 5,
 };
 
 struct recorder {
     struct scene *scene;
     struct channel *record;
     int64_t origin_ms;
-    void (*on_failure)(const char *message, void *user);
-    void *user;
+    void (*on_failure)(const char *message);
 
     struct tiles *changed;
     int64_t changed_ms;
@@ -39,7 +38,6 @@ struct recorder {
     unsigned frame_timer, rest_timer;
     bool complete; /* but for `changed`, the record shows the scene */
 
-    GThreadPool *worker;
     struct encoder *encoder;
     bool busy;
     struct {
@@ -74,19 +72,17 @@ static void finish_frame(struct message *reply, const struct failure *failure, v
     recorder->busy = false;
     recorder->complete = !failure;
     answer_all(&recorder->frame.flushes, failure);
-    if (!recorder->record) /* we are being freed */
-        return;
     if (failure) {
         /* What follows a lost frame cannot be decoded, so start again from a key frame. */
         g_clear_pointer(&recorder->encoder, encoder_free);
         recorder->next_frame_ms = clock_ms() + MAX_GAP_MS;
-        recorder->on_failure(failure->message, recorder->user);
+        recorder->on_failure(failure->message);
     }
     recorder->rest_timer = g_timeout_add(recorder->rest_after_ms, on_rest, recorder);
     schedule(recorder);
 }
 
-static gboolean on_encoded(void *user)
+static void on_encoded(void *user)
 {
     static const struct failure broken = { 500, "internal", "the video encoder failed" };
     struct recorder *recorder = user;
@@ -94,7 +90,7 @@ static gboolean on_encoded(void *user)
 
     if (!entry) {
         finish_frame(NULL, &broken, recorder);
-        return G_SOURCE_REMOVE;
+        return;
     }
 
     int64_t loaded_ms = recorder->frame.loaded_ms;
@@ -105,7 +101,6 @@ static gboolean on_encoded(void *user)
         MAX(recorder->frame.cpu_ms * GAP_PER_ENCODING_MS, recorder->bytes_paid_ms - loaded_ms);
     recorder->next_frame_ms = loaded_ms + CLAMP(gap_ms, MIN_GAP_MS, MAX_GAP_MS);
     channel_call(recorder->record, "append", MESSAGE(NULL, entry), finish_frame, recorder);
-    return G_SOURCE_REMOVE;
 }
 
 static int64_t thread_cpu_ms(void)
@@ -116,15 +111,13 @@ static int64_t thread_cpu_ms(void)
     return used.tv_sec * 1000 + used.tv_nsec / 1000000;
 }
 
-static void encode_in_worker(void *task, void *user)
+static void encode(void *user)
 {
-    struct recorder *recorder = task;
+    struct recorder *recorder = user;
     int64_t before_ms = thread_cpu_ms();
 
-    setpriority(PRIO_PROCESS, gettid(), WORKER_NICENESS);
     recorder->frame.entry = encoder_run(recorder->encoder, recorder->frame.t_ms);
     recorder->frame.cpu_ms = thread_cpu_ms() - before_ms;
-    g_idle_add_full(G_PRIORITY_DEFAULT, on_encoded, recorder, NULL);
 }
 
 static void adapt_rest(struct recorder *recorder)
@@ -151,12 +144,12 @@ static void start_frame(struct recorder *recorder)
 
     recorder->encoder = recorder->encoder ?: encoder_new(bounds.width, bounds.height);
     if (!recorder->encoder) {
-        g_idle_add_full(G_PRIORITY_DEFAULT, on_encoded, recorder, NULL);
+        background_run(NULL, on_encoded, recorder);
         return;
     }
     encoder_load(recorder->encoder, recorder->scene, recorder->changed);
     tiles_reset(recorder->changed);
-    g_thread_pool_push(recorder->worker, recorder, NULL);
+    background_run(encode, on_encoded, recorder);
 }
 
 /* A blink that is passed over stays among the changes, and goes into the next frame. */
@@ -195,8 +188,7 @@ static void schedule(struct recorder *recorder)
 
 void recorder_changed(struct recorder *recorder, const struct rect *areas, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
-        tiles_add(recorder->changed, areas[i]);
+    tiles_add(recorder->changed, areas, count);
     recorder->changed_ms = clock_ms();
     schedule(recorder);
 }
@@ -208,7 +200,7 @@ void recorder_flush(struct recorder *recorder, struct call *call)
 }
 
 struct recorder *recorder_new(struct scene *scene, int record_fd, int64_t origin_ms,
-                              void (*on_failure)(const char *message, void *user), void *user)
+                              void (*on_failure)(const char *message))
 {
     struct recorder *recorder = g_new(struct recorder, 1);
     struct rect bounds = scene_bounds(scene);
@@ -218,31 +210,11 @@ struct recorder *recorder_new(struct scene *scene, int record_fd, int64_t origin
         .record = channel_new(record_fd, NULL, NULL),
         .origin_ms = origin_ms,
         .on_failure = on_failure,
-        .user = user,
         .changed = tiles_new(bounds.width, bounds.height),
-        .worker = g_thread_pool_new(encode_in_worker, NULL, 1, TRUE, NULL),
         /* A desktop that is starting needs the processor, and has little to show. */
         .next_frame_ms = clock_ms() + MAX_GAP_MS,
         .rest_after_ms = MIN_REST_MS,
         .frame.t_ms = -1,
     };
     return recorder;
-}
-
-void recorder_free(struct recorder *recorder)
-{
-    static const struct failure gone = { 502, "gone", "the recorder has ended" };
-
-    if (!recorder)
-        return;
-    g_thread_pool_free(recorder->worker, TRUE, TRUE);
-    channel_free(g_steal_pointer(&recorder->record));
-    while (g_source_remove_by_user_data(recorder))
-        continue;
-    answer_all(&recorder->frame.flushes, &gone);
-    answer_all(&recorder->flushes, &gone);
-    g_bytes_unref(recorder->frame.entry);
-    encoder_free(recorder->encoder);
-    g_free(recorder->changed);
-    g_free(recorder);
 }

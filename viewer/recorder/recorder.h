@@ -9,8 +9,7 @@ struct recorder;
 /* Takes `record_fd`. `origin_ms` is clock_ms() at t_ms 0. `on_failure` runs for each frame that is
  * lost; a later change or flush tries again. */
 struct recorder *recorder_new(struct scene *scene, int record_fd, int64_t origin_ms,
-                              void (*on_failure)(const char *message, void *user), void *user);
-void recorder_free(struct recorder *recorder);
+                              void (*on_failure)(const char *message));
 
 void recorder_changed(struct recorder *recorder, const struct rect *areas, size_t count);
 

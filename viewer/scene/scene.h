@@ -4,7 +4,6 @@
  * scene_bounds and scene_paint may be called from other threads. */
 #pragma once
 
-#include "common/failure.h"
 #include "guest-agent/shared/image/image.h"
 
 struct scene;

@@ -23,95 +23,93 @@ void tiles_reset(struct tiles *tiles)
     tiles->extent = (struct rect){ 0 };
 }
 
-struct rect tiles_square(const struct tiles *tiles, int index)
-{
-    struct rect square = { index % tiles->columns * TILE_SIDE, index / tiles->columns * TILE_SIDE,
-                           TILE_SIDE, TILE_SIDE };
+/* The columns and rows of some squares. The ends are one past the last. */
+struct span {
+    int column, row, end_column, end_row;
+};
 
-    return rect_intersect(square, tiles->screen);
-}
-
-/* The columns and rows of the squares that `area` touches. */
-static struct rect squares_under(const struct tiles *tiles, struct rect area)
+static struct span squares_under(const struct tiles *tiles, struct rect area)
 {
     struct rect seen = rect_intersect(area, tiles->screen);
-    int column = seen.x / TILE_SIDE, row = seen.y / TILE_SIDE;
 
-    return (struct rect){ column, row, (seen.x + seen.width + TILE_SIDE - 1) / TILE_SIDE - column,
-                          (seen.y + seen.height + TILE_SIDE - 1) / TILE_SIDE - row };
+    return (struct span){ seen.x / TILE_SIDE, seen.y / TILE_SIDE,
+                          (seen.x + seen.width + TILE_SIDE - 1) / TILE_SIDE,
+                          (seen.y + seen.height + TILE_SIDE - 1) / TILE_SIDE };
 }
 
-static int nth_square(const struct tiles *tiles, struct rect squares, int n)
+static struct rect square_at(int column, int row)
 {
-    return (squares.y + n / squares.width) * tiles->columns + squares.x + n % squares.width;
+    return (struct rect){ column * TILE_SIDE, row * TILE_SIDE, TILE_SIDE, TILE_SIDE };
 }
 
-static void add_box(struct tiles *tiles, int index, struct rect box)
+/* `box` lies in one square, or is empty. */
+static void add_box(struct tiles *tiles, struct rect box)
 {
-    tiles->boxes[index] = rect_union(tiles->boxes[index], box);
+    struct rect *held = &tiles->boxes[box.y / TILE_SIDE * tiles->columns + box.x / TILE_SIDE];
+
+    *held = rect_union(*held, box);
     tiles->extent = rect_union(tiles->extent, box);
 }
 
-void tiles_add(struct tiles *tiles, struct rect area)
+void tiles_add(struct tiles *tiles, const struct rect *areas, size_t count)
 {
-    struct rect squares = squares_under(tiles, area);
+    for (size_t i = 0; i < count; i++) {
+        struct rect seen = rect_intersect(areas[i], tiles->screen);
+        struct span span = squares_under(tiles, seen);
 
-    for (int n = 0; n < squares.width * squares.height; n++) {
-        int index = nth_square(tiles, squares, n);
-        add_box(tiles, index, rect_intersect(area, tiles_square(tiles, index)));
+        for (int row = span.row; row < span.end_row; row++)
+            for (int column = span.column; column < span.end_column; column++)
+                add_box(tiles, rect_intersect(seen, square_at(column, row)));
     }
 }
 
-/* Adds a row's differing bits to those of each column. Returns whether it has any. */
-static inline bool compare_row(uint32_t *restrict columns, const uint32_t *one,
-                               const uint32_t *other, int width)
+/* Sets bit y of `marks[x]` where the two differ. They are no higher than a square. */
+VECTORIZED static void mark_differences(uint32_t *restrict marks, struct image one,
+                                        struct image other)
 {
-    uint32_t any = 0;
+    memset(marks, 0, one.width * sizeof(*marks));
+    for (int y = 0; y < one.height; y++) {
+        const uint32_t *a = image_row(one, y), *b = image_row(other, y);
 
-#pragma GCC unroll 1 /* GCC vectorizes the loop, but not its unrolled form */
-    for (int x = 0; x < width; x++) {
-        columns[x] |= one[x] ^ other[x];
-        any |= one[x] ^ other[x];
+        for (int x = 0; x < one.width; x++)
+            marks[x] |= (a[x] ^ b[x]) & COLOUR ? 1U << y : 0;
     }
-    return any & COLOUR;
 }
 
-/* `area` is no larger than a square. */
-VECTORIZED static struct rect find_difference(const struct image *one, const struct image *other,
-                                              struct rect area)
+/* The box round the marks of `area`, one for each of its columns. */
+static struct rect marked_box(const uint32_t *marks, struct rect area)
 {
-    uint32_t columns[TILE_SIDE] = { 0 };
-    unsigned rows = 0;
-    int left = 0, right = area.width;
+    uint32_t rows = 0, columns = 0;
 
-    for (int y = 0; y < area.height; y++) {
-        const uint32_t *a = image_row(*one, area.y + y) + area.x;
-        const uint32_t *b = image_row(*other, area.y + y) + area.x;
-        bool differs = area.width == TILE_SIDE ? compare_row(columns, a, b, TILE_SIDE)
-                                               : compare_row(columns, a, b, area.width);
-        rows |= (unsigned)differs << y;
+    for (int x = 0; x < area.width; x++) {
+        rows |= marks[x];
+        columns |= (uint32_t)(marks[x] != 0) << x;
     }
     if (!rows)
         return (struct rect){ 0 };
-    while (!(columns[left] & COLOUR))
-        left++;
-    while (!(columns[right - 1] & COLOUR))
-        right--;
 
-    int top = __builtin_ctz(rows);
-    return (struct rect){ area.x + left, area.y + top, right - left,
+    int left = __builtin_ctz(columns), top = __builtin_ctz(rows);
+    return (struct rect){ area.x + left, area.y + top, (int)g_bit_storage(columns) - left,
                           (int)g_bit_storage(rows) - top };
 }
 
 void tiles_add_differences(struct tiles *tiles, struct image one, struct image other,
                            struct rect area)
 {
-    struct rect squares = squares_under(tiles, area);
+    struct rect seen = rect_intersect(area, tiles->screen);
+    struct span span = squares_under(tiles, seen);
+    g_autofree uint32_t *marks = g_new(uint32_t, seen.width);
 
-    for (int n = 0; n < squares.width * squares.height; n++) {
-        int index = nth_square(tiles, squares, n);
-        add_box(tiles, index,
-                find_difference(&one, &other, rect_intersect(area, tiles_square(tiles, index))));
+    for (int row = span.row; row < span.end_row; row++) {
+        struct rect strip =
+            rect_intersect(seen, (struct rect){ seen.x, row * TILE_SIDE, seen.width, TILE_SIDE });
+
+        mark_differences(marks, image_crop(one, strip), image_crop(other, strip));
+        for (int column = span.column; column < span.end_column; column++) {
+            struct rect part = rect_intersect(strip, square_at(column, row));
+
+            add_box(tiles, marked_box(marks + (part.x - strip.x), part));
+        }
     }
 }
 
@@ -123,11 +121,21 @@ bool tiles_next_run(const struct tiles *tiles, int *index, struct rect *run)
         i++;
     if (i == tiles->count)
         return false;
-    *run = tiles_square(tiles, i++);
-    while (i % tiles->columns != 0 && !rect_is_empty(tiles->boxes[i]))
-        *run = rect_union(*run, tiles_square(tiles, i++));
+
+    struct rect squares = square_at(i % tiles->columns, i / tiles->columns);
+    for (i++; i % tiles->columns != 0 && !rect_is_empty(tiles->boxes[i]); i++)
+        squares.width += TILE_SIDE;
+    *run = rect_intersect(squares, tiles->screen);
     *index = i;
     return true;
+}
+
+void tiles_copy(const struct tiles *tiles, struct image to, struct image from)
+{
+    struct rect run;
+
+    for (int i = 0; tiles_next_run(tiles, &i, &run);)
+        image_copy(image_crop(to, run), image_crop(from, run));
 }
 
 /* Takes the box at `first`, and all that a chain of short gaps joins to it. */
@@ -140,15 +148,17 @@ static struct rect take_group(struct tiles *tiles, int first, struct rect *queue
     tiles->boxes[first] = (struct rect){ 0 };
     while (queued > 0) {
         struct rect box = queue[--queued], reach = rect_grow(box, TILE_SIDE);
-        struct rect squares = squares_under(tiles, reach);
+        struct span span = squares_under(tiles, reach);
 
         group = rect_union(group, box);
-        for (int n = 0; n < squares.width * squares.height; n++) {
-            struct rect *near = &tiles->boxes[nth_square(tiles, squares, n)];
+        for (int row = span.row; row < span.end_row; row++) {
+            for (int column = span.column; column < span.end_column; column++) {
+                struct rect *near = &tiles->boxes[row * tiles->columns + column];
 
-            if (!rect_is_empty(rect_intersect(*near, reach))) {
-                queue[queued++] = *near;
-                *near = (struct rect){ 0 };
+                if (!rect_is_empty(*near) && !rect_is_empty(rect_intersect(*near, reach))) {
+                    queue[queued++] = *near;
+                    *near = (struct rect){ 0 };
+                }
             }
         }
     }
@@ -158,8 +168,11 @@ static struct rect take_group(struct tiles *tiles, int first, struct rect *queue
 GArray *tiles_take_groups(struct tiles *tiles)
 {
     GArray *groups = g_array_new(FALSE, FALSE, sizeof(struct rect));
-    g_autofree struct rect *queue = g_new(struct rect, tiles->count);
 
+    if (rect_is_empty(tiles->extent))
+        return groups;
+
+    g_autofree struct rect *queue = g_new(struct rect, tiles->count);
     for (int i = 0; i < tiles->count; i++) {
         if (!rect_is_empty(tiles->boxes[i])) {
             struct rect group = take_group(tiles, i, queue);

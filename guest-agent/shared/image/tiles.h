@@ -18,11 +18,8 @@ struct tiles {
 struct tiles *tiles_new(int width, int height);
 void tiles_reset(struct tiles *tiles);
 
-/* The whole square of `boxes[index]`, as far as it is on the screen. */
-struct rect tiles_square(const struct tiles *tiles, int index);
-
-/* Adds what lies on the screen of `area`. */
-void tiles_add(struct tiles *tiles, struct rect area);
+/* Adds what lies on the screen of these areas. */
+void tiles_add(struct tiles *tiles, const struct rect *areas, size_t count);
 
 /* Adds the pixels of `area` whose colours differ between two pictures of the screen. */
 void tiles_add_differences(struct tiles *tiles, struct image one, struct image other,
@@ -30,6 +27,9 @@ void tiles_add_differences(struct tiles *tiles, struct image one, struct image o
 
 /* Finds the next row of neighbouring squares with changes, from `*index` (at first 0) on. */
 bool tiles_next_run(const struct tiles *tiles, int *index, struct rect *run);
+
+/* Copies the squares with changes, whole, from one picture of the screen to another. */
+void tiles_copy(const struct tiles *tiles, struct image to, struct image from);
 
 /* Empties the set into an array of struct rect: one box for each group of nearby changes. */
 GArray *tiles_take_groups(struct tiles *tiles);
