@@ -106,7 +106,7 @@ class Vnc:
         try:
             while True:
                 {0: self.read_update, 3: self.read_cut_text}[self.unpack("B")[0]]()
-        except OSError:
+        except (OSError, websocket.WebSocketException):
             pass
         finally:
             self.closed.set()
