@@ -5,6 +5,7 @@
 #include "common/clock.h"
 #include "common/fields.h"
 #include "guest-agent/browser/tree.h"
+#include "guest-agent/shared/node.h"
 
 enum {
     READ_MS = 15 * 1000,
@@ -79,35 +80,6 @@ static json_t *select_nodes(json_t *nodes, const struct query *query)
     return selected;
 }
 
-/* The page's words are quoted as JSON, so they cannot pass for a line or a ref of ours. */
-static void outline_node(GString *text, json_t *node, bool indent)
-{
-    const char *const *placed = NAMES("ref", "role", "name", "depth", "box", "interactive");
-    g_autofree char *name = json_dumps(DIG(node, "name"), JSON_ENCODE_ANY);
-    json_t *box = DIG(node, "box");
-    const char *key = NULL;
-    json_t *value = NULL;
-
-    g_string_append_printf(text, "%*s%s", indent ? 2 * (int)MIN(get_int(node, "depth"), 30) : 0, "",
-                           get_text(node, "role"));
-    if (*get_text(node, "name"))
-        g_string_append_printf(text, " %s", name);
-    if (DIG(node, "ref"))
-        g_string_append_printf(text, " [%s]", get_text(node, "ref"));
-    if (box && !get_bool(node, "offscreen"))
-        g_string_append_printf(text, " @%d,%d",
-                               (int)(get_int(box, "x") + get_int(box, "width") / 2),
-                               (int)(get_int(box, "y") + get_int(box, "height") / 2));
-    json_object_foreach (node, key, value) {
-        if (g_strv_contains(placed, key))
-            continue;
-
-        g_autofree char *shown = json_is_true(value) ? NULL : json_dumps(value, JSON_ENCODE_ANY);
-        g_string_append_printf(text, " %s%s%s", key, shown ? "=" : "", shown ?: "");
-    }
-    g_string_append_c(text, '\n');
-}
-
 static void add_nodes(json_t *reply, json_t *nodes, const struct query *query)
 {
     size_t total = json_array_size(nodes);
@@ -116,10 +88,12 @@ static void add_nodes(json_t *reply, json_t *nodes, const struct query *query)
     json_auto_t *tree = json_array();
 
     for (size_t i = (size_t)query->offset; i < end; i++) {
+        json_t *node = json_array_get(nodes, i);
+
         if (query->format == FORMAT_OUTLINE)
-            outline_node(outline, json_array_get(nodes, i), !query->interactive);
+            node_print_outline(outline, node, query->interactive ? 0 : get_int(node, "depth"));
         else
-            json_array_append(tree, json_array_get(nodes, i));
+            json_array_append(tree, node);
     }
     json_object_set_new(reply, "total", json_integer((json_int_t)total));
     json_object_set_new(reply, "truncated", json_boolean(end < total));

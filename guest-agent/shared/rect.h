@@ -2,11 +2,15 @@
 #pragma once
 
 #include <glib.h>
+#include <jansson.h>
 #include <stdbool.h>
 
 struct rect {
     int x, y, width, height;
 };
+
+/* Reads {x, y, width, height} of any shape. What is absent is 0, and no sum of two overflows. */
+struct rect rect_from_json(const json_t *box);
 
 static inline bool rect_is_empty(struct rect r)
 {

@@ -50,12 +50,9 @@ int tool_refresh_status(struct tool_call *call)
 
 struct lens tool_lens(const struct tool_call *call)
 {
-    const json_t *screen = json_object_get(call->status, "screen");
-
     /* The model is unknown, and these limits are the strictest of the common ones. Past them a
      * picture is shrunk on its way, and the model's clicks would miss. */
-    return lens_fit(LENS_ANTHROPIC_TOOL, (struct rect){ 0, 0, (int)get_int(screen, "width"),
-                                                        (int)get_int(screen, "height") });
+    return lens_fit(LENS_ANTHROPIC_TOOL, rect_from_json(json_object_get(call->status, "screen")));
 }
 
 ssize_t tool_read(struct tool_call *call, int stream, void *buffer, size_t size, int timeout_ms)

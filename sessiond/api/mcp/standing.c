@@ -1,9 +1,9 @@
 /* The tools that put things into words: the desktop's standing, and the page. */
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/clock.h"
+#include "guest-agent/shared/node.h"
 #include "sessiond/api/mcp/tools.h"
 
 enum {
@@ -142,53 +142,57 @@ static void say_text(struct tool_call *call, const char *text, int64_t offset)
         say_more(call, end - text);
 }
 
-static gboolean map_point(const GMatchInfo *match, GString *out, void *lens)
+/* Leaves of the node's box only its middle, in the model's pixels. */
+static void map_box(json_t *node, const struct lens *lens)
 {
-    g_auto(GStrv) parts = g_match_info_fetch_all(match);
+    struct rect box = rect_from_json(json_object_get(node, "box"));
 
-    g_string_append_printf(out, "%s @%d,%d", parts[1],
-                           lens_from_screen(lens, AXIS_X, (int)strtol(parts[2], NULL, 10)),
-                           lens_from_screen(lens, AXIS_Y, (int)strtol(parts[3], NULL, 10)));
-    return FALSE;
+    if (json_object_get(node, "box"))
+        json_object_set_new(node, "box",
+                            json_pack("{s:i, s:i}", "x",
+                                      lens_from_screen(lens, AXIS_X, box.x + box.width / 2), "y",
+                                      lens_from_screen(lens, AXIS_Y, box.y + box.height / 2)));
 }
 
-/* A line is `role "name" [ref] @x,y …`, in screen pixels. The model's may be larger. */
-static void say_outline(struct tool_call *call, const char *outline)
+/* Says as many whole nodes as fit, and at least one. Returns how many. */
+static size_t say_nodes(struct tool_call *call, const json_t *nodes, bool indent)
 {
-    g_autoptr(GRegex) point =
-        g_regex_new("^( *+\\S++(?: \"(?:[^\"\\\\\\n]++|\\\\.)*+\")?(?: \\[\\w++])?)"
-                    " @(-?[0-9]{1,6}),(-?[0-9]{1,6})",
-                    G_REGEX_MULTILINE | G_REGEX_NEWLINE_LF, 0, NULL);
     struct lens lens = tool_lens(call);
-    g_autofree char *mapped =
-        g_regex_replace_eval(point, outline, -1, 0, 0, map_point, &lens, NULL);
+    g_autoptr(GString) text = g_string_new(NULL);
+    json_t *node;
+    size_t count;
 
-    tool_say_part(call, mapped ?: outline);
+    json_array_foreach (nodes, count, node) {
+        size_t before = text->len;
+
+        map_box(node, &lens);
+        node_print_outline(text, node, indent ? get_int(node, "depth") : 0);
+        if (text->len > MAX_TOOL_TEXT && count > 0) {
+            g_string_truncate(text, before);
+            break;
+        }
+    }
+    tool_say_part(call, text->str);
+    return count;
 }
 
 static int read_outline(struct tool_call *call, bool controls, const char *ref, int64_t offset)
 {
-    /* Elements vary in length, and the next offset must count whole ones. */
-    for (int limit = NODES_AT_ONCE;; limit /= 2) {
-        AUTO_MESSAGE struct message page = { 0 };
-        json_t *parts =
-            json_pack("{s:{s:s, s:s, s:s*, s:o, s:o}}", "query", "format", "outline", "filter",
-                      controls ? "interactive" : "all", "ref", ref, "offset",
-                      json_sprintf("%" PRId64, offset), "limit", json_sprintf("%d", limit));
-        int r = tool_ask(call, "page", parts, &page);
+    AUTO_MESSAGE struct message page = { 0 };
+    json_t *parts =
+        json_pack("{s:{s:s, s:s*, s:o, s:o}}", "query", "filter", controls ? "interactive" : "all",
+                  "ref", ref, "offset", json_sprintf("%" PRId64, offset), "limit",
+                  json_sprintf("%d", NODES_AT_ONCE));
+    int r = tool_ask(call, "page", parts, &page);
 
-        if (r < 0)
-            return r;
+    if (r < 0)
+        return r;
+    say_heading(call, page.body);
 
-        const char *outline = get_text(page.body, "outline") ?: "";
-        if (strlen(outline) > MAX_TOOL_TEXT && limit > 1)
-            continue;
-        say_heading(call, page.body);
-        say_outline(call, outline);
-        if (get_bool(page.body, "truncated"))
-            say_more(call, offset + limit);
-        return 0;
-    }
+    int64_t next = offset + (int64_t)say_nodes(call, json_object_get(page.body, "tree"), !controls);
+    if (next < get_int(page.body, "total"))
+        say_more(call, next);
+    return 0;
 }
 
 int tool_read_page(struct tool_call *call)

@@ -1,0 +1,18 @@
+#include "guest-agent/shared/rect.h"
+
+#include "common/fields.h"
+
+enum {
+    FARTHEST = 100 * 1000 * 1000
+};
+
+static int read_side(const json_t *box, const char *name)
+{
+    return (int)CLAMP(get_int(box, name), -FARTHEST, FARTHEST);
+}
+
+struct rect rect_from_json(const json_t *box)
+{
+    return (struct rect){ read_side(box, "x"), read_side(box, "y"), read_side(box, "width"),
+                          read_side(box, "height") };
+}
