@@ -4,8 +4,8 @@
 
 #include "common/fields.h"
 #include "common/text.h"
-#include "sessiond/api/fleet/mcp.h"
 #include "sessiond/api/mcp/desktops.h"
+#include "sessiond/api/mcp/fleet.h"
 #include "sessiond/api/mcp/flight.h"
 #include "sessiond/api/mcp/protocol.h"
 #include "sessiond/api/mcp/tools.h"
@@ -72,7 +72,7 @@ static json_t *call_tool(void *user, json_t *params)
 {
     const struct post *post = user;
 
-    return fleet_retry_mcp(
+    return mcp_fleet_retry(
         post->request, post->message,
         tools_call(post->request, get_text(params, "name"), json_object_get(params, "arguments")));
 }
@@ -82,7 +82,7 @@ static void cancel(void *user, const json_t *id)
     const struct post *post = user;
 
     flight_cancel(post->request, id);
-    fleet_spread_mcp(post->request, post->message);
+    mcp_fleet_spread(post->request, post->message);
 }
 
 static void refuse_message(struct request *request, unsigned status, const char *text)
@@ -113,14 +113,17 @@ static void answer_at_once(struct post *post)
 
 void on_mcp(struct request *request)
 {
-    if (fleet_relay_mcp(request))
-        return;
-
     const char *accept = request_header(request, "Accept") ?: "*/*";
     struct post *post = g_new0(struct post, 1);
+    json_auto_t *refusal = NULL;
     struct failure failure;
-    json_t *refusal = NULL;
 
+    post->message =
+        mcp_parse((const char *)request->received->data, request->received->len, &refusal);
+    if (mcp_fleet_relay(request, post->message)) {
+        post_free(post);
+        return;
+    }
     request->attached = post;
     request->release_attached = post_free;
     if (desktops_grants(request, &post->grants, &failure) < 0) {
@@ -143,10 +146,8 @@ void on_mcp(struct request *request)
     post->server = (struct mcp_server){
         desktops_by_handle(request), post->grants, &post->headers, call_tool, cancel, post
     };
-    post->message =
-        mcp_parse((const char *)request->received->data, request->received->len, &refusal);
     if (refusal)
-        respond_json(request, 400, refusal);
+        respond_json(request, 400, json_incref(refusal));
     else if (mcp_calls_tool(post->message))
         post->flight = flight_respond(request, &post->server, post->message,
                                       names_type(accept, NAMES("text/event-stream")));

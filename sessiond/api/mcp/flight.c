@@ -36,11 +36,9 @@ static GList *flights;
 
 static char *name_client(const struct request *request)
 {
-    const struct caller *caller = &request->caller;
+    g_autofree char *token = caller_key(&request->caller);
 
-    return g_strdup_printf("%s %s %u %s", role_name(caller->role),
-                           get_text(caller->launcher, "id") ?: caller->session, caller->serial,
-                           request_header(request, "Mcp-Session-Id") ?: "");
+    return g_strjoin(" ", token, request_header(request, "Mcp-Session-Id") ?: "", NULL);
 }
 
 /* Every wait of a call ends when its client hangs up, so this makes it look as if it had. */

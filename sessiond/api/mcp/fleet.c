@@ -1,22 +1,18 @@
-#include "sessiond/api/fleet/mcp.h"
+#include "sessiond/api/mcp/fleet.h"
 
 #include "common/fields.h"
 #include "sessiond/api/fleet/ask.h"
 #include "sessiond/api/fleet/place.h"
 #include "sessiond/api/fleet/relay.h"
 #include "sessiond/api/host/fleet.h"
+#include "sessiond/api/mcp/protocol.h"
 
 enum {
     PATIENCE_MS = 10000
 };
 
-bool fleet_relay_mcp(struct request *request)
+bool mcp_fleet_relay(struct request *request, const json_t *message)
 {
-    if (!fleet_service())
-        return false;
-
-    json_auto_t *message =
-        json_loadb((const char *)request->received->data ?: "", request->received->len, 0, NULL);
     const json_t *arguments = json_object_get(json_object_get(message, "params"), "arguments");
     const char *id =
         *request->caller.session ? request->caller.session : get_text(arguments, "desktop") ?: "";
@@ -29,7 +25,7 @@ bool fleet_relay_mcp(struct request *request)
 
 static bool found_no_room(const json_t *result)
 {
-    return g_strcmp0(get_text(json_object_get(result, "_meta"), "mayfly/error"), "no_room") == 0;
+    return g_strcmp0(get_text(json_object_get(result, "_meta"), MCP_ERROR_KEY), "no_room") == 0;
 }
 
 static bool reply_found_no_room(const json_t *reply)
@@ -37,7 +33,7 @@ static bool reply_found_no_room(const json_t *reply)
     return found_no_room(json_object_get(reply, "result"));
 }
 
-json_t *fleet_retry_mcp(const struct request *request, const json_t *message, json_t *result)
+json_t *mcp_fleet_retry(const struct request *request, const json_t *message, json_t *result)
 {
     const struct question question = { "POST", request->path, NULL, message, request };
     const char *tool = get_text(json_object_get(message, "params"), "name");
@@ -52,7 +48,7 @@ json_t *fleet_retry_mcp(const struct request *request, const json_t *message, js
     return json_incref(json_object_get(reply, "result"));
 }
 
-void fleet_spread_mcp(const struct request *request, const json_t *message)
+void mcp_fleet_spread(const struct request *request, const json_t *message)
 {
     if (fleet_service() && !request->from_peer && !*request->caller.session)
         json_decref(ask_all(
