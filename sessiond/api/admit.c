@@ -10,6 +10,7 @@
 #include "sessiond/api/host/host.h"
 #include "sessiond/api/host/registry.h"
 #include "sessiond/api/routes.h"
+#include "sessiond/state/ending.h"
 
 enum {
     BAD_TOKENS_A_SECOND = 100

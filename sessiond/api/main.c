@@ -17,6 +17,7 @@
 #include "sessiond/api/host/host.h"
 #include "sessiond/api/host/pool.h"
 #include "sessiond/api/host/registry.h"
+#include "sessiond/api/http/listener.h"
 #include "sessiond/api/server.h"
 #include "sessiond/sandbox/cgroup.h"
 #include "sessiond/sandbox/risks.h"
@@ -47,7 +48,7 @@ static void set_limits(void)
 
 static int start(struct failure *failure)
 {
-    AUTO_CLOSE int listener = host_listen(failure);
+    AUTO_CLOSE int listener = listener_open(failure);
 
     if (listener < 0)
         return listener;

@@ -9,6 +9,7 @@
 #include "sessiond/api/mcp/endpoint.h"
 #include "sessiond/api/metrics.h"
 #include "sessiond/api/public.h"
+#include "sessiond/api/sessions/ended.h"
 #include "sessiond/api/sessions/forward.h"
 #include "sessiond/api/sessions/open.h"
 #include "sessiond/api/sessions/saved.h"

@@ -1,3 +1,5 @@
+#include "sessiond/state/ending.h"
+
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -8,7 +10,6 @@
 #include "common/log.h"
 #include "keys/evidence/kept.h"
 #include "keys/evidence/receipt.h"
-#include "sessiond/state/state.h"
 
 enum {
     RECEIPT_VERSION = 1,

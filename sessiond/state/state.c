@@ -83,6 +83,13 @@ int state_open(const char *path, struct failure *failure)
     return r < 0 ? fail_errno(failure, r, "cannot prepare %s", path) : take_fd(&fd);
 }
 
+int state_nameless_file(int state_fd)
+{
+    int fd = openat(state_fd, "run", O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+
+    return fd < 0 ? -errno : fd;
+}
+
 static DIR *open_entries(int state_fd)
 {
     return fdopendir(openat(state_fd, "run", O_RDONLY | O_DIRECTORY | O_CLOEXEC));

@@ -1,7 +1,7 @@
 /* What sessiond and the keepers leave in the state directory. None of it is a session's content.
  *
  *     run/ID.json        a running session's entry: {id, warm, opened_at, policy_sha256, launcher,
- *                        retry}; or {id, unclaimed} for a desktop in the pool
+ *                        retry, mcp}; or {id, unclaimed} for a desktop in the pool
  *     run/ID.sock        its keeper
  *     run/ID.room        the disk's room for its ending
  *     receipts/ID.json   its ending: {reason, launcher, receipt}
@@ -26,6 +26,9 @@ int state_open(const char *path, struct failure *failure);
 int state_read(int state_fd, const char *name, json_t **out);
 int state_write(int state_fd, const char *name, json_t *content);
 
+/* A new file on the directory's disk that goes with its last descriptor, or a negative errno. */
+int state_nameless_file(int state_fd);
+
 /* All running sessions' entries. */
 json_t *entries_read(int state_fd);
 int entry_write(int state_fd, json_t *entry);
@@ -38,24 +41,3 @@ void entry_remove(int state_fd, const char *id);
 /* The socket's path may be of any length. Both return a descriptor or a negative errno. */
 int keeper_socket_listen(int state_fd, const char *id);
 int keeper_socket_connect(int state_fd, const char *id);
-
-struct ending {
-    const char *reason; /* one word: see docs/evidence.md */
-    bool key_destroyed; /* seen, not inferred */
-    json_t *record;     /* lent: the record's summary */
-    json_t *risks;      /* lent */
-    int64_t unfinished_downloads;
-};
-
-/* Sets room aside, so that a disk that fills up later still takes the ending. */
-int ending_reserve(int state_fd, const char *id);
-
-/* Signs the receipt, ends the kept record with it and stores it. Returns it even if the disk
- * would not take it; NULL only if it cannot be signed. */
-json_t *ending_write(int state_fd, const json_t *entry, const struct ending *ending);
-
-/* NULL if the session has not ended, or never was. */
-json_t *ending_read(int state_fd, const char *id);
-
-/* The 410 for a session that ended so. `ending` needs only its "reason". */
-int ending_explain(const json_t *ending, struct failure *failure);

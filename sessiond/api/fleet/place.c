@@ -1,25 +1,19 @@
 #include "sessiond/api/fleet/place.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 
 #include "common/clock.h"
 #include "common/fields.h"
-#include "common/io.h"
 #include "sessiond/api/fleet/ask.h"
-#include "sessiond/api/fleet/peers.h"
 #include "sessiond/api/host/fleet.h"
-#include "sessiond/api/host/host.h"
 #include "sessiond/api/host/registry.h"
 
 enum {
     ROOM_PATIENCE_MS = 10000,
-    LIST_PATIENCE_MS = 20000,
     SETTLE_MS = 30000,
     RECOUNT_US = 30000,
     MAX_HOSTS_TRIED = 8,
-    COPY_BLOCK = 64 << 10,
 };
 
 /* The other claims on something, as one claim sees them. */
@@ -170,95 +164,4 @@ int place_elsewhere(const struct request *request, const json_t *spec, json_t **
     json_auto_t *retry = request_retry_key(request);
     return place_ask_with_room(&(struct question){ "POST", "/v1/sessions", NULL, spec, request },
                                get_text(retry, "key"), NULL, out, failure);
-}
-
-/* Takes `body`. */
-static int store_body(struct line *line, GInputStream *body, goffset size, struct failure *failure)
-{
-    AUTO_CLOSE int fd = openat(host.state_fd, "run", O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
-    g_autofree char *block = g_malloc(COPY_BLOCK);
-    int r = fd < 0 ? -errno : 0;
-
-    while (r == 0 && size > 0) {
-        ssize_t got = line_read(line, body, block, COPY_BLOCK);
-
-        r = got > 0 ? io_write_all(fd, block, (size_t)got) : -ECONNRESET;
-        size -= got;
-    }
-    line_close_body(line, body, r == 0);
-    if (r < 0)
-        return fail_errno(failure, r, "from.saved: upload it again, as it did not reach this host");
-    return take_fd(&fd);
-}
-
-static GInputStream *send_message(struct line *line, SoupMessage *message, GError **error)
-{
-    ON_LINE(line);
-    g_autoptr(GAsyncResult) result = NULL;
-
-    soup_session_send_async(line->session, message, G_PRIORITY_DEFAULT, line->cancel,
-                            line_store_result, &result);
-    line_await(line, &result);
-    return soup_session_send_finish(line->session, result, error);
-}
-
-int place_fetch_saved(const struct request *request, const char *name, const char *id,
-                      struct failure *failure)
-{
-    g_autofree char *address = peers_find(name);
-    g_autofree char *escaped = g_uri_escape_string(id, NULL, FALSE);
-    g_autofree char *query = g_strconcat("id=", escaped, NULL);
-    g_autoptr(GError) error = NULL;
-
-    if (!address)
-        return refuse(failure, 404, "unknown_saved", "from.saved: no host has that upload");
-
-    g_autoptr(SoupMessage) message = ask_message(
-        &(struct question){ "POST", "/v1/fleet/saved", query, .request = request }, address, false);
-    struct line *line = line_take(NULL, -1);
-    GInputStream *body = send_message(line, message, &error);
-    int r;
-
-    if (body && soup_message_get_status(message) == 200) {
-        SoupMessageHeaders *headers = soup_message_get_response_headers(message);
-
-        r = store_body(line, body, soup_message_headers_get_content_length(headers), failure);
-    } else {
-        r = refuse(failure, 404, "unknown_saved", "from.saved: that upload %s",
-                   body ? "was used, or has expired" : "is on a host that does not answer");
-        line_close_body(line, body, false);
-    }
-    line_return(line);
-    return r;
-}
-
-static gint oldest_first(gconstpointer one, gconstpointer other)
-{
-    return g_strcmp0(get_text(*(json_t *const *)one, "created_at"),
-                     get_text(*(json_t *const *)other, "created_at"));
-}
-
-void place_extend_list(const struct request *request, json_t *reply)
-{
-    if (!fleet_service() || request->from_peer)
-        return;
-
-    g_autofree char *query = ask_query_of(request);
-    json_auto_t *all = ask_all(
-        &(struct question){ "GET", "/v1/sessions", query, NULL, request, LIST_PATIENCE_MS });
-    json_auto_t *sessions = json_incref(json_object_get(reply, "sessions"));
-    g_autoptr(GPtrArray) order = g_ptr_array_new();
-    json_t *sorted = json_array();
-    const char *address;
-    json_t *answer;
-
-    json_object_foreach (json_object_get(all, "answers"), address, answer)
-        json_array_extend(sessions, json_object_get(answer, "sessions"));
-    for (size_t i = 0; i < json_array_size(sessions); i++)
-        g_ptr_array_add(order, json_array_get(sessions, i));
-    g_ptr_array_sort(order, oldest_first);
-    for (size_t i = 0; i < order->len; i++)
-        json_array_append(sorted, order->pdata[i]);
-    json_object_set_new(reply, "sessions", sorted);
-    json_object_set(reply, "unreachable", json_object_get(all, "unreachable"));
 }

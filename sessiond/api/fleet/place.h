@@ -19,12 +19,5 @@ int place_ask_with_room(const struct question *question, const char *key,
                         bool (*says_full)(const json_t *reply), json_t **out,
                         struct failure *failure);
 
-/* Moves an uploaded saved state here from the host `name`, still sealed. Returns a descriptor. */
-int place_fetch_saved(const struct request *request, const char *name, const char *id,
-                      struct failure *failure);
-
-/* Adds the other hosts' sessions to the list `reply`, and those hosts that did not answer. */
-void place_extend_list(const struct request *request, json_t *reply);
-
 /* For peers: {"room", "claims"}, the latter for the query's `launcher` and `key`. */
 void on_peer_room(struct request *request);

@@ -39,6 +39,3 @@ extern struct host host;
 
 /* Fills `host` from the command line. A failure with status 400 is misuse. */
 int host_configure(int argc, char **argv, struct failure *failure);
-
-/* Binds `host.listen`, sets the port and URLs, and returns the socket. */
-int host_listen(struct failure *failure);

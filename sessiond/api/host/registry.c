@@ -15,7 +15,7 @@
 #include "sessiond/sandbox/cgroup.h"
 #include "sessiond/sandbox/risks.h"
 #include "sessiond/sandbox/room.h"
-#include "sessiond/state/state.h"
+#include "sessiond/state/ending.h"
 
 enum {
     END_WAIT_S = 20,

@@ -7,6 +7,7 @@
 #include "sessiond/api/mcp/tools.h"
 #include "sessiond/api/sessions/link.h"
 #include "sessiond/api/sessions/open.h"
+#include "sessiond/state/ending.h"
 
 #define SPEC_HEADER "Mayfly-Spec"
 

@@ -8,6 +8,7 @@
 #include "sessiond/api/mcp/catalog.h"
 #include "sessiond/api/mcp/desktops.h"
 #include "sessiond/api/mcp/protocol.h"
+#include "sessiond/state/ending.h"
 
 static const struct {
     const char *name;

@@ -5,6 +5,7 @@
 #include "common/fields.h"
 #include "sessiond/api/host/host.h"
 #include "sessiond/api/host/registry.h"
+#include "sessiond/state/ending.h"
 
 json_t *link_arguments(const struct request *request)
 {

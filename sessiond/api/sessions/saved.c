@@ -2,13 +2,12 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "common/fields.h"
 #include "common/io.h"
 #include "common/text.h"
-#include "sessiond/api/fleet/place.h"
+#include "sessiond/api/fleet/gather.h"
 #include "sessiond/api/host/fleet.h"
 #include "sessiond/api/host/host.h"
 
@@ -47,6 +46,11 @@ static void saved_free(void *user)
     g_free(saved);
 }
 
+static void refuse_storing(struct request *request, int error)
+{
+    respond_error(request, 503, "no_room", "cannot store the saved state: %s", g_strerror(-error));
+}
+
 static void begin(struct request *request)
 {
     int64_t most_mb =
@@ -63,9 +67,13 @@ static void begin(struct request *request)
         return;
     }
 
-    struct saved saved = { openat(host.state_fd, "run", O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC,
-                                  0600),
-                           g_strdup(tenant_of(request)), most_mb << 20 };
+    int fd = state_nameless_file(host.state_fd);
+    if (fd < 0) {
+        refuse_storing(request, fd);
+        return;
+    }
+
+    struct saved saved = { fd, g_strdup(tenant_of(request)), most_mb << 20 };
     request->attached = g_memdup2(&saved, sizeof(saved));
     request->release_attached = saved_free;
     g_ptr_array_add(alive, request->attached);
@@ -81,7 +89,7 @@ static void write_part(struct request *request, const char *data, size_t size)
         respond_error(request, 413, "too_large",
                       "the saved state is larger than this token's disk_mb");
     else if ((r = io_write_all(saved->fd, data, size)) < 0)
-        respond_error(request, 503, "no_room", "cannot store the saved state: %s", g_strerror(-r));
+        refuse_storing(request, r);
 }
 
 const struct body_sink saved_sink = { begin, write_part };
@@ -171,10 +179,9 @@ static int open_base64(const char *text, struct failure *failure)
 {
     gsize size;
     g_autofree guchar *bytes = g_base64_decode(text, &size);
-    AUTO_CLOSE int fd = memfd_create("saved", MFD_CLOEXEC);
-    int r = fd < 0 ? -errno : io_write_all(fd, bytes, size);
+    int fd = io_memory_file(bytes, size);
 
-    return r < 0 ? fail_errno(failure, r, "cannot hold the saved state") : take_fd(&fd);
+    return fd < 0 ? fail_errno(failure, fd, "cannot hold the saved state") : fd;
 }
 
 /* Puts the file's text in place of its path, which only the owner may name. */
@@ -212,7 +219,7 @@ int saved_open(const struct request *request, json_t *from, const char **identit
         return f.error;
 
     g_autofree char *holder = g_str_has_prefix(saved, id_prefix) ? fleet_host_of(saved) : NULL;
-    int fd = holder ? place_fetch_saved(request, holder, saved, failure)
+    int fd = holder                               ? gather_saved(request, holder, saved, failure)
              : g_str_has_prefix(saved, id_prefix) ? open_uploaded(request, saved, failure)
              : *saved == '/'                      ? open_path(request, saved, failure)
                                                   : open_base64(saved, failure);

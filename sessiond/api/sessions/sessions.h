@@ -1,4 +1,4 @@
-/* The session routes to which sessiond adds something of its own: links, tokens, stored files. */
+/* The session routes to which sessiond adds something of its own: links and tokens. */
 #pragma once
 
 #include "sessiond/api/http/request.h"
@@ -14,6 +14,3 @@ void on_list(struct request *request);
 void on_status(struct request *request);
 void on_close(struct request *request);
 void on_token_add(struct request *request);
-void on_receipt(struct request *request);
-void on_record(struct request *request);
-void on_record_delete(struct request *request);

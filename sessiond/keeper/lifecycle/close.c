@@ -14,7 +14,7 @@
 #include "sessiond/keeper/oversight/notify.h"
 #include "sessiond/keeper/session.h"
 #include "sessiond/sandbox/risks.h"
-#include "sessiond/state/state.h"
+#include "sessiond/state/ending.h"
 
 enum {
     LAST_PAINT_MS = 150,

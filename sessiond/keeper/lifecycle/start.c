@@ -17,7 +17,7 @@
 #include "sessiond/keeper/session.h"
 #include "sessiond/sandbox/uid.h"
 #include "sessiond/spec/spec.h"
-#include "sessiond/state/state.h"
+#include "sessiond/state/ending.h"
 
 enum {
     START_LIMIT_S = 100
