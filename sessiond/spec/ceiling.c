@@ -13,11 +13,9 @@
 int ceiling_normalize(json_t *given, const char *state_dir, int daemon_port, json_t **out,
                       struct failure *failure)
 {
-    struct fields f = fields_open(given, "ceiling",
-                                  NAMES("network", "grants", "folders", "notify", "app", "review",
-                                        "ttl_s", "idle_s", "disk_mb", "record_mb", "max_actions",
-                                        "memory_mb", "max_processes", "cpus"),
-                                  failure);
+    struct fields f =
+        spec_open_fields(given, "ceiling",
+                         NAMES("network", "grants", "folders", "notify", "app", "review"), failure);
     json_auto_t *ceiling = json_pack(
         "{s:o, s:o, s:o, s:o, s:b, s:b}", "network",
         json_deep_copy(fields_get(&f, "network")) ?: json_object(), "grants", spec_read_grants(&f),
@@ -25,14 +23,10 @@ int ceiling_normalize(json_t *given, const char *state_dir, int daemon_port, jso
         json_incref(fields_texts(&f, "notify", 32, 2048)) ?: json_array(), "app",
         fields_bool(&f, "app", false), "review", fields_bool(&f, "review", false));
 
-    for (const struct spec_limit *limit = spec_limits; limit->name; limit++) {
-        /* Idleness cannot outlast ttl_s, so it needs no ceiling of its own. */
-        int64_t fallback = strcmp(limit->name, "idle_s") == 0 ? 0 : limit->fallback;
-        json_int_t value = fields_int(&f, limit->name, limit->min, limit->max, fallback);
-
-        if (value != 0)
-            json_object_set_new(ceiling, limit->name, json_integer(value));
-    }
+    spec_read_limits(&f, ceiling);
+    /* Idleness cannot outlast ttl_s, so it needs no ceiling of its own. */
+    if (!fields_get(&f, "idle_s"))
+        json_object_del(ceiling, "idle_s");
 
     int r = f.error;
     r = r ?: policy_network_normalize(json_object_get(ceiling, "network"), daemon_port, failure);

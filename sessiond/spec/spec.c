@@ -27,6 +27,29 @@ const struct spec_limit spec_limits[] = {
     { NULL },
 };
 
+struct fields spec_open_fields(json_t *given, const char *place, const char *const *others,
+                               struct failure *failure)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+
+    g_strv_builder_addv(builder, (const char **)others);
+    for (const struct spec_limit *limit = spec_limits; limit->name; limit++)
+        g_strv_builder_add(builder, limit->name);
+
+    g_auto(GStrv) names = g_strv_builder_end(builder);
+    return fields_open(given, place, (const char *const *)names, failure);
+}
+
+void spec_read_limits(struct fields *f, json_t *into)
+{
+    for (const struct spec_limit *limit = spec_limits; limit->name; limit++) {
+        json_int_t value = fields_int(f, limit->name, limit->min, limit->max, limit->fallback);
+
+        if (value != 0)
+            json_object_set_new(into, limit->name, json_integer(value));
+    }
+}
+
 json_t *spec_read_grants(struct fields *f)
 {
     const char *const *known = NAMES("exec", "display", "files", "cdp", "clipboard");
@@ -202,24 +225,18 @@ static int check_action_rules(json_t *approve, struct failure *failure)
 int spec_normalize(json_t *given, const char *state_dir, int daemon_port, json_t **out,
                    struct failure *failure)
 {
-    const char *names[G_N_ELEMENTS(parts) + G_N_ELEMENTS(spec_limits)];
+    const char *names[G_N_ELEMENTS(parts) + 1] = { NULL };
     json_auto_t *spec = json_pack("{s:[]}", "folders");
 
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
-        names[i] =
-            i < G_N_ELEMENTS(parts) ? parts[i].name : spec_limits[i - G_N_ELEMENTS(parts)].name;
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+        names[i] = parts[i].name;
 
-    struct fields f = fields_open(given, "", names, failure);
+    struct fields f = spec_open_fields(given, "", names, failure);
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
         json_object_set_new(spec, parts[i].name,
                             parts[i].read ? parts[i].read(&f)
                                           : json_deep_copy(fields_get(&f, parts[i].name)));
-    for (const struct spec_limit *limit = spec_limits; limit->name; limit++) {
-        json_int_t value = fields_int(&f, limit->name, limit->min, limit->max, limit->fallback);
-
-        if (value != 0)
-            json_object_set_new(spec, limit->name, json_integer(value));
-    }
+    spec_read_limits(&f, spec);
 
     int r = f.error ?: policy_normalize(spec, daemon_port, failure);
     r = r ?: check_action_rules(json_object_get(spec, "approve"), failure);

@@ -23,5 +23,9 @@ int spec_normalize(json_t *given, const char *state_dir, int daemon_port, json_t
 /* A copy for the audit log and the receipt's hash: no secret's value, and no webhook's path. */
 json_t *spec_redact(const json_t *spec);
 
-/* Reads the list `grants`. A new list. */
+/* What a ceiling reads as a spec does: an object of the limits and `others`, the limits with their
+ * defaults, and a new list of the grants. */
+struct fields spec_open_fields(json_t *given, const char *place, const char *const *others,
+                               struct failure *failure);
+void spec_read_limits(struct fields *f, json_t *into);
 json_t *spec_read_grants(struct fields *f);
