@@ -15,10 +15,11 @@ import websocket
 
 from harness import MAYFLY, until
 from harness.daemon import Reply, Session
-from harness.fleet import PORT, SERVICE, Fleet, make_certificate
+from harness.fleet import PORT, SERVICE, Fleet
 from harness.guest import PLAIN, shell
 from harness.mcp import call, message
 from harness.site import Site
+from harness.tls import self_signed
 from harness.vnc import Vnc
 
 SPEC = {**PLAIN, "grants": ["exec", "files", "clipboard"]}
@@ -326,7 +327,7 @@ def test_a_host_calls_only_its_peers_and_only_over_verified_tls(fleet, hosts):
         assert ask().error == (502, "host_unreachable") and "not in the fleet" in ask().message
         assert outsider.requests == []
     fleet.publish(name, address)
-    for certificate in fleet.misnamed, make_certificate(fleet.folder, "stranger", SERVICE):
+    for certificate in fleet.misnamed, self_signed(fleet.folder, f"DNS:{SERVICE}", "stranger"):
         with serving(certificate) as stranger:
             until(lambda: "certificate" in ask().message)
             assert stranger.requests == []

@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 from harness import BUILD, ROOT, until
-from harness.fleet import make_certificate
+from harness.tls import self_signed
 from harness.internet import Internet
 
 assert os.environ.get("MAYFLY_CONTAINED"), "run tests/kubernetes/run"
@@ -64,7 +64,7 @@ def start_control_plane():
     links += [f"address add {NODE}/24 dev pods", "link set pods up"]
     run("ip", "-batch", "-", input="\n".join(links))
     token = secrets.token_hex(16)
-    cert, key = make_certificate(SCRATCH, "api", "localhost")
+    cert, key = self_signed(SCRATCH, "DNS:localhost", "api")
     cluster = {"server": "https://localhost:6443", "certificate-authority": str(cert)}
     config = {
         "apiVersion": "v1",

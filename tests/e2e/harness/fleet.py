@@ -8,7 +8,6 @@ import secrets
 import shutil
 import socket
 import ssl
-import subprocess
 import tempfile
 import threading
 from pathlib import Path
@@ -17,24 +16,12 @@ from . import until
 from .daemon import Daemon, Session
 from .host import processes
 from .internet import Internet, Namespace
+from .tls import self_signed
 from .vnc import WebSocketStream
 
 SERVICE = "mayfly-peers.fleet.test"
 SWITCH = "10.9.0.1"
 PORT = 7420
-
-
-def make_certificate(folder, name, host_name):
-    """A certificate that is its own authority. Returns its path and its key's."""
-    cert, key = folder / f"{name}.crt", folder / f"{name}.key"
-    subprocess.run(
-        ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"]
-        + ["-nodes", "-subj", "/CN=" + name, "-addext", f"subjectAltName=DNS:{host_name}"]
-        + ["-out", cert, "-keyout", key],
-        check=True,
-        capture_output=True,
-    )
-    return cert, key
 
 
 class Host(Daemon):
@@ -128,9 +115,9 @@ class Fleet:
         (self.folder / "resolv.conf").write_text(f"nameserver {SWITCH}\nsearch .\n")
         for name in "secret", "owner":
             (self.folder / name).write_text(secrets.token_hex(32))
-        self.cert, self.key = make_certificate(self.folder, "fleet", SERVICE)
+        self.cert, self.key = self_signed(self.folder, f"DNS:{SERVICE}", "fleet")
         # The hosts trust this one's authority too, but it is for another name.
-        self.misnamed = make_certificate(self.folder, "misnamed", "other.fleet.test")
+        self.misnamed = self_signed(self.folder, "DNS:other.fleet.test", "misnamed")
         (self.folder / "authorities").write_text(
             self.cert.read_text() + self.misnamed[0].read_text()
         )
