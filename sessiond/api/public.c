@@ -1,18 +1,12 @@
 #include "sessiond/api/public.h"
 
-#include <fcntl.h>
+#include <string.h>
 
-#include "common/io.h"
-#include "common/process.h"
 #include "keys/evidence/receipt.h"
 #include "sessiond/api/fleet/gossip.h"
 #include "sessiond/api/host/host.h"
 #include "sessiond/api/host/registry.h"
 #include "sessiond/api/http/assets.h"
-
-enum {
-    MAX_DOCUMENT_SIZE = 1 << 20
-};
 
 void on_asset(struct request *request)
 {
@@ -31,21 +25,6 @@ void on_asset(struct request *request)
 void on_health(struct request *request)
 {
     respond_json(request, 200, json_pack("{s:s, s:s}", "status", "ok", "version", MAYFLY_VERSION));
-}
-
-void on_openapi(struct request *request)
-{
-    g_autofree char *path = process_installed_path("share/mayfly/api/openapi.json");
-    g_autoptr(GBytes) content = NULL;
-    struct failure failure;
-    int r = io_read_file(AT_FDCWD, path, MAX_DOCUMENT_SIZE, &content);
-
-    if (r < 0) {
-        (void)fail_errno(&failure, r, "cannot read the installation's openapi.json");
-        respond_failure(request, &failure);
-        return;
-    }
-    respond_bytes(request, 200, "application/json", content);
 }
 
 void on_ready(struct request *request)

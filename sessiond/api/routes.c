@@ -8,6 +8,7 @@
 #include "sessiond/api/fleet/place.h"
 #include "sessiond/api/mcp/endpoint.h"
 #include "sessiond/api/metrics.h"
+#include "sessiond/api/openapi.h"
 #include "sessiond/api/public.h"
 #include "sessiond/api/sessions/ended.h"
 #include "sessiond/api/sessions/forward.h"
@@ -28,6 +29,8 @@ enum {
     ANY_TOKEN = MANAGERS | ROLES_OF_A_SESSION,
     SESSION = ROUTE_IN_SESSION,
 };
+
+static void on_openapi(struct request *request);
 
 /* clang-format off */
 static const struct route routes[] = {
@@ -106,6 +109,11 @@ static const struct route routes[] = {
 /* clang-format on */
 
 static const struct route preflight = { "OPTIONS", "/**", ANYONE, on_preflight };
+
+static void on_openapi(struct request *request)
+{
+    openapi_respond(request, routes, G_N_ELEMENTS(routes));
+}
 
 /* Whether `path` fits `pattern`; if so, `*item` and `*length` span what its star stood for. */
 static bool fits(const char *pattern, const char *path, const char **item, size_t *length)

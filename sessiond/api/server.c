@@ -21,6 +21,7 @@ enum {
     MAX_DISCARDED = 64 << 20,
 };
 
+/* Keepers take these names as numbers and booleans. Any other is text, for its reader to parse. */
 static json_t *query_value(const char *name, const char *text)
 {
     guint64 number;

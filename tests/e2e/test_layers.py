@@ -17,6 +17,9 @@ LAYERS = [
 ]
 HEIGHTS = {folder: height for height, layer in enumerate(LAYERS) for folder in layer}
 
+# Within sessiond/api, lowest first. The last is the folder's own files.
+DAEMON = ["host", "access", "http", "fleet", "sessions", "vendors/translate", "vendors", "mcp", "."]
+
 LINKED_BY = {
     "fuse": {"mayfly-vault"},
     "X11|xcb|xdo": {"guest-agent"},
@@ -44,6 +47,18 @@ def test_includes_point_one_way():
     assert ("sessiond/keeper", "common") in edges
     assert {(one, other) for one, other in edges
             if one != other and HEIGHTS[one] <= HEIGHTS[other]} == set()
+
+
+def test_the_daemons_folders_include_one_way():
+    top = ROOT / "sessiond/api"
+    edges = {
+        (str(path.parent.relative_to(top)), folder or ".")
+        for path in top.rglob("*.[ch]")
+        for folder in re.findall(r'^#include "sessiond/api/(?:(.*)/)?', path.read_text(), re.M)
+    }
+    assert {(".", "mcp"), (".", "."), ("http", "host")} <= edges
+    assert {(one, other) for one, other in edges
+            if DAEMON.index(one) < DAEMON.index(other)} == set()
 
 
 def test_each_program_links_only_what_its_job_needs():

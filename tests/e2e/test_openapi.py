@@ -10,51 +10,43 @@ from jsonschema import Draft202012Validator
 
 from harness import ROOT, until
 from harness.daemon import Session
-from harness.openapi import DOCUMENT, OPERATIONS, faults, find_operation, follow
+from harness.guest import PLAIN
+from harness.openapi import DOCUMENT, OPERATIONS, faults, find_operation, follow, operations_of
 
 SCHEMAS = DOCUMENT["components"]["schemas"]
+UNHEARD_OF = {"z" * 30: 1}
 MCP_HEADERS = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
 PAGE = """<title>Form</title><h1>Hello</h1><a href=/file download>Get</a><input required value=a>
 <input type=checkbox checked><input type=range><select><option>One</select><img src=/missing>
 <script>console.log('hi'); throw new Error('oh')</script>"""
 
 
-def route_table():
-    """{(method, path): roles}, from the source."""
-    source = (ROOT / "sessiond/api/routes.c").read_text()
-    headers = "".join(path.read_text() for path in (ROOT / "sessiond").rglob("*.h"))
-    names = {name: {name[5:].lower()} for name in re.findall(r"\b(ROLE_\w+) = 1 <<", headers)}
-    groups = dict(re.findall(r"\b([A-Z_]+) [=(]([A-Z_|\s]+)[,})]", headers + source))
-
-    def roles(expression):
-        wanted, _, unwanted = expression.partition("& ~")
-        found = set()
-        for name in set(re.findall(r"\w+", wanted)) - {"ANYONE"}:
-            found |= names.get(name) or roles(groups[name])
-        return found - roles(unwanted) if unwanted else found
-
-    rows = re.findall(r'^    { "(\w+)", +"(.*?)", +([^,]+),(.*)},', source, re.M)
-    assert len(rows) == len(re.findall(r'^    { "', source, re.M))
-    return {
-        (method, ("/v1/sessions/*" if "SESSION" in rest else "") + path): roles(who)
-        for method, path, who, rest in rows
-        if "ROUTE_FOR_PEERS" not in rest
-    }
-
-
 def request_content(operation):
     return operation.get("requestBody", {}).get("content", {}).get("application/json", {})
 
 
-def test_the_document_is_served_without_a_token(daemon):
-    assert daemon.request("GET", "/openapi.json", token=False).ok().json == DOCUMENT
-    assert DOCUMENT["info"]["version"] == daemon.request("GET", "/healthz").json["version"]
+@pytest.fixture(scope="module")
+def served(daemon):
+    """The file, with what the daemon adds to it."""
+    return daemon.request("GET", "/openapi.json", token=False).ok().json
 
 
-def test_the_document_is_well_formed():
-    for schema in SCHEMAS.values():
+@pytest.fixture(scope="module")
+def plain(daemon):
+    with daemon.open(**PLAIN) as session:
+        yield session
+
+
+def choices_in(refusal):
+    """What the daemon lists when it has no guess at what was meant."""
+    return set(refusal.message.partition("use one of: ")[2].split(", "))
+
+
+def test_the_document_is_well_formed(daemon, served):
+    assert served["info"]["version"] == daemon.request("GET", "/healthz").json["version"]
+    for schema in served["components"]["schemas"].values():
         Draft202012Validator.check_schema(schema)
-    for reference in re.findall(r'"\$ref": "(.*?)"', json.dumps(DOCUMENT)):
+    for reference in re.findall(r'"\$ref": "(.*?)"', json.dumps(served)):
         assert follow({"$ref": reference})
     for path, item in DOCUMENT["paths"].items():
         named = [follow(parameter)["name"] for parameter in item.get("parameters", [])]
@@ -62,24 +54,57 @@ def test_the_document_is_well_formed():
     assert len({operation["operationId"] for operation in OPERATIONS.values()}) == len(OPERATIONS)
 
 
-def test_methods_paths_and_roles_are_those_of_the_route_table():
-    described = {
-        (method, re.sub(r"{\w+}", "*", path.replace("{path}", "**"))): set(operation["x-roles"])
-        for (method, path), operation in OPERATIONS.items()
-    }
-    assert described == route_table()
-    for operation in OPERATIONS.values():
-        assert (operation.get("security") == []) == (operation["x-roles"] == [])
+def test_every_route_is_described_and_nothing_else(served):
+    operations = operations_of(served)
+    assert set(operations) - set(OPERATIONS) == set(), "describe these in openapi.json"
+    rowless = [key for key, operation in operations.items() if "x-roles" not in operation]
+    assert rowless == [], "give these a row in routes.c"
 
 
-def test_the_actions_are_those_that_the_daemon_reads():
-    source = (ROOT / "guest-agent/shared/action.c").read_text()
-    read = {
-        name: set(re.findall(r'"(\w+)"', fields))
-        for name, fields in re.findall(r'{ "(\w+)", \w+,\s+NAMES\((.*?)\)', source, re.S)
-    }
+def test_the_roles_and_grants_are_those_that_the_daemon_enforces(served, plain):
+    for (method, path), operation in operations_of(served).items():
+        target = re.sub(r"{\w+}", "x", path.replace("{id}", plain.id))
+        if operation.get("security") == []:
+            assert operation["x-roles"] == []
+            assert plain.daemon.request(method, target, token=False).status != 401
+            continue
+
+        assert "default" in operation["responses"]
+        reply = plain.daemon.request(method, target, token=plain.tokens["agent"])
+        refusal = reply.json["error"] if reply.status in (403, 501) else {"code": None}
+        assert refusal["code"] != "unknown_op", f"give {method} {path} a row in gate.c"
+        assert (refusal["code"] == "forbidden") == ("agent" not in operation["x-roles"]), path
+        assert (refusal["code"] == "grant_required") == ("x-grant" in operation), path
+        assert "x-grant" not in operation or f'"{operation["x-grant"]}"' in refusal["message"]
+
+
+def test_a_specs_fields_and_limits_are_those_that_the_daemon_reads(daemon, served):
+    fields = served["components"]["schemas"]["Spec"]["properties"]
+    assert choices_in(daemon.request("POST", "/v1/sessions", UNHEARD_OF)) | {"from"} == set(fields)
+    launcher = {"name": "x", "ceiling": UNHEARD_OF}
+    assert choices_in(daemon.request("POST", "/v1/tokens", launcher)) == set(
+        SCHEMAS["Ceiling"]["properties"]
+    )
+    assert fields["ttl_s"]["default"] == 3600
+    for name, field in fields.items():
+        if field.get("type") == "integer":
+            refusal = daemon.request("POST", "/v1/sessions", {name: field["maximum"] + 1})
+            assert refusal.message.endswith(f"from {field['minimum']} to {field['maximum']}")
+
+
+def test_the_actions_are_those_that_the_daemon_reads(plain):
+    def choices(action):
+        return choices_in(plain.request("POST", "/actions", {"actions": [action]}))
+
+    read = {name: choices({"type": name, **UNHEARD_OF}) for name in choices({"type": "z" * 30})}
     described = [follow(action)["properties"] for action in SCHEMAS["Action"]["oneOf"]]
     assert {fields["type"]["enum"][0]: set(fields) for fields in described} == read
+
+    # MCP offers a model some of them.
+    tools = json.loads((ROOT / "sessiond/api/mcp/tools.json").read_text())
+    act = next(tool for tool in tools if tool["name"] == "act")
+    offered = act["inputSchema"]["properties"]["actions"]["items"]["properties"]
+    assert set(offered) <= {field for name in offered["type"]["enum"] for field in read[name]}
 
 
 def test_the_sdks_types_are_up_to_date():
@@ -134,8 +159,9 @@ def test_a_wrong_or_undescribed_field_is_noticed():
 class Witness:
     """Makes requests as the owner, and notes each way in which they depart from the document."""
 
-    def __init__(self, daemon):
+    def __init__(self, daemon, served):
         self.daemon = daemon
+        self.operations = operations_of(served)
         self.seen = set()
         self.faults = []
 
@@ -149,7 +175,8 @@ class Witness:
 
         reply = self.daemon.request(method, target, body, **options)
         assert (reply.status >= 400) == refused, (key, reply.body)
-        response = follow(OPERATIONS[key]["responses"]["default" if refused else str(reply.status)])
+        responses = self.operations[key]["responses"]
+        response = follow(responses["default" if refused else str(reply.status)])
         kind = reply.headers.get_content_type()
         schema = response["content"][kind if "*/*" not in response["content"] else "*/*"]
         self.seen.add(key)
@@ -165,8 +192,8 @@ class Witness:
 
 
 @pytest.fixture
-def call(daemon):
-    witness = Witness(daemon)
+def call(daemon, served):
+    witness = Witness(daemon, served)
     yield witness
     assert not witness.faults, "\n".join(witness.faults)
 
@@ -244,9 +271,9 @@ def test_real_requests_and_replies_fit_the_schemas(call, daemon, site, tmp_path)
         call("GET", f"{at}/{route}")
     call("GET", "/assets/icon.svg")
     for (method, path), operation in OPERATIONS.items():
-        plain = not any(follow(one).get("required") for one in operation.get("parameters", []))
+        bare = not any(follow(one).get("required") for one in operation.get("parameters", []))
         path = path.replace("{id}", session.id)
-        if method == "GET" and plain and "{" not in path and "200" in operation["responses"]:
+        if method == "GET" and bare and "{" not in path and "200" in operation["responses"]:
             call("GET", path, refused=path.endswith(("/receipt", "/record")))
 
     for method, route in ("POST", "takeover"), ("DELETE", "takeover"), ("POST", "pause"):
@@ -265,4 +292,4 @@ def test_real_requests_and_replies_fit_the_schemas(call, daemon, site, tmp_path)
     with_replies = {
         key for key, operation in OPERATIONS.items() if "101" not in operation["responses"]
     }
-    assert with_replies - call.seen == set()
+    assert with_replies - call.seen == set(), "call these above"

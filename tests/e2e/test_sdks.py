@@ -206,7 +206,18 @@ def test_a_copy_from_git_drives_every_route_over_a_bad_network(
     assert min(relay.tries[kind] for kind in ("sessions", "fork", "actions")) >= 3
     assert relay.tries["follow"] == 2
     used = {OPERATIONS[find_operation(*request)]["operationId"] for request in relay.requests}
-    assert {operation["operationId"] for operation in OPERATIONS.values()} - used <= ELSEWHERE
+    missed = {operation["operationId"] for operation in OPERATIONS.values()} - used - ELSEWHERE
+    assert missed == set(), "give these a method in the SDK, and call it in sdk/tour"
+
+
+def test_every_python_method_has_a_twin_for_asyncio(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "clients/python")
+    monkeypatch.setattr("sys.dont_write_bytecode", True)
+    import mayfly
+
+    for name in "Mayfly", "Session", "Download":
+        missing = set(dir(getattr(mayfly, name))) - set(dir(getattr(mayfly, f"Async{name}")))
+        assert {method for method in missing if not method.startswith("_")} == set()
 
 
 def test_an_agents_token_is_enough_and_gets_no_more(sdk, session, as_agent):

@@ -14,8 +14,8 @@ import time
 from pathlib import Path
 
 from harness import BUILD, ROOT, until
-from harness.tls import self_signed
 from harness.internet import Internet
+from harness.tls import self_signed
 
 assert os.environ.get("MAYFLY_CONTAINED"), "run tests/kubernetes/run"
 SCRATCH = Path(os.environ["SCRATCH"])

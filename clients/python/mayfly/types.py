@@ -133,7 +133,7 @@ class Spec(TypedDict, total=False):
     record_mb: int
     memory_mb: int
     max_processes: int
-    cpus: float
+    cpus: int
     network: Network
     grants: Sequence[Grant]
     folders: Sequence[Folder]
@@ -191,7 +191,7 @@ class Enforced(TypedDict, total=False):
     record_mb: int
     memory_mb: int
     max_processes: int
-    cpus: float
+    cpus: int
     pause: Literal["freezer", "signals"]
     own_uid: bool
 
@@ -355,7 +355,7 @@ class Ceiling(TypedDict, total=False):
     record_mb: int
     memory_mb: int
     max_processes: int
-    cpus: float
+    cpus: int
 
 
 class _LauncherSpec(TypedDict):

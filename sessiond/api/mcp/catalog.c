@@ -19,7 +19,7 @@ static void add_handle(json_t *schema)
         json_pack("{s:s, s:s}", "type", "string", "description", "The handle from open_desktop"));
 }
 
-static json_t *offer(bool by_grants, const json_t *grants, bool handles)
+static json_t *offer(const json_t *grants, bool every_grant, bool handles)
 {
     json_auto_t *all = json_loadb((const char *)descriptions, sizeof(descriptions), 0, NULL);
     json_t *offered = json_array();
@@ -28,9 +28,9 @@ static json_t *offer(bool by_grants, const json_t *grants, bool handles)
 
     json_array_foreach (all, i, tool) {
         const char *needs = get_text(tool, "needs");
+        bool granted = !needs || every_grant || has_text(grants, needs);
 
-        if (g_strcmp0(needs, "handles") == 0 ? !handles
-                                             : needs && by_grants && !has_text(grants, needs))
+        if (!(g_strcmp0(needs, "handles") == 0 ? handles : granted))
             continue;
         if (handles && strcmp(get_text(tool, "name"), "open_desktop") != 0)
             add_handle(json_object_get(tool, "inputSchema"));
@@ -42,12 +42,12 @@ static json_t *offer(bool by_grants, const json_t *grants, bool handles)
 
 json_t *catalog_list(const json_t *grants, bool handles)
 {
-    return offer(true, grants, handles);
+    return offer(grants, false, handles);
 }
 
 json_t *catalog_find(const char *name, bool handles)
 {
-    json_auto_t *tools = offer(false, NULL, handles);
+    json_auto_t *tools = offer(NULL, true, handles);
     json_t *tool;
     size_t i;
 

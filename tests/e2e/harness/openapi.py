@@ -7,13 +7,18 @@ from jsonschema import Draft202012Validator
 
 from . import ROOT
 
+
+def operations_of(document):
+    return {
+        (method.upper(), path): operation
+        for path, item in document["paths"].items()
+        for method, operation in item.items()
+        if method != "parameters"
+    }
+
+
 DOCUMENT = json.loads((ROOT / "sessiond/api/openapi/openapi.json").read_text())
-OPERATIONS = {
-    (method.upper(), path): operation
-    for path, item in DOCUMENT["paths"].items()
-    for method, operation in item.items()
-    if method != "parameters"
-}
+OPERATIONS = operations_of(DOCUMENT)
 
 
 def find_operation(method, target):
