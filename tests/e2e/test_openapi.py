@@ -62,7 +62,9 @@ def test_every_route_is_described_and_nothing_else(served):
 
 
 def test_the_roles_and_grants_are_those_that_the_daemon_enforces(served, plain):
-    for (method, path), operation in operations_of(served).items():
+    operations = operations_of(served)
+    for method, path in OPERATIONS:
+        operation = operations[method, path]
         target = re.sub(r"{\w+}", "x", path.replace("{id}", plain.id))
         if operation.get("security") == []:
             assert operation["x-roles"] == []
