@@ -33,6 +33,7 @@ const struct command commands[] = {
       OPTIONS({ "review", NULL, "The link that can approve, take over and close" },
               { "print", NULL, "Only print the link, even on a terminal" },
               { "wait", NULL, "If no desktop is open yet, wait for one" },
+              { "all", NULL, "The list of all your desktops; this link holds your own token" },
               { "vnc", NULL, "Listen on loopback for desktop VNC clients" },
               { "take-over", NULL, "With --vnc: stop the agent and take input, until Ctrl-C" },
               { "port", "PORT", "The port for --vnc (default: a free one)" }),

@@ -84,6 +84,7 @@ def test_doctor_is_a_command(tmp_path):
     (["scroll", "sideways"], "up, down"),
     (["tenant", "--allow", "a.test"], "a name"),
     (["token", "agent", "--embed"], "no link"),
+    (["view", "3fa9", "--all"], "no id"),
 ])
 def test_misuse_exits_2_with_advice_and_starts_nothing(tmp_path, args, said):
     assert said in Cli(tmp_path).fails(*args, status=2)

@@ -177,7 +177,7 @@ def test_an_agent_logs_in_and_pays_with_a_persons_help_and_is_logged_in_tomorrow
 
 
 @pytest.mark.timeout(3 * PATIENCE)
-def test_episodes_fork_from_one_state_and_are_graded_apart(site):
+def test_episodes_fork_from_one_state_and_are_graded_apart(browser, site):
     login = Login(form("/login", "name"))
     site.pages.update({
         "/": login.guard(page(GREEN, "<a href=/march>March</a> <a href=/april>April</a>")),
@@ -188,7 +188,8 @@ def test_episodes_fork_from_one_state_and_are_graded_apart(site):
         guide.give("agent", AGENT)
         guide.run("open")
         until(lambda: "March" in guide.aside("page").stdout)
-        guide.run("fork", timeout=PATIENCE)
+        with browser.tab(link_in(guide.run("fork", timeout=PATIENCE))) as tab:
+            tab.wait_for_text(f"{EPISODES + 1} open desktops")
         assert len(forks := guide.sessions("--label", "run=march")) == EPISODES
         guide.run("./agent", timeout=PATIENCE)
         until(lambda: sum("completed" in guide.aside("log", fork["id"]).stdout

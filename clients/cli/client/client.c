@@ -329,6 +329,18 @@ int api_download(struct invocation *invocation, const char *route, const char *p
     return body ? client_save(message, body, path, &size, failure) : -EIO;
 }
 
+json_t *api_list_sessions(struct invocation *invocation, struct failure *failure)
+{
+    g_autoptr(GString) path = g_string_new("/v1/sessions");
+    json_t *item;
+    size_t i;
+
+    json_array_foreach (option_list(invocation, "label"), i, item)
+        query_add(path, "label", json_string_value(item));
+    invocation->client = client_new(false, failure);
+    return invocation->client ? api_call(invocation, "GET", path->str, NULL, failure) : NULL;
+}
+
 void query_add(GString *path, const char *name, const char *value)
 {
     if (!value)

@@ -63,5 +63,8 @@ json_t *api_call(struct invocation *invocation, const char *method, const char *
 int api_download(struct invocation *invocation, const char *route, const char *path,
                  struct failure *failure);
 
+/* Connects without choosing a session, and lists those that have each --label. */
+json_t *api_list_sessions(struct invocation *invocation, struct failure *failure);
+
 /* Adds NAME=VALUE, escaped, to the path's query. Nothing if `value` is NULL. */
 void query_add(GString *path, const char *name, const char *value);

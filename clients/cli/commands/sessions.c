@@ -104,22 +104,9 @@ static bool remark_on_unreachable(const json_t *list)
     return count > 0;
 }
 
-/* Those with each --label. */
-static json_t *fetch_sessions(struct invocation *invocation, struct failure *failure)
-{
-    g_autoptr(GString) path = g_string_new("/v1/sessions");
-    json_t *item;
-    size_t i;
-
-    json_array_foreach (option_list(invocation, "label"), i, item)
-        query_add(path, "label", json_string_value(item));
-    invocation->client = client_new(false, failure);
-    return invocation->client ? api_call(invocation, "GET", path->str, NULL, failure) : NULL;
-}
-
 int run_ls(struct invocation *invocation, struct failure *failure)
 {
-    json_auto_t *reply = fetch_sessions(invocation, failure);
+    json_auto_t *reply = api_list_sessions(invocation, failure);
     json_t *sessions = json_object_get(reply, "sessions");
     json_t *item;
     size_t i;
@@ -291,7 +278,7 @@ static int close_many(struct invocation *invocation, struct failure *failure)
     if (has_text(option_list(invocation, "label"), ""))
         return misuse(failure, "--label is empty");
 
-    json_auto_t *reply = fetch_sessions(invocation, failure);
+    json_auto_t *reply = api_list_sessions(invocation, failure);
     if (!reply)
         return -EIO;
     if (remark_on_unreachable(reply))

@@ -30,10 +30,27 @@ static int await_session(struct invocation *invocation, struct failure *failure)
     return 0;
 }
 
+static int view_all(struct invocation *invocation, struct failure *failure)
+{
+    if (invocation->session || option_given(invocation, "vnc") || option_given(invocation, "wait"))
+        return misuse(failure, "--all goes with no id, --vnc or --wait");
+
+    json_auto_t *listed = api_list_sessions(invocation, failure);
+    if (!listed)
+        return -EIO;
+
+    g_autofree char *token = g_uri_escape_string(invocation->client->token, NULL, FALSE);
+    g_autofree char *url = g_strconcat(invocation->client->url, "/#token=", token, NULL);
+    browser_offer(invocation, url);
+    return 0;
+}
+
 int run_view(struct invocation *invocation, struct failure *failure)
 {
     const char *field = option_given(invocation, "review") ? "review_url" : "viewer_url";
 
+    if (option_given(invocation, "all"))
+        return view_all(invocation, failure);
     if (option_given(invocation, "wait") && await_session(invocation, failure) < 0)
         return -EIO;
     if (option_given(invocation, "vnc"))
