@@ -211,8 +211,6 @@ struct recorder *recorder_new(struct scene *scene, int record_fd, int64_t origin
         .origin_ms = origin_ms,
         .on_failure = on_failure,
         .changed = tiles_new(bounds.width, bounds.height),
-        /* A desktop that is starting needs the processor, and has little to show. */
-        .next_frame_ms = clock_ms() + MAX_GAP_MS,
         .rest_after_ms = MIN_REST_MS,
         .frame.t_ms = -1,
     };
