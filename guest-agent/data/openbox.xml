@@ -15,7 +15,12 @@
   <mouse>
     <screenEdgeWarpTime>0</screenEdgeWarpTime>
     <context name="Client">
-      <mousebind button="Left" action="Press"><action name="Focus"/><action name="Raise"/></mousebind>
+      <mousebind button="Left" action="Press">
+        <action name="If">
+          <focused>no</focused>
+          <then><action name="Focus"/><action name="Raise"/></then>
+        </action>
+      </mousebind>
     </context>
     <context name="Titlebar">
       <mousebind button="Left" action="Press"><action name="Focus"/><action name="Raise"/></mousebind>

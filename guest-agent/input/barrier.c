@@ -17,7 +17,7 @@ void barrier_reset(void)
     program_hangs = page_hangs = window_manager_hangs = false;
 }
 
-static void wait_for_window_manager(void)
+void barrier_wait_for_window_manager(void)
 {
     if (!window_manager_hangs)
         window_manager_hangs = program_ping_window_manager(PATIENCE_MS) < 0;
@@ -44,7 +44,7 @@ int barrier_wait(unsigned flags)
 {
     /* The window manager holds a press back until it has focused the window. */
     if (flags & BARRIER_POINTER)
-        wait_for_window_manager();
+        barrier_wait_for_window_manager();
 
     struct program focused = program_with_focus();
     if (flags & BARRIER_POINTER) {
@@ -57,7 +57,7 @@ int barrier_wait(unsigned flags)
         Window before = focused.window;
 
         wait_for_program(&focused, flags);
-        wait_for_window_manager();
+        barrier_wait_for_window_manager();
         focused = program_with_focus();
         if (focused.window == before)
             break;

@@ -13,6 +13,9 @@ void barrier_reset(void);
  * One that hangs still gets its events later and in order, so this gives 0 or -ECANCELED. */
 int barrier_wait(unsigned flags);
 
+/* Waits for the window manager alone. It holds presses back, and lets one go for each wait. */
+void barrier_wait_for_window_manager(void);
+
 /* 0 if a window has the focus, once any change of it is over; or -ENXIO or -ECANCELED. */
 int barrier_require_focus(void);
 

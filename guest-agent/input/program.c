@@ -23,7 +23,8 @@ struct question {
 };
 
 static struct question oldest_open;
-static Atom wm_protocols, wm_state, wm_ping, wm_check, ask_extents, extents, editres, mailbox;
+static struct program known; /* the last one described: each question is a round trip */
+static Atom wm_protocols, wm_state, wm_ping, editres, mailbox;
 
 /* Told that a command waits in a selection, Xt asks for it. The asking is all that we need. */
 static void refuse_editres_request(const XEvent *event)
@@ -86,6 +87,34 @@ static struct program describe(Window window)
     return program;
 }
 
+/* Whether `window` is a program's own, and not a frame round it or a part of it. */
+static bool recognise(Window window, struct program *program)
+{
+    if (window == known.window) {
+        *program = known;
+        return true;
+    }
+    if (!has_property(window, wm_state))
+        return false;
+    XSelectInput(seat.display, window, StructureNotifyMask);
+    *program = describe(window);
+    if (program->protocol == PROTOCOL_PING)
+        known = *program;
+    return true;
+}
+
+static bool is_end_of(const XEvent *event, Window window)
+{
+    return (event->type == DestroyNotify && event->xdestroywindow.window == window) ||
+           (event->type == UnmapNotify && event->xunmap.window == window);
+}
+
+static void forget_when_gone(const XEvent *event)
+{
+    if (is_end_of(event, known.window))
+        known.window = None;
+}
+
 static Window parent_of(Window window)
 {
     Window root, parent = None, *children = NULL;
@@ -98,6 +127,7 @@ static Window parent_of(Window window)
 
 struct program program_with_focus(void)
 {
+    struct program program;
     Window window;
     int revert;
 
@@ -105,8 +135,8 @@ struct program program_with_focus(void)
     if (window == PointerRoot)
         return program_under_pointer();
     for (int depth = 0; depth < MAX_WINDOW_DEPTH && window != None; depth++) {
-        if (has_property(window, wm_state))
-            return describe(window);
+        if (recognise(window, &program))
+            return program;
         window = parent_of(window);
     }
     return (struct program){ None };
@@ -114,6 +144,7 @@ struct program program_with_focus(void)
 
 struct program program_under_pointer(void)
 {
+    struct program program;
     Window window = seat.root, root;
     unsigned buttons;
     int unused;
@@ -123,20 +154,20 @@ struct program program_under_pointer(void)
                            &buttons) ||
             window == None)
             break;
-        if (has_property(window, wm_state))
-            return describe(window);
+        if (recognise(window, &program))
+            return program;
     }
     return (struct program){ None };
 }
 
-static void send_message(Window to, long mask, Window about, Atom type, const long data[static 4])
+static void send_message(Window to, Atom type, const long data[static 4])
 {
     XEvent event = {
-        .xclient = { .type = ClientMessage, .window = about, .message_type = type, .format = 32 }
+        .xclient = { .type = ClientMessage, .window = to, .message_type = type, .format = 32 }
     };
 
     memcpy(event.xclient.data.l, data, 4 * sizeof *data);
-    XSendEvent(seat.display, to, False, mask, &event);
+    XSendEvent(seat.display, to, False, NoEventMask, &event);
 }
 
 /* The serial of the question that this event answers, or 0. */
@@ -154,11 +185,8 @@ static bool is_answer(const XEvent *event, void *user)
 {
     const struct question *question = user;
 
-    if (!event)
-        return false;
-    return answered_serial(event) == question->serial ||
-           (event->type == DestroyNotify && event->xdestroywindow.window == question->window) ||
-           (event->type == UnmapNotify && event->xunmap.window == question->window);
+    return event &&
+           (answered_serial(event) == question->serial || is_end_of(event, question->window));
 }
 
 static void notice_late_answer(const XEvent *event)
@@ -174,20 +202,15 @@ int program_ping(const struct program *program, int timeout_ms)
     Window window = program->window;
     struct question question = { window, ++serial, clock_ms() };
 
-    if (window == None)
-        return 0;
-    /* In this order, the window's end is seen either now or as an event. */
-    XSelectInput(seat.display, window, StructureNotifyMask);
-    if (!has_property(window, wm_state))
+    /* Its end is seen either now or as an event. */
+    if (window == None || (window != known.window && !has_property(window, wm_state)))
         return 0;
 
     if (program->protocol == PROTOCOL_PING) {
-        send_message(window, NoEventMask, window, wm_protocols,
-                     (long[]){ (long)wm_ping, serial, (long)window, 0 });
+        send_message(window, wm_protocols, (long[]){ (long)wm_ping, serial, (long)window, 0 });
     } else {
         XSetSelectionOwner(seat.display, mailbox, seat.window, CurrentTime);
-        send_message(window, NoEventMask, window, editres,
-                     (long[]){ serial, (long)mailbox, 0, EDITRES_VERSION });
+        send_message(window, editres, (long[]){ serial, (long)mailbox, 0, EDITRES_VERSION });
     }
     if (program->protocol == PROTOCOL_UNKNOWN)
         return seat_wait(is_answer, &question, GRACE_MS) == -ECANCELED ? -ECANCELED : 0;
@@ -199,28 +222,26 @@ int program_ping(const struct program *program, int timeout_ms)
     return seat_wait(is_answer, &question, (int)MAX(left, GRACE_MS));
 }
 
-static bool is_extents_answer(const XEvent *event, void *user)
+static bool has_moved_to(const XEvent *event, void *x)
 {
-    return event && event->type == PropertyNotify && event->xproperty.atom == extents &&
-           event->xproperty.window == *(Window *)user;
+    return event && event->type == ConfigureNotify && event->xconfigure.window == seat.window &&
+           event->xconfigure.x == *(int *)x;
 }
 
+/* The server hands the move of even a hidden window to the manager, if there is one. */
 int program_ping_window_manager(int timeout_ms)
 {
-    if (!has_property(seat.root, wm_check))
-        return 0;
-
-    /* A window of its own for each question, so that a late answer is not taken for this one's. */
-    Window window = seat_scratch_window();
+    static int x;
     int64_t deadline = clock_ms() + timeout_ms;
     int r;
 
-    /* A manager that is coming back from a crash never got the earlier ones. */
+    /* A new place for each question, so that a late answer is not taken for this one's. */
+    x = x % INT16_MAX + 1;
+    /* A manager that crashes takes the earlier ones with it. */
     do {
-        send_message(seat.root, SubstructureRedirectMask, window, ask_extents, (long[4]){ 0 });
-        r = seat_wait(is_extents_answer, &window, ASK_AGAIN_MS);
+        XMoveWindow(seat.display, seat.window, x, 0);
+        r = seat_wait(has_moved_to, &x, ASK_AGAIN_MS);
     } while (r == -ETIMEDOUT && clock_ms() < deadline);
-    XDestroyWindow(seat.display, window);
     return r;
 }
 
@@ -252,11 +273,9 @@ void program_start(void)
     wm_protocols = seat_atom("WM_PROTOCOLS");
     wm_state = seat_atom("WM_STATE");
     wm_ping = seat_atom("_NET_WM_PING");
-    wm_check = seat_atom("_NET_SUPPORTING_WM_CHECK");
-    ask_extents = seat_atom("_NET_REQUEST_FRAME_EXTENTS");
-    extents = seat_atom("_NET_FRAME_EXTENTS");
     editres = seat_atom("Editres");
     mailbox = seat_atom("_MAYFLY_EDITRES");
     seat_listen(refuse_editres_request);
     seat_listen(notice_late_answer);
+    seat_listen(forget_when_gone);
 }
