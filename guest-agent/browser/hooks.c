@@ -35,7 +35,7 @@ static json_t *ask(Target *page, const char *method, json_t *params, int64_t dea
 
 static Target *hold_active_page(int64_t deadline)
 {
-    g_autoptr(Tab) tab = tabs_refresh(deadline);
+    g_autoptr(Tab) tab = tabs_hold_active(deadline);
 
     return tab && can_answer(tab->page) ? target_hold(tab->page) : NULL;
 }

@@ -55,7 +55,7 @@ enum pulse pulse_take(enum pulse_depth depth, int64_t deadline)
     if (!TASK_UNTIL(!browser_is_returning(), deadline))
         return PULSE_SILENT;
 
-    g_autoptr(Tab) tab = tabs_refresh(deadline);
+    g_autoptr(Tab) tab = tabs_hold_active(deadline);
     g_autoptr(Target) page = tab ? target_hold(tab->page) : NULL;
 
     if (!page || !target_is_running(page))

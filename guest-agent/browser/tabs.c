@@ -379,6 +379,13 @@ Tab *tabs_refresh(int64_t deadline)
     return tab_hold(active);
 }
 
+Tab *tabs_hold_active(int64_t deadline)
+{
+    Tab *only = tabs && !tabs->next ? tabs->data : NULL;
+
+    return only && only->page ? tab_hold(only) : tabs_refresh(deadline);
+}
+
 static void refresh_while_wanted(void *user)
 {
     while (refresh_wanted) {

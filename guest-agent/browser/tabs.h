@@ -66,7 +66,10 @@ Target *tabs_find_frame(const char *frame);
 Tab *tabs_refresh(int64_t deadline);
 void tabs_refresh_soon(void);
 
-/* The same, but waits for a browser that is coming back, and explains a NULL. */
+/* Holds that tab, and asks only if there is more than one. */
+Tab *tabs_hold_active(int64_t deadline);
+
+/* As tabs_refresh, but waits for a browser that is coming back, and explains a NULL. */
 Tab *tabs_require_active(struct failure *failure);
 
 /* Whether its scripts can run, so that a command for its renderer may be answered. */
