@@ -4,8 +4,8 @@
 
 #include "common/channel.h"
 #include "common/process.h"
-#include "guest-agent/desktop/desktop.h"
 #include "guest-agent/grants/grants.h"
+#include "guest-agent/serve/start.h"
 
 static void on_close(void *loop)
 {
@@ -22,7 +22,7 @@ int main(void)
     struct channel *channel = channel_new(CHANNEL_FD, on_close, loop);
 
     grants_serve(channel);
-    desktop_serve(channel);
+    start_serve(channel);
     g_main_loop_run(loop);
     /* The sandbox ends with this process, and all that it started with the sandbox. */
     _exit(0);

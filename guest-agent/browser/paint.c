@@ -1,7 +1,7 @@
 #include "guest-agent/browser/paint.h"
 
 #include "common/clock.h"
-#include "guest-agent/desktop/settle.h"
+#include "guest-agent/desktop/stillness.h"
 #include "guest-agent/desktop/task.h"
 
 enum {
@@ -39,7 +39,7 @@ void paint_await(Target *page)
 
     /* Nothing tells when the browser has drawn a page's dialog. */
     if (!picture && page->tab->dialog)
-        settle_screen(DIALOG_QUIET_MS, clock_ms() + DIALOG_MS);
+        stillness_await(DIALOG_QUIET_MS, clock_ms() + DIALOG_MS);
     else
-        settle_screen(QUIET_MS, clock_ms() + MAX_QUIET_MS);
+        stillness_await(QUIET_MS, clock_ms() + MAX_QUIET_MS);
 }

@@ -1,10 +1,10 @@
-#include "guest-agent/desktop/settle.h"
+#include "guest-agent/serve/settle.h"
 
 #include "common/clock.h"
 #include "common/fields.h"
 #include "guest-agent/browser/pulse.h"
 #include "guest-agent/browser/traffic.h"
-#include "guest-agent/desktop/motion.h"
+#include "guest-agent/desktop/stillness.h"
 #include "guest-agent/desktop/task.h"
 #include "guest-agent/screen/screen.h"
 
@@ -20,74 +20,8 @@ enum {
     PREPARE_MS = 20,
 };
 
-static struct motion motion;
-static int64_t moved_ms; /* when the screen last changed in a way worth waiting for */
 static bool timers_unknown;
 static int beginning;
-
-static void on_change(const struct rect *changed, size_t count, void *user)
-{
-    int64_t now = clock_ms();
-
-    for (size_t i = 0; i < count; i++)
-        if (motion_note(&motion, changed[i], now))
-            moved_ms = now;
-    task_wake();
-}
-
-static bool is_whole_column(struct rect box, int x)
-{
-    return screen_differs((struct rect){ x, box.y, 1, 1 }) &&
-           screen_differs((struct rect){ x, box.y + box.height / 2, 1, 1 }) &&
-           screen_differs((struct rect){ x, box.y + box.height - 1, 1, 1 });
-}
-
-/* A caret that moved a little shares one box with the place that it left. */
-static size_t count_carets(struct rect box)
-{
-    struct rect edge = { box.x, box.y, 1, box.height };
-    struct rect between = { box.x + 1, box.y, box.width - 2, box.height };
-
-    if (motion_is_caret(box))
-        return 1;
-    if (motion_is_caret(edge) && is_whole_column(box, box.x) &&
-        is_whole_column(box, box.x + box.width - 1) && !screen_differs(between))
-        return 2;
-    return 0;
-}
-
-static bool has_changed(void)
-{
-    g_autoptr(GArray) boxes = screen_diff();
-    size_t carets = 0;
-
-    for (size_t i = 0; i < boxes->len; i++) {
-        size_t count = count_carets(g_array_index(boxes, struct rect, i));
-
-        if (count == 0)
-            return true;
-        carets += count;
-    }
-    /* One caret may have gone and another come. */
-    return carets > 2;
-}
-
-bool settle_screen(int64_t quiet_ms, int64_t deadline)
-{
-    int64_t began = clock_ms();
-
-    do {
-        screen_sync();
-        if (clock_ms() >= MAX(began, moved_ms) + quiet_ms)
-            return true;
-    } while (task_wait(MIN(deadline, MAX(began, moved_ms) + quiet_ms)) || !task_is_over(deadline));
-    return false;
-}
-
-bool settle_await_change(int64_t deadline)
-{
-    return TASK_UNTIL(has_changed(), deadline);
-}
 
 struct wait {
     int64_t quiet_ms, began_ms, deadline;
@@ -98,7 +32,8 @@ struct wait {
 
 static int64_t last_activity(const struct wait *wait)
 {
-    return MAX(MAX(wait->began_ms, moved_ms), MAX(wait->page_busy_ms, traffic_busy_until()));
+    return MAX(MAX(wait->began_ms, stillness_since()),
+               MAX(wait->page_busy_ms, traffic_busy_until()));
 }
 
 static int64_t quiet_at(const struct wait *wait)
@@ -129,7 +64,7 @@ static bool await_quiet(struct wait *wait)
 
     while (!task_is_over(wait->deadline)) {
         int64_t cause_ms = MAX(wait->began_ms, MAX(traffic_busy_until(), wait->page_busy_ms));
-        int64_t prepare_ms = MAX(moved_ms, cause_ms) + PREPARE_MS;
+        int64_t prepare_ms = MAX(stillness_since(), cause_ms) + PREPARE_MS;
 
         if (drawn_ms < cause_ms && cause_ms <= clock_ms()) {
             drawn_ms = clock_ms();
@@ -171,7 +106,8 @@ static void serve_settle(struct call *call, struct message *request)
     traffic_end_actions();
 
     bool settled = await_quiet(&wait);
-    call_reply(call, MESSAGE(json_pack("{sbsb}", "settled", settled, "changed", has_changed())));
+    call_reply(
+        call, MESSAGE(json_pack("{sbsb}", "settled", settled, "changed", stillness_has_changed())));
 }
 
 static void serve_begin(struct call *call, struct message *request)
@@ -187,9 +123,8 @@ static void serve_begin(struct call *call, struct message *request)
     call_reply(call, MESSAGE(NULL));
 }
 
-void settle_start(struct channel *channel)
+void settle_serve(struct channel *channel)
 {
-    screen_listen(on_change, NULL);
     task_serve(channel, "begin", serve_begin);
     task_serve(channel, "settle", serve_settle);
 }

@@ -1,20 +1,19 @@
-#include "guest-agent/desktop/desktop.h"
+#include "guest-agent/serve/start.h"
 
 #include "common/clock.h"
 #include "common/fields.h"
 #include "guest-agent/browser/browser.h"
-#include "guest-agent/browser/controls.h"
-#include "guest-agent/browser/navigate.h"
-#include "guest-agent/browser/refs.h"
 #include "guest-agent/browser/state.h"
 #include "guest-agent/browser/tabs.h"
 #include "guest-agent/desktop/child.h"
 #include "guest-agent/desktop/display.h"
-#include "guest-agent/desktop/settle.h"
+#include "guest-agent/desktop/stillness.h"
 #include "guest-agent/desktop/task.h"
 #include "guest-agent/desktop/windows.h"
 #include "guest-agent/input/input.h"
 #include "guest-agent/screen/screen.h"
+#include "guest-agent/serve/act.h"
+#include "guest-agent/serve/settle.h"
 
 enum {
     APP_WINDOW_MS = 45 * 1000,
@@ -59,8 +58,8 @@ static int start_app(json_t *words, struct failure *failure)
                       argv[0], APP_WINDOW_MS / 1000);
 
     int64_t deadline = clock_ms() + APP_PAINT_MS;
-    if (app.pid && settle_await_change(deadline))
-        settle_screen(APP_QUIET_MS, deadline);
+    if (app.pid && stillness_await_change(deadline))
+        stillness_await(APP_QUIET_MS, deadline);
     if (app.pid)
         return 0;
 
@@ -69,49 +68,6 @@ static int start_app(json_t *words, struct failure *failure)
                   "app: %.100s ended with %s. Name an X11 program that is installed on the host "
                   "and stays in the foreground",
                   argv[0], why);
-}
-
-static void serve_control(struct call *call, json_t *action)
-{
-    json_t *value = NULL;
-    struct failure failure;
-
-    if (controls_act(action, &value, &failure) < 0)
-        call_fail(call, &failure);
-    else
-        call_reply(call, MESSAGE(json_pack("{so*}", "value", value)));
-}
-
-static void serve_act(struct call *call, struct message *request)
-{
-    json_t *action = json_object_get(request->body, "action");
-    json_auto_t *rest = json_copy(action);
-    struct failure failure;
-    int r = 0;
-
-    settle_await_baseline();
-    if (controls_take(action)) {
-        serve_control(call, action);
-        return;
-    }
-    if (is(get_text(action, "type"), "navigate")) {
-        r = navigate_active(get_text(action, "url"), &failure);
-        json_decref(rest);
-        rest = json_pack("{ss}", "type", "cursor_position");
-    } else if (get_text(action, "ref")) {
-        struct point point = { 0 };
-
-        r = refs_reach(get_text(action, "ref"), &point, &failure);
-        json_object_del(rest, "ref");
-        json_object_set_new(rest, "x", json_integer((json_int_t)point.x));
-        json_object_set_new(rest, "y", json_integer((json_int_t)point.y));
-    }
-    if (r >= 0 && call_is_cancelled(call))
-        r = refuse(&failure, 409, "cancelled", "the action was cancelled");
-    if (r < 0)
-        call_fail(call, &failure);
-    else
-        input_act(rest, call);
 }
 
 static int use_display(struct message *request, struct failure *failure)
@@ -126,8 +82,9 @@ static int use_display(struct message *request, struct failure *failure)
         r = screen_start(g_getenv("DISPLAY"), message_take_fd(request, 0), keeper, failure);
     if (r < 0)
         return r;
-    settle_start(keeper);
-    task_serve(keeper, "act", serve_act);
+    stillness_start();
+    settle_serve(keeper);
+    act_serve(keeper);
     return 0;
 }
 
@@ -193,7 +150,7 @@ static void serve_visit(struct call *call, struct message *request)
         call_reply(call, MESSAGE(json_pack("{ss*}", "page_error", page_error)));
 }
 
-void desktop_serve(struct channel *channel)
+void start_serve(struct channel *channel)
 {
     keeper = channel;
     task_serve(channel, "start", serve_start);

@@ -1,0 +1,10 @@
+/* Deciding when the screen shows the outcome of a batch. */
+#pragma once
+
+#include "common/channel.h"
+
+/* Serves `begin` and `settle`. */
+void settle_serve(struct channel *channel);
+
+/* From a task. The keeper sends a batch's first action without waiting for `begin`'s answer. */
+void settle_await_baseline(void);
