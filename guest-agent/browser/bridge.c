@@ -141,6 +141,11 @@ bool bridge_divert(char *text, size_t size)
     return false;
 }
 
+bool bridge_has_clients(void)
+{
+    return clients;
+}
+
 void bridge_cut(void)
 {
     while (clients)

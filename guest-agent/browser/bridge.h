@@ -12,5 +12,7 @@ void bridge_serve(struct call *call, struct message *request);
 /* Passes a message from the browser to its client, if it is for one. */
 bool bridge_divert(char *text, size_t size);
 
+bool bridge_has_clients(void);
+
 /* Ends every client's connection. */
 void bridge_cut(void);

@@ -17,6 +17,7 @@
 #include "guest-agent/browser/traffic.h"
 #include "guest-agent/desktop/child.h"
 #include "guest-agent/desktop/task.h"
+#include "guest-agent/input/input.h"
 
 enum {
     START_MS = 60 * 1000,
@@ -245,6 +246,7 @@ bool browser_is_returning(void)
 
 int browser_require(struct failure *failure)
 {
+    TASK_UNTIL(!input_is_behind(), TASK_FOREVER);
     if (!TASK_UNTIL(!browser_is_returning(), clock_ms() + START_MS))
         return refuse(failure, 503, "browser_starting", "the browser is starting: try again");
     if (phase == ABSENT)

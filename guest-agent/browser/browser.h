@@ -16,7 +16,8 @@ int browser_open(char **page_error, struct failure *failure);
 bool browser_is_open(void);
 bool browser_is_returning(void);
 
-/* From a task: waits for a browser that is coming back, and refuses if there is none. */
+/* From a task: waits for a browser that is coming back or has a click still to take, and refuses
+ * if there is none. */
 int browser_require(struct failure *failure);
 
 /* Notes the open tabs, for after a crash. */

@@ -4,6 +4,7 @@
 
 #include "common/fields.h"
 #include "common/text.h"
+#include "guest-agent/input/barrier.h"
 #include "guest-agent/input/clipboard.h"
 #include "guest-agent/input/keyboard.h"
 #include "guest-agent/input/perform.h"
@@ -26,17 +27,22 @@ struct job {
     atomic_bool cancelled;
     int error;
     struct failure *failure;
+    bool hurried, unawaited;
 };
 
 static GAsyncQueue *jobs;
 static struct channel *keeper;
 static atomic_bool is_announcing;
+static atomic_bool person_waits; /* ends the wait behind a click that has had its answer */
+static int clicks_under_way;     /* those that have had it */
+static void (*on_caught_up)(void);
 
 static int work_act(struct job *job)
 {
-    int r = perform_action(job->arguments, job->failure);
+    int r = perform_action(job->arguments, job->hurried, job->failure);
     struct point at = pointer_position();
 
+    job->unawaited = r == PERFORM_UNAWAITED;
     job->result = json_pack("{sisi}", "x", at.x, "y", at.y);
     return r;
 }
@@ -89,6 +95,7 @@ static gboolean finish(void *user)
 {
     struct job *job = user;
 
+    clicks_under_way += job->unawaited;
     if (job->error < 0)
         call_fail(job->call, job->failure);
     else
@@ -98,6 +105,21 @@ static gboolean finish(void *user)
     g_free(job->failure);
     g_free(job);
     return G_SOURCE_REMOVE;
+}
+
+static gboolean finish_click(void *unused)
+{
+    clicks_under_way--;
+    on_caught_up();
+    return G_SOURCE_REMOVE;
+}
+
+static void await_click(void)
+{
+    seat.cancelled = &person_waits;
+    (void)barrier_wait(BARRIER_POINTER);
+    seat.cancelled = NULL;
+    g_idle_add_full(G_PRIORITY_DEFAULT, finish_click, NULL, NULL);
 }
 
 static bool has_job(const XEvent *event, void *user)
@@ -115,7 +137,11 @@ static void *work(void *unused)
         job->error = job->work(job);
         seat.cancelled = NULL;
         XSync(seat.display, False);
+
+        bool unawaited = job->unawaited;
         g_idle_add_full(G_PRIORITY_DEFAULT, finish, job, NULL);
+        if (unawaited)
+            await_click();
     }
     return NULL;
 }
@@ -126,11 +152,10 @@ static void cancel(void *user)
     seat_wake();
 }
 
-static void submit(job_work *how, const json_t *arguments, struct call *call)
+static void submit(struct job wanted, const json_t *arguments, struct call *call)
 {
-    struct job *job = g_new0(struct job, 1);
+    struct job *job = g_memdup2(&wanted, sizeof(wanted));
 
-    job->work = how;
     job->arguments = json_deep_copy(arguments);
     job->call = call;
     if (call) {
@@ -141,37 +166,44 @@ static void submit(job_work *how, const json_t *arguments, struct call *call)
     seat_wake();
 }
 
-void input_act(json_t *action, struct call *call)
+void input_act(json_t *action, bool hurried, struct call *call)
 {
-    submit(work_act, action, call);
+    person_waits = false;
+    submit((struct job){ work_act, .hurried = hurried }, action, call);
+}
+
+bool input_is_behind(void)
+{
+    return clicks_under_way > 0;
 }
 
 static void on_human(struct call *call, struct message *request, void *user)
 {
     int waiting = g_async_queue_length(jobs);
 
+    person_waits = true;
     /* A viewer that floods a hung program loses its events, and with them its holds. */
     if (waiting < MAX_WAITING_HUMAN_EVENTS)
-        submit(work_human, request->body, call);
+        submit((struct job){ work_human }, request->body, call);
     else if (waiting == MAX_WAITING_HUMAN_EVENTS)
-        submit(work_release, request->body, call);
+        submit((struct job){ work_release }, request->body, call);
     else
         call_refuse(call, 429, "too_much_input", "the guest is not taking input; wait for it");
 }
 
 static void on_release(struct call *call, struct message *request, void *user)
 {
-    submit(work_release, request->body, call);
+    submit((struct job){ work_release }, request->body, call);
 }
 
 static void on_clipboard_get(struct call *call, struct message *request, void *user)
 {
-    submit(work_clipboard_get, request->body, call);
+    submit((struct job){ work_clipboard_get }, request->body, call);
 }
 
 static void on_clipboard_put(struct call *call, struct message *request, void *user)
 {
-    submit(work_clipboard_put, request->body, call);
+    submit((struct job){ work_clipboard_put }, request->body, call);
 }
 
 static gboolean announce_clipboard(void *unused)
@@ -187,7 +219,8 @@ static void on_clipboard_change(void)
         g_idle_add(announce_clipboard, NULL);
 }
 
-int input_start(const char *display, struct channel *channel, struct failure *failure)
+int input_start(const char *display, struct channel *channel, void (*caught_up)(void),
+                struct failure *failure)
 {
     static const struct channel_op ops[] = {
         { "human", on_human },
@@ -201,6 +234,7 @@ int input_start(const char *display, struct channel *channel, struct failure *fa
     if (r < 0)
         return r;
     keeper = channel;
+    on_caught_up = caught_up;
     jobs = g_async_queue_new();
     program_start();
     keyboard_start();

@@ -9,13 +9,19 @@
 /* Connects to `display`, and from then on serves `human`, `release`, `clipboard_get` and
  * `clipboard_put` on `channel` and sends it the notice `clipboard`. Call it before the first
  * program starts. It sets Xlib's error handler, which is the whole process's, to one that ignores
- * errors: a guest's windows vanish at any time. */
-int input_start(const char *display, struct channel *channel, struct failure *failure);
+ * errors: a guest's windows vanish at any time. `caught_up` runs when input_is_behind may have
+ * become false. */
+int input_start(const char *display, struct channel *channel, void (*caught_up)(void),
+                struct failure *failure);
 
 /* Performs a normal action (see action.h), which it borrows, and answers `call` with the pointer's
  * {x, y} once the program has taken the events. `wait`, `navigate`, `ask_human` and `ref` are not
- * its part. A cancelled call releases its keys and fails with how much was sent. */
-void input_act(json_t *action, struct call *call);
+ * its part. A cancelled call releases its keys and fails with how much was sent.
+ *
+ * If `hurried`, a click on the browser is answered once X has it. Later input still waits until the
+ * page has taken it, and so must whoever asks the page anything: while input_is_behind. */
+void input_act(json_t *action, bool hurried, struct call *call);
+bool input_is_behind(void);
 
 typedef void input_done(bool handled, void *user);
 

@@ -7,6 +7,7 @@
 #include "guest-agent/input/barrier.h"
 #include "guest-agent/input/gesture.h"
 #include "guest-agent/input/keyboard.h"
+#include "guest-agent/input/program.h"
 #include "guest-agent/input/seat.h"
 
 enum {
@@ -17,6 +18,7 @@ struct act {
     json_t *action;
     struct chord keys, modifiers;
     struct progress progress;
+    bool hurried;
 };
 
 static enum button button_of(const struct act *act)
@@ -172,6 +174,9 @@ static int run(const struct kind *kind, struct act *act)
         keyboard_mask_alt();
         keyboard_unpress(&modifiers);
     }
+    /* The browser paints later in any case. Another program has drawn when it answers. */
+    if (r == 0 && act->hurried && kind->perform == do_click && program_under_pointer().is_browser)
+        return PERFORM_UNAWAITED;
     /* All is sent, so a cancel from here on does not make it a failure. */
     if (r == 0)
         (void)barrier_wait(kind->barrier);
@@ -204,11 +209,12 @@ static int explain(int error, const struct act *act, struct failure *failure)
     }
 }
 
-int perform_action(json_t *action, struct failure *failure)
+int perform_action(json_t *action, bool hurried, struct failure *failure)
 {
     const char *type = get_text(action, "type") ?: "";
     struct fields f = { action, "", failure, 0 };
-    struct act act = { action, chord_read(&f, "keys"), chord_read_modifiers(&f, "modifiers") };
+    struct act act = { action, chord_read(&f, "keys"), chord_read_modifiers(&f, "modifiers"),
+                       .hurried = hurried };
 
     if (f.error < 0 || strcmp(type, "cursor_position") == 0)
         return f.error;
@@ -217,8 +223,8 @@ int perform_action(json_t *action, struct failure *failure)
             continue;
 
         int r = run(&kinds[i], &act);
-        if (r == 0)
-            return 0;
+        if (r >= 0)
+            return r;
         keyboard_release(SENDER_AGENT);
         pointer_release(SENDER_AGENT);
         return explain(r, &act, failure);

@@ -1,6 +1,7 @@
 #include "guest-agent/serve/act.h"
 
 #include "common/fields.h"
+#include "guest-agent/browser/bridge.h"
 #include "guest-agent/browser/controls.h"
 #include "guest-agent/browser/navigate.h"
 #include "guest-agent/browser/refs.h"
@@ -45,10 +46,12 @@ static void serve_act(struct call *call, struct message *request)
     }
     if (r >= 0 && call_is_cancelled(call))
         r = refuse(&failure, 409, "cancelled", "the action was cancelled");
-    if (r < 0)
+    if (r < 0) {
         call_fail(call, &failure);
-    else
-        input_act(rest, call);
+        return;
+    }
+    /* A DevTools client asks the page without us. */
+    input_act(rest, get_bool(request->body, "hurried") && !bridge_has_clients(), call);
 }
 
 void act_serve(struct channel *channel)

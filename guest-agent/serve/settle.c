@@ -6,6 +6,7 @@
 #include "guest-agent/browser/traffic.h"
 #include "guest-agent/desktop/stillness.h"
 #include "guest-agent/desktop/task.h"
+#include "guest-agent/input/input.h"
 #include "guest-agent/screen/screen.h"
 
 enum {
@@ -113,6 +114,7 @@ static void serve_settle(struct call *call, struct message *request)
 static void serve_begin(struct call *call, struct message *request)
 {
     beginning++;
+    TASK_UNTIL(!input_is_behind(), TASK_FOREVER);
     /* The count of timers matters only to a batch that will wait for them. */
     if (!get_bool(request->body, "hurried"))
         timers_unknown = pulse_take(PULSE_TASK, clock_ms() + BEGIN_PULSE_MS) == PULSE_SILENT;

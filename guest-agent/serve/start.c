@@ -77,7 +77,7 @@ static int use_display(struct message *request, struct failure *failure)
     if (r >= 0)
         r = windows_start(tabs_refresh_soon, failure);
     if (r >= 0)
-        r = input_start(g_getenv("DISPLAY"), keeper, failure);
+        r = input_start(g_getenv("DISPLAY"), keeper, task_wake, failure);
     if (r >= 0)
         r = screen_start(g_getenv("DISPLAY"), message_take_fd(request, 0), keeper, failure);
     if (r < 0)

@@ -239,3 +239,17 @@ def test_a_crashed_page_says_so_and_reloads(browser):
     assert browser.session.request("GET", "/page").error == (409, "page_crashed")
     browser.session.act(navigate("reload"))
     assert browser.find("alive")["role"] == "text"
+
+
+def test_a_click_that_is_not_waited_for_still_comes_before_what_follows(browser):
+    browser.show("""<button style='width: 300px; height: 300px' onclick='
+      for (const end = Date.now() + 400; Date.now() < end;);
+      console.error("handled"); field.focus()'></button><input id=field aria-label=Field>""")
+    browser.session.request("GET", "/console?clear=true").ok()
+    browser.session.act(click(100, 200))
+    errors = browser.session.request("GET", "/console").ok().json["errors"]
+    assert [error["text"] for error in errors] == ["handled"]
+
+    browser.session.act(click(100, 200))
+    browser.session.act(text("after"))
+    assert browser.find("Field")["value"] == "after"

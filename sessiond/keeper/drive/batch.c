@@ -143,14 +143,21 @@ static void on_step_done(json_t *result, void *user)
         advance(batch);
 }
 
+static unsigned next_flags(const struct batch *batch)
+{
+    bool is_last = json_array_size(batch->results) + 1 == json_array_size(batch->plan.actions);
+
+    return (batch->client->role == ROLE_OWNER ? STEP_NEEDS_NO_APPROVAL : 0) |
+           (is_last && batch->plan.max_ms == 0 && !batch->plan.screenshot ? STEP_HURRIED : 0);
+}
+
 static void advance(struct batch *batch)
 {
     json_t *action =
         batch->failed ? NULL : json_array_get(batch->plan.actions, json_array_size(batch->results));
 
     if (action && !batch->interrupted) {
-        batch->step = step_start(action, batch->client->by, batch->client->role == ROLE_OWNER,
-                                 on_step_done, batch);
+        batch->step = step_start(action, batch->client->by, next_flags(batch), on_step_done, batch);
         return;
     }
     if (action) {

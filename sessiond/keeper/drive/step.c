@@ -10,6 +10,7 @@
 struct step {
     json_t *action;
     char *by;
+    unsigned flags;
     step_done *done;
     void *user;
 
@@ -162,7 +163,10 @@ static void perform(struct step *step)
         ask_human(step);
     else
         step->guest_call =
-            guest_call("act", MESSAGE(json_pack("{s:O}", "action", step->action)), on_acted, step);
+            guest_call("act",
+                       MESSAGE(json_pack("{s:O, s:b}", "action", step->action, "hurried",
+                                         (step->flags & STEP_HURRIED) != 0)),
+                       on_acted, step);
 }
 
 static void on_approved(const struct verdict *verdict, void *user)
@@ -186,14 +190,13 @@ static int64_t approval_timeout(const json_t *action)
                ?: approval_rule_for(strcmp(type, "set_value") == 0 ? "type" : action_grant(action));
 }
 
-struct step *step_start(json_t *action, const char *by, bool needs_no_approval, step_done *done,
-                        void *user)
+struct step *step_start(json_t *action, const char *by, unsigned flags, step_done *done, void *user)
 {
     struct step *step = g_new(struct step, 1);
-    int64_t timeout_s = needs_no_approval ? 0 : approval_timeout(action);
+    int64_t timeout_s = flags & STEP_NEEDS_NO_APPROVAL ? 0 : approval_timeout(action);
     struct failure failure;
 
-    *step = (struct step){ json_incref(action), g_strdup(by), done, user };
+    *step = (struct step){ json_incref(action), g_strdup(by), flags, done, user };
     if (timeout_s == 0)
         perform(step);
     else if (!(step->approval =

@@ -10,8 +10,13 @@ struct step;
 /* Runs once, never from inside step_start. `result` is the API's, and is given away. */
 typedef void step_done(json_t *result, void *user);
 
+enum step_flags {
+    STEP_NEEDS_NO_APPROVAL = 1 << 0,
+    STEP_HURRIED = 1 << 1, /* the last of a batch that wants no settling and no screenshot */
+};
+
 /* `action` is normalised. Logs it. The step is freed when it is done. */
-struct step *step_start(json_t *action, const char *by, bool needs_no_approval, step_done *done,
+struct step *step_start(json_t *action, const char *by, unsigned flags, step_done *done,
                         void *user);
 
 /* Ends it as soon as may be, with `reason` as its error. */
