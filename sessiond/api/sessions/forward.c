@@ -1,5 +1,6 @@
 #include "sessiond/api/sessions/forward.h"
 
+#include <openssl/evp.h>
 #include <poll.h>
 #include <string.h>
 
@@ -102,6 +103,31 @@ void on_forward(struct request *request)
                      g_steal_pointer(&answer.body));
 }
 
+/* jansson would look at each character of the picture, which takes longer than to encode it. So it
+ * writes an empty `data` as the very last value, and the picture goes between those quotes. */
+static void respond_with_picture(struct request *request, json_t *reply, GBytes *picture)
+{
+    static const char ending[] = "\"}}\n";
+    json_t *shot = json_incref(json_object_get(reply, "screenshot"));
+    size_t size = g_bytes_get_size(picture);
+
+    json_object_del(shot, "data");
+    json_object_set_new(shot, "data", json_string(""));
+    json_object_del(reply, "screenshot");
+    json_object_set_new(reply, "screenshot", shot);
+
+    g_autofree char *frame = json_dumps(reply, JSON_COMPACT);
+    size_t length = strlen(frame) - strlen("\"}}");
+    char *text = g_realloc(g_steal_pointer(&frame), length + (size + 2) / 3 * 4 + sizeof(ending));
+
+    length += (size_t)EVP_EncodeBlock((uint8_t *)text + length, g_bytes_get_data(picture, NULL),
+                                      (int)size);
+
+    g_autoptr(GBytes) content =
+        g_bytes_new_take(text, (size_t)(g_stpcpy(text + length, ending) - text));
+    respond_bytes(request, 200, "application/json", content);
+}
+
 void on_actions(struct request *request)
 {
     AUTO_MESSAGE struct message answer = { 0 };
@@ -111,18 +137,12 @@ void on_actions(struct request *request)
     json_object_set_new(arguments, "retry", request_retry_key(request));
 
     AUTO_CLOSE int link = link_ask(request, arguments, &answer, &failure);
-    if (link < 0) {
+    if (link < 0)
         respond_failure(request, &failure);
-        return;
-    }
-    if (answer.blob) {
-        g_autofree char *data =
-            g_base64_encode(g_bytes_get_data(answer.blob, NULL), g_bytes_get_size(answer.blob));
-
-        json_object_set_new(json_object_get(answer.body, "screenshot"), "data",
-                            json_string_nocheck(data));
-    }
-    respond_json(request, 200, g_steal_pointer(&answer.body));
+    else if (answer.blob)
+        respond_with_picture(request, answer.body, answer.blob);
+    else
+        respond_json(request, 200, g_steal_pointer(&answer.body));
 }
 
 /* Takes {"text"} as JSON, and any other body as the text itself. */
