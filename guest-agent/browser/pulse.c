@@ -55,9 +55,6 @@ enum pulse pulse_take(enum pulse_depth depth, int64_t deadline)
     if (!TASK_UNTIL(!browser_is_returning(), deadline))
         return PULSE_SILENT;
 
-    /* So that the log has the page's title by the time that its batch ends. */
-    tabs_refresh_soon();
-
     g_autoptr(Tab) tab = tabs_hold_active(deadline);
     g_autoptr(Target) page = tab ? target_hold(tab->page) : NULL;
 

@@ -267,6 +267,20 @@ static void on_page_event(Target *target, const char *method, json_t *params)
     }
 }
 
+static void on_runtime_event(Target *target, const char *method, json_t *params)
+{
+    json_t *context = DIG(params, "context");
+
+    if (is(method, "Runtime.executionContextCreated") &&
+        is(get_text(context, "name"), TARGET_WORLD) &&
+        is(get_text(DIG(context, "auxData"), "frameId"), target->frame))
+        set_text(&target->world, get_text(context, "uniqueId"), MAX_TEXT_BYTES);
+    else if (is(method, "Runtime.executionContextsCleared") ||
+             (is(method, "Runtime.executionContextDestroyed") &&
+              is(get_text(params, "executionContextUniqueId"), target->world)))
+        g_clear_pointer(&target->world, g_free);
+}
+
 void tabs_on_event(const char *session, const char *method, json_t *params)
 {
     Target *target = tabs_find_session(session);
@@ -275,6 +289,8 @@ void tabs_on_event(const char *session, const char *method, json_t *params)
         on_attached(session, params);
     else if (is(method, "Target.detachedFromTarget"))
         on_detached(get_text(params, "sessionId"));
+    else if (target && g_str_has_prefix(method, "Runtime."))
+        on_runtime_event(target, method, params);
     else if (target)
         on_page_event(target, method, params);
 }

@@ -16,6 +16,7 @@ typedef struct target {
     struct target *parent; /* held; NULL for a page */
     GHashTable *frames;    /* the ids of the other frames in its process, to their origins */
     char *origin;
+    char *world;       /* the unique id of our context in its top frame, once there is one */
     unsigned document; /* goes up when the top frame gets a new one */
     bool gone, crashed;
     bool hangs; /* it left the last round trip for input unanswered */

@@ -37,6 +37,7 @@ static void clear_target(void *data)
     g_free(target->session);
     g_free(target->frame);
     g_free(target->origin);
+    g_free(target->world);
     g_hash_table_unref(target->frames);
     tab_release(target->tab);
     target_release(target->parent);
@@ -84,14 +85,17 @@ int64_t target_world(Target *target, const char *frame, int64_t deadline)
 json_t *target_evaluate(Target *target, const char *frame, const char *expression, int64_t deadline)
 {
     g_autoptr(Target) held = target_hold(target);
-    int64_t world = target_world(held, frame, deadline);
+    bool known = held->world && is(frame, held->frame);
+    int64_t world = known ? 0 : target_world(held, frame, deadline);
 
-    if (world == 0)
+    if (!known && world == 0)
         return NULL;
 
     json_auto_t *reply =
         target_ask(held, "Runtime.evaluate",
-                   json_pack("{ss sI sb sb sb}", "expression", expression, "contextId", world,
+                   json_pack("{ss so sb sb sb}", "expression", expression,
+                             known ? "uniqueContextId" : "contextId",
+                             known ? json_string(held->world) : json_integer(world),
                              "returnByValue", true, "awaitPromise", true, "silent", true),
                    deadline);
     return json_incref(DIG(reply, "result", "value"));
