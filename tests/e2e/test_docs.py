@@ -1,4 +1,4 @@
-"""The docs name only tests, pages and sections that exist."""
+"""The docs name only tests, files, pages and sections that exist."""
 
 import re
 
@@ -16,6 +16,15 @@ def test_every_test_that_the_docs_cite_exists():
     sources = "".join(path.read_text() for path in (ROOT / "tests").rglob("*.py"))
     cited = {name for page in PAGES for name in re.findall(r"`(test_\w+)`", page.read_text())}
     assert cited and {name for name in cited if f"def {name}(" not in sources} == set()
+
+
+def test_every_path_that_the_docs_name_exists():
+    tops = "clients|common|deploy|examples|guest-agent|keys|sessiond|tests|viewer"
+    named = {path for page in PAGES
+             for path in re.findall(rf"(?<![\w/.~-])(?:{tops})/[a-z][\w./-]*\w", page.read_text())
+             if "NAME" not in path}
+    assert "sessiond/api/routes.c" in named
+    assert {path for path in named if not any(ROOT.glob(f"{path}*"))} == set()
 
 
 def test_the_readme_leads_to_every_page():

@@ -3,6 +3,8 @@
 import re
 import subprocess
 
+import pytest
+
 from harness import LIBEXEC, MAYFLY, ROOT
 
 # Lowest first, as in docs/architecture.md.
@@ -17,8 +19,13 @@ LAYERS = [
 ]
 HEIGHTS = {folder: height for height, layer in enumerate(LAYERS) for folder in layer}
 
-# Within sessiond/api, lowest first. The last is the folder's own files.
-DAEMON = ["host", "access", "http", "fleet", "sessions", "vendors/translate", "vendors", "mcp", "."]
+# Within a program, lowest first. The last is the folder's own files.
+WITHIN = {
+    "sessiond/api": ["host", "access", "http", "fleet", "sessions", "vendors/translate", "vendors",
+                     "mcp", "."],
+    "clients/cli": ["shell", "client", "spec", "commands", "commands/evidence", "commands/mcp",
+                    "."],
+}
 
 LINKED_BY = {
     "fuse": {"mayfly-vault"},
@@ -49,16 +56,16 @@ def test_includes_point_one_way():
             if one != other and HEIGHTS[one] <= HEIGHTS[other]} == set()
 
 
-def test_the_daemons_folders_include_one_way():
-    top = ROOT / "sessiond/api"
+@pytest.mark.parametrize("program, order", WITHIN.items())
+def test_a_programs_folders_include_one_way(program, order):
+    top = ROOT / program
     edges = {
         (str(path.parent.relative_to(top)), folder or ".")
         for path in top.rglob("*.[ch]")
-        for folder in re.findall(r'^#include "sessiond/api/(?:(.*)/)?', path.read_text(), re.M)
+        for folder in re.findall(rf'^#include "{program}/(?:(.*)/)?', path.read_text(), re.M)
     }
-    assert {(".", "mcp"), (".", "."), ("http", "host")} <= edges
-    assert {(one, other) for one, other in edges
-            if DAEMON.index(one) < DAEMON.index(other)} == set()
+    assert {one for one, other in edges} == set(order)
+    assert {(one, other) for one, other in edges if order.index(one) < order.index(other)} == set()
 
 
 def test_each_program_links_only_what_its_job_needs():
