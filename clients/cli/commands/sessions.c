@@ -205,6 +205,10 @@ int run_allow(struct invocation *invocation, struct failure *failure)
 
     json_auto_t *status =
         api_call(invocation, edits ? "PATCH" : "GET", "", edits ? change : NULL, failure);
+    if (!status && g_str_has_prefix(failure->message, "edit_network: unknown field"))
+        return refuse(failure, 501, "old_daemon",
+                      "the daemon is older than this command: start it again from this release, "
+                      "which keeps its sessions");
     if (!status)
         return -EIO;
     if (invocation->json)
