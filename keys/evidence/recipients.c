@@ -5,6 +5,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "keys/evidence/age.h"
+
 enum {
     RECIPIENT_LENGTH = 62
 };
@@ -69,22 +71,6 @@ int recipients_validate(const json_t *recipients, const char *place, struct fail
             return refuse(failure, 400, "invalid_recipient", "%s[%zu]: %s", place, i, fault);
     }
 
-    g_autofree char *age = recipients_find_program("age", failure);
+    g_autofree char *age = age_find("age", failure);
     return age ? 0 : -ENOENT;
-}
-
-char *recipients_find_program(const char *name, struct failure *failure)
-{
-    /* Not the PATH: sessiond and its keepers do not share one, and must agree. */
-    static const char *const folders[] = { "/usr/bin", "/usr/local/bin" };
-
-    for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
-        g_autofree char *path = g_build_filename(folders[i], name, NULL);
-
-        if (access(path, X_OK) == 0)
-            return g_steal_pointer(&path);
-    }
-    failure_set(failure, 503, "host_unsupported",
-                "%s is in neither /usr/bin nor /usr/local/bin; install the age package", name);
-    return NULL;
 }

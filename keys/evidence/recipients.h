@@ -10,6 +10,3 @@ enum {
 /* Accepts an array of 1 to RECIPIENTS_MAX X25519 recipients ("age1…"), and checks that age is
  * installed. `place` starts the message, as in "keep.recipients". */
 int recipients_validate(const json_t *recipients, const char *place, struct failure *failure);
-
-/* The absolute path of "age" or "age-keygen". NULL, with the remedy in `failure`, if absent. */
-char *recipients_find_program(const char *name, struct failure *failure);

@@ -10,13 +10,11 @@
 #include "common/fields.h"
 #include "keys/evidence/age.h"
 #include "keys/evidence/kept.h"
-#include "keys/evidence/recipients.h"
 #include "keys/evidence/tar.h"
 
 struct sealer {
     int record_fd;
-    const char *age;
-    json_t *recipients;
+    struct age_job job;
     struct kept_writer writer;
 };
 
@@ -78,9 +76,10 @@ static int seal_next(struct sealer *sealer, struct failure *failure)
     if (!plain)
         return fail_errno(failure, -EINVAL, "cannot pack a segment of the kept record");
 
-    g_autoptr(GBytes) sealed = age_seal(sealer->age, sealer->recipients, plain, failure);
-    if (!sealed)
-        return -EIO;
+    g_autoptr(GBytes) sealed = NULL;
+    r = age_run(&sealer->job, plain, &sealed, failure);
+    if (r < 0)
+        return r;
     r = kept_append_segment(&sealer->writer, sealed);
     if (r < 0)
         return fail_errno(failure, r, "cannot write the kept record in the state folder");
@@ -103,8 +102,8 @@ static int confine_with_age(const char *age, struct failure *failure)
 static int seal_all(struct message *start, struct kept_writer *end, struct failure *failure)
 {
     json_t *args = json_object_get(start->body, "args");
-    g_autofree char *age = recipients_find_program("age", failure);
-    struct sealer sealer = { start->fds[1], age, json_object_get(args, "recipients") };
+    g_autofree char *age = age_find("age", failure);
+    struct sealer sealer = { start->fds[1], { .recipients = json_object_get(args, "recipients") } };
     int r = age ? confine_with_age(age, failure) : -ENOENT;
 
     if (r < 0)

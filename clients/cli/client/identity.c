@@ -6,7 +6,7 @@
 
 #include "clients/cli/shell/output.h"
 #include "common/fields.h"
-#include "keys/evidence/recipients.h"
+#include "keys/evidence/age.h"
 
 char *identity_own_path(void)
 {
@@ -15,7 +15,7 @@ char *identity_own_path(void)
 
 char *identity_run_keygen(const char *option, const char *path, struct failure *failure)
 {
-    g_autofree char *program = recipients_find_program("age-keygen", failure);
+    g_autofree char *program = age_find("age-keygen", failure);
     g_autofree char *output = NULL;
     g_autofree char *errors = NULL;
     int status = -1;

@@ -10,21 +10,11 @@
 #include "clients/cli/shell/document.h"
 #include "common/fields.h"
 #include "common/io.h"
-#include "common/process.h"
-#include "keys/evidence/recipients.h"
+#include "keys/evidence/age.h"
 
 enum {
     MAX_COMPLAINT = 64 << 10
 };
-
-static pid_t start(const char *const *argv, int in, int out, int errors)
-{
-    pid_t pid;
-    int r = process_spawn(
-        &(struct spawn){ .argv = argv, .fds = { in, out, errors }, .fd_count = 3 }, &pid);
-
-    return r < 0 ? r : pid;
-}
 
 static bool succeeds(pid_t pid)
 {
@@ -37,24 +27,25 @@ static bool succeeds(pid_t pid)
 static int reseal(int in, const char *identity, const char *recipient, int out,
                   struct failure *failure)
 {
-    g_autofree char *age = recipients_find_program("age", failure);
+    g_autofree char *text = document_read(identity, failure);
+    json_auto_t *recipients = json_pack("[s]", recipient);
     AUTO_CLOSE int plain_in = -1;
     AUTO_CLOSE int plain_out = -1;
     AUTO_CLOSE int errors_in = -1;
     AUTO_CLOSE int errors_out = -1;
     g_autoptr(GBytes) said = NULL;
 
-    if (!age)
-        return -ENOENT;
+    if (!text)
+        return -EIO;
 
     int r = io_socket_pair(&plain_in, &plain_out) ?: io_socket_pair(&errors_in, &errors_out);
     if (r < 0)
         return fail_errno(failure, r, "cannot run age");
 
     pid_t opener =
-        start(NAMES(age, "--decrypt", "--identity", identity), in, plain_out, errors_out);
-    pid_t sealer =
-        start(NAMES(age, "--encrypt", "--recipient", recipient), plain_in, out, errors_out);
+        age_start(&(struct age_job){ .identity = text }, in, plain_out, errors_out, failure);
+    pid_t sealer = age_start(&(struct age_job){ .recipients = recipients }, plain_in, out,
+                             errors_out, failure);
     close_fd(&plain_in);
     close_fd(&plain_out);
     close_fd(&errors_out);
@@ -64,11 +55,13 @@ static int reseal(int in, const char *identity, const char *recipient, int out,
     bool opened = succeeds(opener);
     if (succeeds(sealer) && opened)
         return lseek(out, 0, SEEK_SET) < 0 ? fail_errno(failure, -errno, "cannot read back") : 0;
+    if (opener < 0 || sealer < 0)
+        return MIN(opener, sealer);
 
-    const char *text = said && g_bytes_get_size(said) ? g_bytes_get_data(said, NULL) : "age failed";
+    const char *why = said && g_bytes_get_size(said) ? g_bytes_get_data(said, NULL) : "age failed";
     return refuse(failure, 400, "cannot_open",
                   "cannot open the saved state with %s (%.*s); --identity names another identity",
-                  identity, (int)strcspn(text, "\n"), text);
+                  identity, (int)strcspn(why, "\n"), why);
 }
 
 static int unlinked_file(struct failure *failure)

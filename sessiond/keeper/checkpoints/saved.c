@@ -1,11 +1,10 @@
 #include "sessiond/keeper/checkpoints/saved.h"
 
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 
 #include "common/io.h"
-#include "common/process.h"
+#include "keys/evidence/age.h"
 #include "keys/evidence/recipients.h"
 #include "sessiond/keeper/checkpoints/checkpoints.h"
 #include "sessiond/keeper/lifecycle/helper.h"
@@ -27,29 +26,23 @@ struct import {
     struct failure failure; /* status 0 if the vault took it all */
 };
 
-/* Runs age with `arguments`. Returns the end from which its output is read. */
-static int run_age(GStrvBuilder *arguments, int input, int complaints, int identity, pid_t *pid,
-                   struct failure *failure)
+/* Returns the end from which age's output is read. `on_exit` gets `user`. */
+static int start_age(struct age_job job, int input, int complaints, GChildWatchFunc on_exit,
+                     void *user, struct failure *failure)
 {
-    g_autofree char *program = recipients_find_program("age", failure);
-    g_auto(GStrv) rest = g_strv_builder_end(arguments);
     AUTO_CLOSE int reader = -1;
     AUTO_CLOSE int writer = -1;
-
-    if (!program)
-        return -ENOENT;
-    g_strv_builder_add(arguments, program);
-    g_strv_builder_addv(arguments, (const char **)rest);
-
-    g_auto(GStrv) argv = g_strv_builder_end(arguments);
     int r = MIN(input, 0) ?: io_socket_pair(&reader, &writer);
-    r = r
-            ?: process_spawn(&(struct spawn){ .argv = (const char *const *)argv,
-                                              .fds = { input, writer, complaints, identity },
-                                              .fd_count = 4,
-                                              .uid = uid_for_helpers() },
-                             pid);
-    return r < 0 ? fail_errno(failure, r, "cannot run age") : take_fd(&reader);
+
+    if (r < 0)
+        return fail_errno(failure, r, "cannot run age");
+    job.uid = uid_for_helpers();
+
+    pid_t pid = age_start(&job, input, writer, complaints, failure);
+    if (pid < 0)
+        return pid;
+    g_child_watch_add(pid, on_exit, user);
+    return take_fd(&reader);
 }
 
 /* The stream is cut before it ends, so that a broken export never looks whole. */
@@ -83,22 +76,16 @@ void saved_export(struct client *client)
 
     const char *id = get_text(checkpoint->shown, "id");
     AUTO_CLOSE int plain = checkpoint_stream(id, on_exported, client);
-    g_autoptr(GStrvBuilder) arguments = g_strv_builder_new();
-    pid_t pid = 0;
-
     if (plain >= 0)
         client_hold(client);
-    g_strv_builder_add(arguments, "--encrypt");
-    for (size_t i = 0; i < json_array_size(recipients); i++)
-        g_strv_builder_add_many(arguments, "--recipient",
-                                json_string_value(json_array_get(recipients, i)), NULL);
 
-    int sealed = run_age(arguments, plain, -1, -1, &pid, &failure);
+    int sealed = start_age((struct age_job){ .recipients = recipients }, plain, -1, on_sealer_exit,
+                           client, &failure);
     if (sealed < 0) {
         client_fail(client, &failure);
         return;
     }
-    g_child_watch_add(pid, on_sealer_exit, client_hold(client));
+    client_hold(client);
     record_log(
         session.record, "export",
         json_pack("{s:s, s:s, s:O}", "by", client->by, "checkpoint", id, "recipients", recipients));
@@ -119,7 +106,7 @@ static void explain_age(struct import *import)
     if (strstr(said, "no identity matched"))
         failure_set(&import->failure, 400, "wrong_identity",
                     "from.identity: the saved state was not sealed to this identity");
-    else if (strstr(said, "/dev/fd/3"))
+    else if (strstr(said, AGE_IDENTITY_PATH))
         failure_set(&import->failure, 400, "wrong_identity",
                     "from.identity: this is not an age identity (AGE-SECRET-KEY-1…)");
     else if (strstr(said, "failed to read header"))
@@ -164,21 +151,11 @@ static void on_opener_exit(GPid pid, int status, void *user)
 static int open_sealed(struct import *import, int sealed, const char *identity,
                        struct failure *failure)
 {
-    AUTO_CLOSE int secret = memfd_create("identity", MFD_CLOEXEC);
-    g_autoptr(GStrvBuilder) arguments = g_strv_builder_new();
-    int r = secret < 0 ? -errno : io_write_all(secret, identity, strlen(identity));
-    pid_t pid = 0;
+    import->complaints = io_memory_file(NULL, 0);
 
-    import->complaints = memfd_create("age", MFD_CLOEXEC);
-    if (r < 0)
-        return fail_errno(failure, r, "cannot pass the identity to age");
-    g_strv_builder_add_many(arguments, "--decrypt", "--identity", "/dev/fd/3", NULL);
-
-    int plain = run_age(arguments, sealed, import->complaints, secret, &pid, failure);
-    if (plain >= 0) {
-        import->waiting_for++;
-        g_child_watch_add(pid, on_opener_exit, import);
-    }
+    int plain = start_age((struct age_job){ .identity = identity }, sealed,
+                          MAX(import->complaints, -1), on_opener_exit, import, failure);
+    import->waiting_for += plain >= 0;
     return plain;
 }
 

@@ -11,13 +11,11 @@
 #include "common/process.h"
 #include "keys/evidence/age.h"
 #include "keys/evidence/kept.h"
-#include "keys/evidence/recipients.h"
 #include "keys/evidence/tar.h"
 
 struct opening {
     struct unsealed *out;
-    const char *age;
-    GBytes *identity;
+    struct age_job job;
     bool lenient;
     int opened;
     struct progress progress;
@@ -57,8 +55,9 @@ static int open_segment(const struct tar_member *member, void *user)
         return 0;
     progress_add(&opening->progress, (size_t)(member->end - opening->progress.done));
 
-    g_autoptr(GBytes) plain = age_open(opening->age, opening->identity, member->content, &cause);
-    if (plain && tar_walk_bytes(plain, take_part, opening->out) == 0) {
+    g_autoptr(GBytes) plain = NULL;
+    if (age_run(&opening->job, member->content, &plain, &cause) == 0 &&
+        tar_walk_bytes(plain, take_part, opening->out) == 0) {
         opening->opened++;
         return 0;
     }
@@ -79,7 +78,7 @@ int unseal_record(int fd, const char *identity_path, bool lenient, struct unseal
     if (out->raw_video < 0)
         return fail_errno(failure, -errno, "cannot make a file in memory");
 
-    g_autofree char *age = recipients_find_program("age", failure);
+    g_autofree char *age = age_find("age", failure);
     g_autofree char *text = age ? document_read(identity_path, failure) : NULL;
     if (!text)
         return -EIO;
@@ -88,10 +87,9 @@ int unseal_record(int fd, const char *identity_path, bool lenient, struct unseal
                       "%s holds a public key; the identity is the file that age-keygen wrote",
                       identity_path);
 
-    g_autoptr(GBytes) identity = g_bytes_new(text, strlen(text));
-    struct opening opening = { out,     age, identity,
-                               lenient, 0,   { "Opening", lseek(fd, 0, SEEK_END) },
-                               failure };
+    struct opening opening = {
+        out, { .identity = text }, lenient, 0, { "Opening", lseek(fd, 0, SEEK_END) }, failure
+    };
     failure_set(failure, 400, "cannot_open", "the record holds no segment");
     /* Damage to the archive itself was judged before. */
     int r = tar_walk_fd(fd, KEPT_MAX_MEMBER, open_segment, &opening);
