@@ -5,7 +5,7 @@
 
 #include "common/io.h"
 #include "common/process.h"
-#include "keys/evidence/kept.h"
+#include "keys/evidence/chain.h"
 
 char *age_find(const char *name, struct failure *failure)
 {
@@ -64,7 +64,7 @@ static int await_age(pid_t pid, int out, int errors, int *status, GBytes **said)
         return -errno;
 
     int fd = *status == 0 ? out : errors;
-    return lseek(fd, 0, SEEK_SET) < 0 ? -errno : io_read_all(fd, KEPT_MAX_MEMBER, said);
+    return lseek(fd, 0, SEEK_SET) < 0 ? -errno : io_read_all(fd, CHAIN_MAX_MEMBER, said);
 }
 
 int age_run(const struct age_job *job, GBytes *input, GBytes **output, struct failure *failure)

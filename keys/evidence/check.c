@@ -4,7 +4,7 @@
 
 #include "common/fields.h"
 #include "common/text.h"
-#include "keys/evidence/kept.h"
+#include "keys/evidence/chain.h"
 #include "keys/evidence/tar.h"
 
 enum {
@@ -13,8 +13,8 @@ enum {
 
 struct segment {
     json_int_t number;
-    char link[KEPT_HASH_LENGTH + 1];   /* as its name says */
-    char digest[KEPT_HASH_LENGTH + 1]; /* of its bytes */
+    char link[CHAIN_HASH_LENGTH + 1];   /* as its name says */
+    char digest[CHAIN_HASH_LENGTH + 1]; /* of its bytes */
 };
 
 void check_add_problem(json_t *problems, const char *kind, const char *format, ...)
@@ -42,7 +42,7 @@ static int note_member(const struct tar_member *member, void *user)
     g_autofree char *digest = g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, member->content);
     struct survey *survey = user;
     const char *link;
-    struct segment segment = { kept_parse_name(member->name, &link) };
+    struct segment segment = { chain_parse_name(member->name, &link) };
     guint count = survey->segments->len;
 
     if (segment.number > 0) {
@@ -53,10 +53,10 @@ static int note_member(const struct tar_member *member, void *user)
         g_strlcpy(segment.link, link, sizeof(segment.link));
         g_strlcpy(segment.digest, digest, sizeof(segment.digest));
         g_array_append_val(survey->segments, segment);
-    } else if (strcmp(member->name, KEPT_HEADER) == 0 && !survey->header) {
+    } else if (strcmp(member->name, CHAIN_HEADER) == 0 && !survey->header) {
         survey->header = parse(member->content);
         survey->header_digest = g_steal_pointer(&digest);
-    } else if (strcmp(member->name, KEPT_RECEIPT) == 0 && !survey->receipt) {
+    } else if (strcmp(member->name, CHAIN_RECEIPT) == 0 && !survey->receipt) {
         survey->receipt = parse(member->content);
     } else {
         check_add_problem(survey->problems, "added", "the member \"%.100s\" was added",
@@ -75,7 +75,7 @@ static int by_number(const void *a, const void *b)
 
 static bool fits(const char *previous, const char *digest, const char *link)
 {
-    g_autofree char *expected = kept_link(previous, digest);
+    g_autofree char *expected = chain_link(previous, digest);
 
     return strcmp(expected, link) == 0;
 }
@@ -110,7 +110,7 @@ int check_chain(int fd, struct survey *survey)
     survey->segments = g_array_new(FALSE, FALSE, sizeof(struct segment));
     survey->problems = json_array();
 
-    int r = tar_walk_fd(fd, KEPT_MAX_MEMBER, note_member, survey);
+    int r = tar_walk_fd(fd, CHAIN_MAX_MEMBER, note_member, survey);
     if (!survey->header && survey->segments->len == 0)
         return r ?: -EBADMSG;
     if (r < 0)
@@ -118,7 +118,7 @@ int check_chain(int fd, struct survey *survey)
                           "the archive was cut short or damaged after %u whole segments",
                           survey->segments->len);
     if (!survey->header)
-        check_add_problem(survey->problems, "cut", "the header, " KEPT_HEADER ", was cut out");
+        check_add_problem(survey->problems, "cut", "the header, " CHAIN_HEADER ", was cut out");
     g_array_sort(survey->segments, by_number);
 
     const char *previous = survey->header_digest;
@@ -199,7 +199,7 @@ void check_log(const char *log, const json_t *payload, json_t *problems)
     json_t *stated = json_object_get(json_object_get(payload, "record"), "events");
     g_autofree char *trimmed = g_strchomp(g_strdup(log));
     g_auto(GStrv) lines = g_strsplit(trimmed, "\n", -1);
-    g_autofree char *head = g_strnfill(KEPT_HASH_LENGTH, '0');
+    g_autofree char *head = g_strnfill(CHAIN_HASH_LENGTH, '0');
     json_int_t count = 0;
 
     if (!stated) {

@@ -1,6 +1,6 @@
 /* mayfly-sealer: takes each new piece of a record, seals it with age, and appends it to the kept
  * record. It is a program of its own because it waits for the disk and starts age, and
- * mayfly-record, which holds a key, does neither. */
+ * mayfly-record, which holds a key, does neither. It serves one call, and exits. */
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,13 +9,13 @@
 #include "common/confine.h"
 #include "common/fields.h"
 #include "keys/evidence/age.h"
-#include "keys/evidence/kept.h"
+#include "keys/evidence/chain.h"
 #include "keys/evidence/tar.h"
 
 struct sealer {
     int record_fd;
     struct age_job job;
-    struct kept_writer writer;
+    struct chain chain;
 };
 
 /* The bytes of a segment's blob that are not packed yet. */
@@ -55,6 +55,13 @@ static GBytes *pack(const json_t *body, GBytes *blob, int64_t number)
     return tar_finish(tar);
 }
 
+/* Status 507 tells the keeper that only room is lacking. */
+static int fail_to_write(struct failure *failure, int error)
+{
+    return refuse(failure, error == -ENOSPC || error == -EDQUOT ? 507 : 500, "record_failed",
+                  "cannot write the kept record in the state folder: %s", strerror(-error));
+}
+
 /* 1 after the last segment; 0 if more will come. */
 static int seal_next(struct sealer *sealer, struct failure *failure)
 {
@@ -72,7 +79,7 @@ static int seal_next(struct sealer *sealer, struct failure *failure)
         return -EIO;
     }
 
-    g_autoptr(GBytes) plain = pack(segment, answer.blob, sealer->writer.segments + 1);
+    g_autoptr(GBytes) plain = pack(segment, answer.blob, sealer->chain.segments + 1);
     if (!plain)
         return fail_errno(failure, -EINVAL, "cannot pack a segment of the kept record");
 
@@ -80,9 +87,9 @@ static int seal_next(struct sealer *sealer, struct failure *failure)
     r = age_run(&sealer->job, plain, &sealed, failure);
     if (r < 0)
         return r;
-    r = kept_append_segment(&sealer->writer, sealed);
+    r = chain_append_segment(&sealer->chain, sealed);
     if (r < 0)
-        return fail_errno(failure, r, "cannot write the kept record in the state folder");
+        return fail_to_write(failure, r);
     return get_bool(segment, "last");
 }
 
@@ -99,41 +106,68 @@ static int confine_with_age(const char *age, struct failure *failure)
                    failure);
 }
 
-static int seal_all(struct message *start, struct kept_writer *end, struct failure *failure)
+static json_t *describe(const struct chain *chain, bool complete)
 {
-    json_t *args = json_object_get(start->body, "args");
+    return json_pack("{s:I, s:s, s:b}", "segments", (json_int_t)chain->segments, "head",
+                     chain->head, "complete", complete);
+}
+
+static int seal_all(const json_t *args, const int *fds, json_t **result, struct failure *failure)
+{
     g_autofree char *age = age_find("age", failure);
-    struct sealer sealer = { start->fds[1], { .recipients = json_object_get(args, "recipients") } };
+    struct sealer sealer = { fds[1], { .recipients = json_object_get(args, "recipients") } };
     int r = age ? confine_with_age(age, failure) : -ENOENT;
 
     if (r < 0)
         return r;
-    r = kept_begin(&sealer.writer, start->fds[0], get_text(args, "id"));
+    r = chain_begin(&sealer.chain, fds[0], get_text(args, "id"));
     if (r < 0)
-        return fail_errno(failure, r, "cannot write the kept record in the state folder");
+        return fail_to_write(failure, r);
     while (r == 0)
         r = seal_next(&sealer, failure);
-    *end = sealer.writer;
+    if (r > 0)
+        *result = describe(&sealer.chain, true);
     return MIN(r, 0);
+}
+
+/* Recovers the record or, given a receipt, ends it. */
+static int mend(const json_t *args, int fd, json_t **result, struct failure *failure)
+{
+    const json_t *receipt = json_object_get(args, "receipt");
+    struct chain chain;
+    int r =
+        confine(&(struct confinement){ .system_calls = NAMES("fdatasync", "ftruncate") }, failure);
+
+    if (r < 0)
+        return r;
+    r = receipt ? chain_append_receipt(fd, receipt)
+                : chain_recover(&chain, fd, get_text(args, "id"));
+    if (r < 0)
+        return fail_to_write(failure, r);
+    *result = receipt ? json_object() : describe(&chain, false);
+    return 0;
 }
 
 int main(void)
 {
-    AUTO_MESSAGE struct message start = { 0 };
-    struct kept_writer end = { 0 };
+    AUTO_MESSAGE struct message call = { 0 };
+    json_t *result = NULL;
     struct failure failure;
 
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
-    if (wire_receive(CHANNEL_FD, &start) < 0 || start.fd_count != 2)
+    if (wire_receive(CHANNEL_FD, &call) < 0)
         return 1;
 
-    json_t *answer = json_pack("{s:O}", "re", json_object_get(start.body, "id"));
-    if (seal_all(&start, &end, &failure) < 0)
-        json_object_set_new(answer, "error", failure_json(&failure));
-    else
-        json_object_set_new(answer, "result",
-                            json_pack("{s:I, s:s, s:b}", "segments", (json_int_t)end.segments,
-                                      "head", end.head, "complete", true));
-    return wire_send(CHANNEL_FD, MESSAGE(answer)) < 0;
+    bool is_start = g_strcmp0(get_text(call.body, "op"), "start") == 0;
+    if (call.fd_count != (is_start ? 2 : 1))
+        return 1;
+
+    const json_t *args = json_object_get(call.body, "args");
+    int r = is_start ? seal_all(args, call.fds, &result, &failure)
+                     : mend(args, call.fds[0], &result, &failure);
+    return wire_send(CHANNEL_FD,
+                     MESSAGE(json_pack("{s:O, s:o}", "re", json_object_get(call.body, "id"),
+                                       r < 0 ? "error" : "result",
+                                       r < 0 ? failure_json(&failure) : result))) < 0;
 }

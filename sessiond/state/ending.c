@@ -53,10 +53,8 @@ static void store(int state_fd, const json_t *entry, const char *reason, json_t 
         json_pack("{s:i, s:s, s:s*, s:O}", "version", STATE_VERSION, "reason", reason, "launcher",
                   get_text(entry, "launcher"), "receipt", receipt);
     int r = fill_room(state_fd, room, stored);
-    int appended = kept_append_receipt(state_fd, id, receipt);
 
-    if (appended < 0)
-        log_errno(appended, "session %s: cannot add the receipt to the kept record", id);
+    kept_append_receipt(state_fd, id, receipt);
     if (r == 0 && renameat(state_fd, room, state_fd, name) < 0)
         r = -errno;
     if (r < 0) {

@@ -29,6 +29,7 @@ WITHIN = {
 
 LINKED_BY = {
     "fuse": {"mayfly-vault"},
+    "archive": {"mayfly", "mayfly-sealer", "guest-diff"},
     "X11|xcb|xdo": {"guest-agent"},
     "vncserver": {"mayfly-viewer"},
     "vpx": {"mayfly-viewer", "mayfly-mux"},

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "common/fields.h"
+#include "keys/evidence/chain.h"
 #include "keys/evidence/check.h"
 #include "keys/evidence/kept.h"
 #include "keys/evidence/receipt.h"
@@ -37,7 +38,7 @@ static int keep_member(const struct tar_member *member, void *user)
 
 static char *write_log(void)
 {
-    char *head = g_strnfill(KEPT_HASH_LENGTH, '0');
+    char *head = g_strnfill(CHAIN_HASH_LENGTH, '0');
     GString *log = g_string_new(NULL);
 
     for (int i = 0; i < EVENTS; i++) {
@@ -61,18 +62,18 @@ static void remove_state(void)
 static void set_up(void)
 {
     g_autofree char *log_head = write_log();
-    struct kept_writer writer;
+    struct chain writer;
     struct failure failure;
 
     truth.folder = g_mkdtemp(g_strdup("/dev/shm/mayfly-fuzz-XXXXXX"));
     truth.state_fd = open(truth.folder ?: "", O_DIRECTORY | O_CLOEXEC);
     g_assert(mkdirat(truth.state_fd, KEPT_FOLDER, 0700) == 0 && atexit(remove_state) == 0);
     truth.fd = openat(truth.state_fd, KEPT_FOLDER "/s.tar", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    g_assert(kept_begin(&writer, truth.fd, "s") == 0);
+    g_assert(chain_begin(&writer, truth.fd, "s") == 0);
     for (int i = 0; i < SEGMENTS; i++) {
         g_autoptr(GBytes) segment = g_bytes_new("sealed bytes", 6 + i);
 
-        g_assert(kept_append_segment(&writer, segment) == 0);
+        g_assert(chain_append_segment(&writer, segment) == 0);
     }
 
     json_auto_t *payload = json_pack("{s:s, s:{s:{s:i, s:s}, s:{s:i, s:s}}}", "session", "s",
@@ -81,8 +82,8 @@ static void set_up(void)
     json_auto_t *receipt = receipt_sign(truth.state_fd, payload, &failure);
     truth.payload = receipt_peek(receipt);
     truth.key = receipt_public_key(truth.state_fd, &failure);
-    g_assert(kept_append_receipt(truth.state_fd, "s", receipt) == 0);
-    g_assert(tar_walk_fd(truth.fd, KEPT_MAX_MEMBER, keep_member, NULL) == 0);
+    g_assert(chain_append_receipt(truth.fd, receipt) == 0);
+    g_assert(tar_walk_fd(truth.fd, CHAIN_MAX_MEMBER, keep_member, NULL) == 0);
 }
 
 static void add_parts(struct input input, struct tar *tar, GString *log)
@@ -127,9 +128,9 @@ static int check_member(const struct tar_member *member, void *user)
 {
     int *next = user;
 
-    if (strcmp(member->name, KEPT_HEADER) == 0) {
+    if (strcmp(member->name, CHAIN_HEADER) == 0) {
         g_assert(g_bytes_equal(member->content, truth.contents[0]));
-    } else if (strcmp(member->name, KEPT_RECEIPT) != 0) {
+    } else if (strcmp(member->name, CHAIN_RECEIPT) != 0) {
         g_assert(*next <= SEGMENTS && g_str_equal(member->name, truth.names[*next]));
         g_assert(g_bytes_equal(member->content, truth.contents[(*next)++]));
     }
@@ -152,7 +153,7 @@ static void check_archive(void)
         check_refusal(&failure);
     check_against_receipt(&survey, truth.payload);
     if (json_array_size(survey.problems) == 0)
-        g_assert(tar_walk_fd(truth.fd, KEPT_MAX_MEMBER, check_member, &next) == 0 &&
+        g_assert(tar_walk_fd(truth.fd, CHAIN_MAX_MEMBER, check_member, &next) == 0 &&
                  next == SEGMENTS + 1);
 }
 
@@ -191,8 +192,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     check_archive();
     check_events(log);
 
-    json_auto_t *recovered = kept_recover(truth.state_fd, "s");
-    json_auto_t *again = kept_recover(truth.state_fd, "s");
-    check_same_json(recovered, again);
+    struct chain recovered, again;
+    int r = chain_recover(&recovered, truth.fd, "s");
+    g_assert(chain_recover(&again, truth.fd, "s") == r);
+    g_assert(r < 0 ||
+             (again.segments == recovered.segments && strcmp(again.head, recovered.head) == 0));
     return 0;
 }

@@ -10,7 +10,7 @@
 #include "common/io.h"
 #include "common/process.h"
 #include "keys/evidence/age.h"
-#include "keys/evidence/kept.h"
+#include "keys/evidence/chain.h"
 #include "keys/evidence/tar.h"
 
 struct opening {
@@ -48,7 +48,7 @@ static int open_segment(const struct tar_member *member, void *user)
 {
     struct opening *opening = user;
     const char *link;
-    long long number = kept_parse_name(member->name, &link);
+    long long number = chain_parse_name(member->name, &link);
     struct failure cause = { .message = "what it holds is no archive" };
 
     if (number == 0)
@@ -92,7 +92,7 @@ int unseal_record(int fd, const char *identity_path, bool lenient, struct unseal
     };
     failure_set(failure, 400, "cannot_open", "the record holds no segment");
     /* Damage to the archive itself was judged before. */
-    int r = tar_walk_fd(fd, KEPT_MAX_MEMBER, open_segment, &opening);
+    int r = tar_walk_fd(fd, CHAIN_MAX_MEMBER, open_segment, &opening);
     progress_end(&opening.progress);
     if (r > 0 || opening.opened == 0)
         return -EIO;

@@ -8,6 +8,7 @@
 #include "clients/cli/client/home.h"
 #include "clients/cli/shell/document.h"
 #include "common/fields.h"
+#include "keys/evidence/chain.h"
 #include "keys/evidence/kept.h"
 #include "keys/evidence/receipt.h"
 
@@ -133,7 +134,7 @@ int verdict_reach(struct verdict *verdict, struct invocation *invocation, struct
                       verdict->key_source);
     judge(verdict, key);
     if (get_int(verdict->payload, "version") > RECEIPT_VERSION ||
-        get_int(verdict->survey.header, "version") > KEPT_VERSION)
+        get_int(verdict->survey.header, "version") > CHAIN_VERSION)
         return refuse(failure, 400, "unknown_version", "%s needs a newer mayfly", verdict->path);
     return 0;
 }
