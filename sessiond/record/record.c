@@ -20,22 +20,12 @@ enum {
     MAX_PICTURE = 16 << 20,
     MAX_PICTURE_NAME = 64,
     MAX_READERS = 128,
-    MAX_MUXERS = 8,
     FINISH_MS = 15000,
 };
 
-struct helper {
+struct child {
     pid_t pid;
     struct channel *channel;
-};
-
-struct muxer {
-    struct record *record;
-    pid_t pid;
-    guint watch;
-    int output; /* keeps the stream open until we know how it ended */
-    record_video_ended *ended;
-    void *user;
 };
 
 struct record {
@@ -44,10 +34,9 @@ struct record {
     uid_t uid;
     int64_t origin_ms;
     struct journal *journal;
-    struct helper vault;
-    struct helper sealer;
+    struct child vault;
+    struct child sealer;
     int readers;
-    GList *muxers;
 
     struct failure failure; /* the first */
     guint failure_idle;
@@ -83,14 +72,14 @@ static void fail(struct record *record, const char *code, const char *message)
     record->failure_idle = g_idle_add_full(G_PRIORITY_DEFAULT, report_failure, record, NULL);
 }
 
-static void stop_helper(struct helper *helper)
+static void stop_child(struct child *child)
 {
-    if (helper->pid > 0) {
-        kill(helper->pid, SIGKILL);
-        waitpid(helper->pid, NULL, 0);
+    if (child->pid > 0) {
+        kill(child->pid, SIGKILL);
+        waitpid(child->pid, NULL, 0);
     }
-    helper->pid = 0;
-    g_clear_pointer(&helper->channel, channel_free);
+    child->pid = 0;
+    g_clear_pointer(&child->channel, channel_free);
 }
 
 static gboolean conclude(void *user)
@@ -99,8 +88,8 @@ static gboolean conclude(void *user)
 
     record->awaited = -1;
     record->finish_timer = 0;
-    stop_helper(&record->vault);
-    stop_helper(&record->sealer);
+    stop_child(&record->vault);
+    stop_child(&record->sealer);
 
     json_auto_t *summary =
         json_pack("{s:I, s:o}", "duration_ms", (json_int_t)(clock_ms() - record->origin_ms),
@@ -176,15 +165,15 @@ static void send_line(GBytes *line, void *user)
         g_bytes_unref(line);
 }
 
-static int start_helper(struct record *record, struct helper *helper, const char *name,
-                        channel_event *on_close, struct failure *failure)
+static int start_child(struct record *record, struct child *child, const char *name,
+                       channel_event *on_close, struct failure *failure)
 {
     int fd;
-    int r = process_spawn_helper(name, NULL, record->uid, &helper->pid, &fd);
+    int r = process_spawn_helper(name, NULL, record->uid, &child->pid, &fd);
 
     if (r < 0)
         return fail_errno(failure, r, "cannot start %s", name);
-    helper->channel = channel_new(fd, on_close, record);
+    child->channel = channel_new(fd, on_close, record);
     return 0;
 }
 
@@ -207,7 +196,7 @@ static int start_sealer(struct record *record, json_t *recipients, int *vault_fd
     int r = io_socket_pair(&sealer_fd, vault_fd);
     if (r < 0)
         return fail_errno(failure, r, "cannot start mayfly-sealer");
-    r = start_helper(record, &record->sealer, "mayfly-sealer", NULL, failure);
+    r = start_child(record, &record->sealer, "mayfly-sealer", NULL, failure);
     if (r < 0)
         return r;
     record->awaited++;
@@ -229,7 +218,7 @@ static int start(struct record *record, const struct record_plan *plan, struct f
         return fail_errno(failure, -errno, "cannot make the record's file in the state folder");
     record->journal = journal_new(log_room, record->origin_ms, send_line, record);
 
-    int r = start_helper(record, &record->vault, "mayfly-record", on_vault_gone, failure);
+    int r = start_child(record, &record->vault, "mayfly-record", on_vault_gone, failure);
     if (r == 0 && json_array_size(plan->recipients) > 0)
         r = start_sealer(record, plan->recipients, &to_sealer, failure);
     if (r < 0)
@@ -355,48 +344,12 @@ int record_events(struct record *record, int64_t after, bool follow)
                       json_pack("{s:I, s:b}", "after", (json_int_t)after, "follow", follow));
 }
 
-static void free_muxer(struct muxer *muxer, bool whole)
+int record_video(struct record *record, webm_ended *ended, void *user)
 {
-    muxer->ended(whole, muxer->user);
-    close_fd(&muxer->output);
-    g_free(muxer);
-}
+    int raw = add_reader(record, "read_video", NULL);
 
-static void on_muxer_exit(GPid pid, int status, void *user)
-{
-    struct muxer *muxer = user;
-
-    muxer->record->muxers = g_list_remove(muxer->record->muxers, muxer);
-    free_muxer(muxer, status == 0);
-}
-
-int record_video(struct record *record, record_video_ended *ended, void *user)
-{
-    if (g_list_length(record->muxers) >= MAX_MUXERS)
-        return -EBUSY;
-
-    g_autofree char *program = process_installed_path("libexec/mayfly/mayfly-mux");
-    g_autofree char *end_ms = g_strdup_printf("%" G_GINT64_FORMAT, clock_ms() - record->origin_ms);
-    AUTO_CLOSE int raw = add_reader(record, "read_video", NULL);
-    AUTO_CLOSE int ours = -1;
-    AUTO_CLOSE int theirs = -1;
-    pid_t pid = 0;
-    int r = raw < 0 ? raw : io_socket_pair(&ours, &theirs);
-
-    r = r
-            ?: process_spawn(&(struct spawn){ .argv = NAMES(program, end_ms),
-                                              .fds = { raw, theirs, STDERR_FILENO },
-                                              .fd_count = 3,
-                                              .uid = record->uid },
-                             &pid);
-    if (r < 0)
-        return r;
-
-    struct muxer *muxer = g_new(struct muxer, 1);
-    *muxer = (struct muxer){ record,           pid,   g_child_watch_add(pid, on_muxer_exit, muxer),
-                             take_fd(&theirs), ended, user };
-    record->muxers = g_list_prepend(record->muxers, muxer);
-    return take_fd(&ours);
+    return raw < 0 ? raw
+                   : webm_start(raw, clock_ms() - record->origin_ms, record->uid, ended, user);
 }
 
 void record_finish(struct record *record, record_done *done)
@@ -409,15 +362,6 @@ void record_finish(struct record *record, record_done *done)
     channel_call(record->vault.channel, "finish", MESSAGE(NULL), on_finished, record);
 }
 
-static void stop_muxer(void *data)
-{
-    struct muxer *muxer = data;
-
-    g_source_remove(muxer->watch);
-    stop_helper(&(struct helper){ muxer->pid, NULL });
-    free_muxer(muxer, false);
-}
-
 void record_free(struct record *record)
 {
     if (!record)
@@ -426,9 +370,9 @@ void record_free(struct record *record)
     g_autofree char *abandoned = record->is_kept && !record->done ? kept_path(record->id) : NULL;
     record->finishing = true;
     record->awaited = -1;
-    stop_helper(&record->vault);
-    stop_helper(&record->sealer);
-    g_list_free_full(record->muxers, stop_muxer);
+    stop_child(&record->vault);
+    stop_child(&record->sealer);
+    webm_stop_all();
     if (abandoned)
         unlinkat(record->state_fd, abandoned, 0);
     g_clear_handle_id(&record->failure_idle, g_source_remove);

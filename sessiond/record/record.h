@@ -5,7 +5,7 @@
 #pragma once
 
 #include "common/channel.h"
-#include "keys/evidence/recipients.h"
+#include "sessiond/record/webm.h"
 
 struct record;
 
@@ -52,11 +52,9 @@ void record_get_picture(struct record *record, const char *name, struct call *ca
  * and ends after the last one or, with `follow`, with the record. Or a negative errno. */
 int record_events(struct record *record, int64_t after, bool follow);
 
-typedef void record_video_ended(bool whole, void *user);
-
 /* A socket that yields the video so far as WebM, or a negative errno: -EBUSY if too many do. With a
  * socket, `ended` runs once before it reaches its end, at the latest inside record_free. */
-int record_video(struct record *record, record_video_ended *ended, void *user);
+int record_video(struct record *record, webm_ended *ended, void *user);
 
 /* Seals what is left and destroys the key; call it after the viewer's `flush` and the `close`
  * event. `done` runs exactly once, within a bounded time, with record_start's `user`. */

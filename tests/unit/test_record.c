@@ -11,6 +11,7 @@
 #include "common/fields.h"
 #include "common/io.h"
 #include "keys/evidence/kept.h"
+#include "keys/evidence/recipients.h"
 #include "keys/evidence/tar.h"
 #include "sessiond/record/journal.h"
 #include "sessiond/record/record.h"
