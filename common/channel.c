@@ -333,14 +333,6 @@ void channel_drain(struct channel *channel, int timeout_ms)
     }
 }
 
-static struct message error_message(const struct failure *failure)
-{
-    json_t *error = failure_json(failure);
-
-    json_object_set_new(error, "status", json_integer(failure->status));
-    return MESSAGE(error);
-}
-
 static void answer(struct call *call, const char *key, struct message message)
 {
     static const struct failure too_large = { 413, "too_large", "the reply is too large to send" };
@@ -353,7 +345,8 @@ static void answer(struct call *call, const char *key, struct message message)
     struct channel *channel = call->channel;
     json_int_t id = (json_int_t)call->id;
     if (!send_frame(channel, json_pack("{s:I}", "re", id), key, message))
-        send_frame(channel, json_pack("{s:I}", "re", id), "error", error_message(&too_large));
+        send_frame(channel, json_pack("{s:I}", "re", id), "error",
+                   MESSAGE(failure_for_peer(&too_large)));
     g_hash_table_remove(channel->incoming, &call->id);
     g_free(call);
     g_source_unref(&channel->source);
@@ -366,7 +359,7 @@ void call_reply(struct call *call, struct message reply)
 
 void call_fail(struct call *call, const struct failure *failure)
 {
-    answer(call, "error", error_message(failure));
+    answer(call, "error", MESSAGE(failure_for_peer(failure)));
 }
 
 void call_refuse(struct call *call, int status, const char *code, const char *format, ...)

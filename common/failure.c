@@ -29,6 +29,14 @@ json_t *failure_json(const struct failure *failure)
     return json_pack("{s:s, s:s}", "code", failure->code, "message", failure->message);
 }
 
+json_t *failure_for_peer(const struct failure *failure)
+{
+    json_t *json = failure_json(failure);
+
+    json_object_set_new(json, "status", json_integer(failure->status));
+    return json;
+}
+
 void failure_from_json(struct failure *failure, const json_t *json)
 {
     json_int_t status = get_int(json, "status");

@@ -23,5 +23,6 @@ int fail_errno(struct failure *failure, int error, const char *format, ...) PRIN
 /* {"code", "message"}, as the API shows it. */
 json_t *failure_json(const struct failure *failure);
 
-/* Reads {"status", "code", "message"} from a peer that may not be trusted. */
+/* Write and read {"status", "code", "message"}. The peer may not be trusted. */
+json_t *failure_for_peer(const struct failure *failure);
 void failure_from_json(struct failure *failure, const json_t *json);

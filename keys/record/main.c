@@ -23,7 +23,7 @@ static void explain(int error, struct failure *failure)
                     "the recording has used its room; close this session, and open the next with "
                     "a larger record_mb");
     else
-        failure_set(failure, 500, "record_failed",
+        failure_set(failure, error == -ENOSPC ? 507 : 500, "record_failed",
                     "the record cannot be written to the state folder's disk: %s",
                     strerror(-error));
 }
@@ -42,7 +42,7 @@ static void conclude(struct call *call, int error)
     explain(error, &failure);
     call_fail(call, &failure);
     if (!told)
-        channel_notify(keeper, "failed", MESSAGE(failure_json(&failure)));
+        channel_notify(keeper, "failed", MESSAGE(failure_for_peer(&failure)));
     told = true;
 }
 

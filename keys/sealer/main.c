@@ -169,5 +169,5 @@ int main(void)
     return wire_send(CHANNEL_FD,
                      MESSAGE(json_pack("{s:O, s:o}", "re", json_object_get(call.body, "id"),
                                        r < 0 ? "error" : "result",
-                                       r < 0 ? failure_json(&failure) : result))) < 0;
+                                       r < 0 ? failure_for_peer(&failure) : result))) < 0;
 }

@@ -64,11 +64,11 @@ static gboolean report_failure(void *user)
     return G_SOURCE_REMOVE;
 }
 
-static void fail(struct record *record, const char *code, const char *message)
+static void fail(struct record *record, const struct failure *failure)
 {
     if (record->failure.status != 0 || record->finishing)
         return;
-    failure_set(&record->failure, 500, code, "%s", message);
+    record->failure = *failure;
     record->failure_idle = g_idle_add_full(G_PRIORITY_DEFAULT, report_failure, record, NULL);
 }
 
@@ -125,11 +125,15 @@ static void on_finished(struct message *reply, const struct failure *failure, vo
 static void on_sealed(struct message *reply, const struct failure *failure, void *user)
 {
     struct record *record = user;
+    struct failure named;
 
-    if (failure)
-        fail(record, "record_failed", failure->message);
-    else
+    if (failure) {
+        failure_set(&named, failure->status == RECORD_NO_ROOM ? RECORD_NO_ROOM : 500,
+                    "record_failed", "%s", failure->message);
+        fail(record, &named);
+    } else {
         record->kept = json_incref(reply->body);
+    }
     count_answer(record);
 }
 
@@ -138,21 +142,24 @@ static void on_started(struct message *reply, const struct failure *failure, voi
     struct record *record = user;
 
     if (failure)
-        fail(record, failure->code, failure->message);
+        fail(record, failure);
     if (record->on_start)
         record->on_start(reply, failure, record->user);
 }
 
 static void on_failed(struct call *call, struct message *notice, void *user)
 {
-    fail(user, get_text(notice->body, "code") ?: "record_failed",
-         get_text(notice->body, "message") ?: "the record has failed");
+    struct failure failure;
+
+    failure_from_json(&failure, notice->body);
+    fail(user, &failure);
     call_reply(call, MESSAGE(NULL));
 }
 
 static void on_vault_gone(void *user)
 {
-    fail(user, "record_failed", "the record's process has ended; close this session");
+    fail(user, &(struct failure){ 500, "record_failed",
+                                  "the record's process has ended; close this session" });
 }
 
 static void send_line(GBytes *line, void *user)
@@ -289,9 +296,11 @@ void record_log(struct record *record, const char *type, json_t *fields)
     }
     journal_add(record->journal, type, fields);
     if (journal_is_full(record->journal))
-        fail(record, "record_full",
-             "the audit log has used its room; close this session, and open the next with a "
-             "larger record_mb");
+        fail(record,
+             &(struct failure){
+                 RECORD_NO_ROOM, "record_full",
+                 "the audit log has used its room; close this session, and open the next with a "
+                 "larger record_mb" });
 }
 
 static bool is_picture_name(const char *name)

@@ -17,8 +17,13 @@ struct record_plan {
     json_t *recipients; /* lent; validated age recipients, or NULL if the record is not kept */
 };
 
+enum {
+    RECORD_NO_ROOM = 507
+};
+
 /* The record can no longer take all that happens: stop the session. Runs at most once. With the
- * code "record_full" the log still works; with any other, assume that nothing does. */
+ * status RECORD_NO_ROOM, for its quota or the host's disk, the log still works; with any other,
+ * assume that nothing does. */
 typedef void record_failed(const struct failure *failure, void *user);
 
 /* `summary` is lent, holds only counts and hashes, and goes in the receipt. `key_destroyed` is

@@ -268,7 +268,7 @@ def test_a_full_record_pauses_the_session_and_the_receipt_says_so(daemon):
         assert payload_of(session.close().json)["record"]["failure"] == "record_full"
 
 
-def test_a_full_disk_ends_the_session_and_what_was_sealed_still_opens(tmp_path):
+def test_a_full_disk_pauses_the_session_and_what_was_sealed_still_opens(tmp_path):
     """The daemon's `records` is a small file system in a mount namespace of its own."""
     records = tmp_path / "state/records"
     records.mkdir(parents=True)
@@ -280,9 +280,14 @@ def test_a_full_disk_ends_the_session_and_what_was_sealed_still_opens(tmp_path):
         path = f"/proc/{daemon.process.pid}/root{records}/{session.id}.tar"
         until(lambda: sealed_log(cli, path))
         session.act({"type": "key", "keys": "Enter"})
-        until(lambda: session.request("GET", "/receipt", role="owner").status == 200)
+        until(lambda: session.status()["state"] == "paused", 90)
+        assert "No space left" in session.request("POST", "/resume", role="owner").message
+        assert session.events("pause")
+        assert Video(session.request("GET", "/recording", role="owner").ok().body).times
+        session.close().ok()
         receipt = cli.json("verify", path)["receipt"]
-        assert (receipt["reason"], receipt["record"]["failure"]) == ("failed", "record_failed")
+        assert (receipt["reason"], receipt["record"]["failure"]) == ("closed", "record_failed")
+        assert receipt["record"]["kept"]["complete"] is False
         assert '"open"' in sealed_log(cli, path)
         assert "No space left" in daemon.log.read_text()
 

@@ -265,19 +265,20 @@ def test_a_full_state_directory_loses_nothing_silently(kept, tmp_path):
         trees = {session: host.tree_of(session) for session in (closed, killed, busy)}
         daemon.fill()
         strike(trees[killed][0].pid, SIGKILL)
-        # Its record may have met the full disk first.
-        assert await_receipt(killed)["reason"] in ("crashed", "failed")
+        assert await_receipt(killed)["reason"] == "crashed"
 
         daemon.fill()
         refused = daemon.request("POST", "/v1/sessions", PLAIN)
         assert refused.error == (503, "no_room") and "disk" in refused.message
 
-        # The guest's write fails, unless the record's has already ended the session.
+        # The guest's write fails, unless the record's has already paused the session.
         write = {"argv": ["dd", "if=/dev/zero", "of=file", "bs=1M", "count=1", "conv=fsync"]}
         reply = busy.request("POST", "/exec", write)
         assert reply.status != 200 or "No space left" in reply.json["stderr"]
         typing = {"actions": [{"type": "type", "text": "# more\n"}]}
-        until(lambda: busy.request("POST", "/actions", typing).status in (409, 410), PATIENCE_S)
+        until(lambda: busy.request("POST", "/actions", typing).status == 409, PATIENCE_S)
+        assert "No space left" in busy.status()["paused_because"]
+        until(lambda: busy.events("pause"))
         busy.close()
         receipt = await_receipt(busy)
         assert receipt["record"]["failure"] == "record_failed"

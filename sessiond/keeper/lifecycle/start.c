@@ -139,7 +139,7 @@ static int start_viewer(struct failure *failure)
 
 static void on_record_failed(const struct failure *failure, void *user)
 {
-    if (session.opened && strcmp(failure->code, "record_full") == 0)
+    if (session.opened && failure->status == RECORD_NO_ROOM)
         pause_for_record(failure->message);
     else
         close_after_failure(failure);
