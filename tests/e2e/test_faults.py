@@ -297,6 +297,21 @@ def test_a_full_state_directory_loses_nothing_silently(kept, tmp_path):
             session.act(MOVE)
 
 
+def test_a_full_disk_pauses_a_session_whose_log_and_checkpoints_can_be_saved(kept, tmp_path):
+    (tmp_path / "small").mkdir()
+    with CrampedDaemon(tmp_path / "small") as daemon, daemon.open(**PLAIN) as session:
+        checkpoint = session.request("POST", "/checkpoints", {}, role="owner").ok().json["id"]
+        daemon.fill()
+        typing = {"actions": [{"type": "type", "text": "# more\n"}]}
+        until(lambda: session.request("POST", "/actions", typing).status == 409, PATIENCE_S)
+        assert "No space left" in session.status()["paused_because"]
+        until(lambda: session.events("pause"))
+        events = session.events()
+        assert [event["seq"] for event in events] == list(range(1, len(events) + 1))
+        saved = session.request("POST", f"/checkpoints/{checkpoint}/export", kept[0], role="owner")
+        assert saved.ok().body.startswith(b"age-encryption.org")
+
+
 @pytest.fixture
 def stepped():
     """A daemon, and a function that steps the wall clock of it and of its keepers."""
