@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/fields.h"
 #include "common/text.h"
+#include "guest-agent/browser/active.h"
 #include "guest-agent/browser/page.h"
 #include "guest-agent/browser/view.h"
 #include "guest-agent/desktop/task.h"
@@ -92,14 +93,13 @@ static json_t *viewport_of(const Tab *tab)
     if (page && (!tab->leaving || rect_is_empty(shown)) &&
         view_of_frame(page, page->frame, clock_ms() + VIEW_MS, &view))
         shown = view.shown;
-    return json_pack("{sisisisi}", "x", shown.x, "y", shown.y, "width", shown.width, "height",
-                     shown.height);
+    return rect_json(shown);
 }
 
 static void serve_state(struct call *call, struct message *request)
 {
     struct failure failure;
-    g_autoptr(Tab) tab = tabs_require_active(&failure);
+    g_autoptr(Tab) tab = active_require(&failure);
 
     if (!tab) {
         call_fail(call, &failure);
@@ -115,7 +115,7 @@ static void serve_state(struct call *call, struct message *request)
 static void serve_network_log(struct call *call, struct message *request)
 {
     struct failure failure;
-    g_autoptr(Tab) tab = tabs_require_active(&failure);
+    g_autoptr(Tab) tab = active_require(&failure);
     const char *id = NULL;
     json_t *entry = NULL;
     void *next = NULL;

@@ -1,6 +1,7 @@
 /* What the browser has open, and what it has fetched since it was last asked. */
 #pragma once
 
+#include "common/channel.h"
 #include "guest-agent/browser/tabs.h"
 
 /* Serves `browser_state` and `network_log`. */

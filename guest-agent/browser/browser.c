@@ -5,6 +5,7 @@
 #include "common/clock.h"
 #include "common/fields.h"
 #include "common/io.h"
+#include "guest-agent/browser/active.h"
 #include "guest-agent/browser/activity.h"
 #include "guest-agent/browser/bridge.h"
 #include "guest-agent/browser/console.h"
@@ -106,7 +107,7 @@ static int launch(struct failure *failure)
     if (r < 0)
         return fail_errno(failure, r, "cannot start the browser");
     devtools_connect(take_fd(&ours), &listener);
-    tabs_attach(keeper, get_text(settings, "locale") ?: "en-US");
+    tabs_attach(get_text(settings, "locale") ?: "en-US", active_refresh_soon);
     return 0;
 }
 
@@ -150,7 +151,7 @@ static int open_tabs(json_t *state, char **page_error, struct failure *failure)
         return explain_failed_start(failure);
     phase = OPEN;
     announce("running");
-    tab_release(tabs_refresh(clock_ms() + EXIT_MS));
+    tab_release(active_refresh(clock_ms() + EXIT_MS));
     task_wake();
     return 0;
 }
@@ -279,6 +280,7 @@ void browser_serve(struct channel *channel)
     task_serve(channel, "console", console_serve);
     task_serve(channel, "cdp", bridge_serve);
     task_serve(channel, "state_get", serve_state);
+    active_serve(channel);
     downloads_serve(channel);
     activity_serve(channel);
 }

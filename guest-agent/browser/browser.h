@@ -1,6 +1,7 @@
 /* Chromium's life: started once, and brought back whenever it goes. */
 #pragma once
 
+#include "common/channel.h"
 #include "guest-agent/browser/tabs.h"
 
 /* Serves `page`, `console`, `downloads`, `cdp` and `state_get`, and sends `browser` notices. */

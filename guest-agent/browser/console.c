@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/fields.h"
 #include "common/text.h"
+#include "guest-agent/browser/active.h"
 #include "guest-agent/grants/runners.h"
 
 enum {
@@ -112,7 +113,7 @@ void console_serve(struct call *call, struct message *request)
     struct fields f = fields_open(request->body, "", NAMES("logs", "clear"), &failure);
     bool logs = fields_choice(&f, "logs", NAMES("false", "true"), 0);
     bool clear = fields_choice(&f, "clear", NAMES("false", "true"), 0);
-    g_autoptr(Tab) tab = f.error < 0 ? NULL : tabs_require_active(&failure);
+    g_autoptr(Tab) tab = f.error < 0 ? NULL : active_require(&failure);
 
     if (!tab) {
         call_fail(call, &failure);

@@ -1,6 +1,7 @@
 /* What went wrong in each tab: its errors, warnings and failed requests. */
 #pragma once
 
+#include "common/channel.h"
 #include "guest-agent/browser/tabs.h"
 
 void console_on_event(Tab *tab, const char *method, json_t *params);

@@ -5,6 +5,7 @@
 #include "common/clock.h"
 #include "common/fields.h"
 #include "common/text.h"
+#include "guest-agent/browser/active.h"
 #include "guest-agent/browser/elements.h"
 #include "guest-agent/browser/navigate.h"
 #include "guest-agent/desktop/task.h"
@@ -62,7 +63,7 @@ static int refuse_covered(const Tab *popup, struct failure *failure)
 
 static bool is_active(const Tab *tab)
 {
-    g_autoptr(Tab) active = tabs_refresh(clock_ms() + TAB_MS);
+    g_autoptr(Tab) active = active_refresh(clock_ms() + TAB_MS);
 
     return active == tab;
 }
@@ -221,7 +222,7 @@ int controls_act(json_t *action, json_t **value, struct failure *failure)
     if (control->on_element)
         return control->on_element(action, failure);
 
-    g_autoptr(Tab) active = tabs_require_active(failure);
+    g_autoptr(Tab) active = active_require(failure);
     if (!active)
         return -EINVAL;
     if (task_is_over(TASK_FOREVER))

@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/fields.h"
+#include "guest-agent/browser/active.h"
 #include "guest-agent/browser/view.h"
 #include "guest-agent/desktop/task.h"
 #include "guest-agent/input/input.h"
@@ -16,7 +17,7 @@ struct errand {
     input_done *done;
     void *user;
     bool frame;
-    struct point at, by;
+    struct position at, by;
 };
 
 /* While a navigation waits for its answer, the browser holds back commands for the renderer. */
@@ -35,7 +36,7 @@ static json_t *ask(Target *page, const char *method, json_t *params, int64_t dea
 
 static Target *hold_active_page(int64_t deadline)
 {
-    g_autoptr(Tab) tab = tabs_hold_active(deadline);
+    g_autoptr(Tab) tab = active_hold(deadline);
 
     return tab && can_answer(tab->page) ? target_hold(tab->page) : NULL;
 }

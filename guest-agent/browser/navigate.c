@@ -4,6 +4,7 @@
 
 #include "common/clock.h"
 #include "common/fields.h"
+#include "guest-agent/browser/active.h"
 #include "guest-agent/desktop/task.h"
 
 enum {
@@ -162,7 +163,7 @@ void navigate_focus(Tab *tab)
 
 int navigate_active(const char *where, struct failure *failure)
 {
-    g_autoptr(Tab) tab = tabs_require_active(failure);
+    g_autoptr(Tab) tab = active_require(failure);
     g_autoptr(Target) page = tab ? target_hold(tab->page) : NULL;
 
     if (!page)

@@ -4,6 +4,7 @@
 
 #include "common/clock.h"
 #include "common/fields.h"
+#include "guest-agent/browser/active.h"
 #include "guest-agent/browser/tree.h"
 #include "guest-agent/shared/node.h"
 
@@ -136,9 +137,7 @@ static int add_content(json_t *reply, Tab *tab, const struct query *query, struc
     else if (!content)
         return target_refuse(page, failure);
     else
-        json_object_set_new(reply, "viewport",
-                            json_pack("{sisisisi}", "x", view.shown.x, "y", view.shown.y, "width",
-                                      view.shown.width, "height", view.shown.height));
+        json_object_set_new(reply, "viewport", rect_json(view.shown));
     if (query->format == FORMAT_TEXT)
         return json_object_set(reply, "text", content);
 
@@ -169,7 +168,7 @@ void page_serve(struct call *call, struct message *request)
     struct failure failure;
     struct query query;
     g_autoptr(Tab) tab =
-        read_query(request->body, &query, &failure) < 0 ? NULL : tabs_require_active(&failure);
+        read_query(request->body, &query, &failure) < 0 ? NULL : active_require(&failure);
     json_auto_t *content = json_object();
 
     if (!tab || (query.format != FORMAT_NONE && add_content(content, tab, &query, &failure) < 0)) {

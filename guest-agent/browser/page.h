@@ -1,6 +1,7 @@
 /* The active tab, in words. */
 #pragma once
 
+#include "common/channel.h"
 #include "guest-agent/browser/tabs.h"
 
 /* A task_handler for `page`. */

@@ -1,6 +1,7 @@
 #include "guest-agent/browser/pulse.h"
 
 #include "common/clock.h"
+#include "guest-agent/browser/active.h"
 #include "guest-agent/browser/browser.h"
 #include "guest-agent/browser/tabs.h"
 #include "guest-agent/desktop/task.h"
@@ -55,7 +56,7 @@ enum pulse pulse_take(enum pulse_depth depth, int64_t deadline)
     if (!TASK_UNTIL(!browser_is_returning(), deadline))
         return PULSE_SILENT;
 
-    g_autoptr(Tab) tab = tabs_hold_active(deadline);
+    g_autoptr(Tab) tab = active_hold(deadline);
     g_autoptr(Target) page = tab ? target_hold(tab->page) : NULL;
 
     if (!page || !target_is_running(page))

@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/fields.h"
+#include "guest-agent/browser/active.h"
 #include "guest-agent/desktop/task.h"
 
 #define OBJECT_GROUP "mayfly-ref"
@@ -169,7 +170,7 @@ static json_t *ask_spot(Target *target, const char *frame, int64_t node, int64_t
 /* Lent until the next wait. */
 static const Ref *require(const char *name, struct failure *failure)
 {
-    g_autoptr(Tab) active = tabs_require_active(failure);
+    g_autoptr(Tab) active = active_require(failure);
 
     if (!active)
         return NULL;
@@ -207,7 +208,7 @@ json_t *refs_resolve(const char *name, Target **target, int64_t deadline, struct
     return NULL;
 }
 
-int refs_reach(const char *name, struct point *out, struct failure *failure)
+int refs_reach(const char *name, struct position *out, struct failure *failure)
 {
     const Ref *ref = require(name, failure);
     int64_t deadline = clock_ms() + REACH_MS;
@@ -232,8 +233,8 @@ int refs_reach(const char *name, struct point *out, struct failure *failure)
                       "%s is covered by %s: close that first, or click by x and y", name,
                       get_text(spot, "by") ?: "something");
     if (placed)
-        *out = (struct point){ view.origin.x + json_number_value(DIG(spot, "x")) * view.zoom,
-                               view.origin.y + json_number_value(DIG(spot, "y")) * view.zoom };
+        *out = (struct position){ view.origin.x + json_number_value(DIG(spot, "x")) * view.zoom,
+                                  view.origin.y + json_number_value(DIG(spot, "y")) * view.zoom };
     if (!placed || !view_shows(&view, *out))
         return refuse(failure, 409, "ref_hidden",
                       "%s is not shown: open what holds it. For an option of a drop-down list, "

@@ -18,4 +18,4 @@ json_t *refs_resolve(const char *name, Target **target, int64_t deadline, struct
 void refs_release_objects(const Target *target);
 
 /* From a task: scrolls the element into view, and finds a screen point at which a click hits it. */
-int refs_reach(const char *name, struct point *out, struct failure *failure);
+int refs_reach(const char *name, struct position *out, struct failure *failure);

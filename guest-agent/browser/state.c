@@ -4,6 +4,7 @@
 
 #include "common/clock.h"
 #include "common/fields.h"
+#include "guest-agent/browser/active.h"
 #include "guest-agent/browser/browser.h"
 #include "guest-agent/browser/navigate.h"
 #include "guest-agent/browser/paint.h"
@@ -59,7 +60,7 @@ static json_t *read_state(const Tab *active)
 void state_serve(struct call *call, struct message *request)
 {
     struct failure failure;
-    g_autoptr(Tab) active = tabs_require_active(&failure);
+    g_autoptr(Tab) active = active_require(&failure);
 
     if (!active) {
         call_fail(call, &failure);
@@ -174,13 +175,13 @@ static void show(Target *front, json_t *entry, char **page_error)
 int state_visit(const char *url, char **page_error, struct failure *failure)
 {
     json_auto_t *entry = json_pack("{ss}", "url", url);
-    g_autoptr(Tab) tab = tabs_require_active(failure);
+    g_autoptr(Tab) tab = active_require(failure);
     g_autoptr(Target) page = tab ? target_hold(tab->page) : NULL;
 
     if (!page)
         return -EINVAL;
     show(page, entry, page_error);
-    tab_release(tabs_refresh(clock_ms() + STEP_MS));
+    tab_release(active_refresh(clock_ms() + STEP_MS));
     return 0;
 }
 

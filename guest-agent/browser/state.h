@@ -6,6 +6,7 @@
  * Every part but the version may be absent. Call the waiting ones from a task. */
 #pragma once
 
+#include "common/channel.h"
 #include "guest-agent/browser/tabs.h"
 
 /* A task_handler for `state_get`. */

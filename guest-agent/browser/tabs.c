@@ -3,23 +3,18 @@
 #include "common/clock.h"
 #include "common/fields.h"
 #include "common/text.h"
-#include "guest-agent/browser/browser.h"
 #include "guest-agent/browser/storage.h"
 #include "guest-agent/desktop/task.h"
-#include "guest-agent/desktop/windows.h"
 
 enum {
     MAX_URL_BYTES = 8 << 10,
     MAX_TEXT_BYTES = 1 << 10,
-    REFRESH_MS = 10 * 1000,
-    /* A page that animates its title must not fill the audit log. */
-    TITLE_NOTICES_PER_URL = 4,
+    ATTACH_MS = 10 * 1000,
 };
 
-static struct channel *keeper;
+static void (*changed)(void);
 static const char *page_locale;
 static GList *tabs, *targets;
-static bool refresh_wanted, refreshing;
 
 static void set_text(char **field, const char *text, size_t limit)
 {
@@ -89,7 +84,7 @@ static void attach_page(void *user)
     g_autoptr(Tab) tab = user;
 
     json_decref(devtools_ask(tab->session, "Target.setAutoAttach", children_of_type("page"),
-                             clock_ms() + REFRESH_MS));
+                             clock_ms() + ATTACH_MS));
     devtools_send(tab->session, "Runtime.runIfWaitingForDebugger", NULL);
 }
 
@@ -166,7 +161,7 @@ static void on_attached(const char *parent_session, json_t *params)
         add_target(session, info, tab, parent);
     if (tab)
         devtools_send(session, "Runtime.runIfWaitingForDebugger", NULL);
-    tabs_refresh_soon();
+    changed();
 }
 
 static bool is_within(const Target *target, const char *session)
@@ -199,7 +194,7 @@ static void on_detached(const char *session)
         tab->gone = true;
         tabs = g_list_remove(tabs, tab);
         tab_release(tab);
-        tabs_refresh_soon();
+        changed();
     }
 }
 
@@ -228,7 +223,7 @@ static void on_navigated(Target *target, json_t *frame)
     g_clear_pointer(&tab->dialog, json_decref);
     if (get_text(frame, "unreachableUrl") && !tab->load_error)
         tab->load_error = g_strdup("the browser shows an error page");
-    tabs_refresh_soon();
+    changed();
 }
 
 static void on_page_event(Target *target, const char *method, json_t *params)
@@ -243,7 +238,7 @@ static void on_page_event(Target *target, const char *method, json_t *params)
     } else if (is(method, "Page.navigatedWithinDocument") && top) {
         tab->commits++;
         tab->leaving = false;
-        tabs_refresh_soon();
+        changed();
     } else if (is(method, "Page.frameStartedNavigating") && top) {
         tab->leaving = true;
     } else if (is(method, "Page.frameStartedLoading") && top) {
@@ -251,7 +246,7 @@ static void on_page_event(Target *target, const char *method, json_t *params)
     } else if (is(method, "Page.frameStoppedLoading") && top) {
         tab->loading = tab->leaving = false;
         tab->stops++;
-        tabs_refresh_soon();
+        changed();
     } else if (is(method, "Page.javascriptDialogOpening")) {
         g_autofree char *message = text_cut(get_text(params, "message") ?: "", MAX_TEXT_BYTES);
 
@@ -295,9 +290,9 @@ void tabs_on_event(const char *session, const char *method, json_t *params)
         on_page_event(target, method, params);
 }
 
-void tabs_attach(struct channel *channel, const char *locale)
+void tabs_attach(const char *locale, void (*on_change)(void))
 {
-    keeper = channel;
+    changed = on_change;
     page_locale = locale;
     attach_children(NULL, "tab");
 }
@@ -332,41 +327,7 @@ static void ask_windows(int64_t deadline)
     }
 }
 
-/* Windows are numbered as they open, which is also the window manager's order. */
-static Tab *choose_active(size_t fronts)
-{
-    size_t wanted = fronts > 1 ? windows_top_browser() : 0;
-    Tab *chosen = NULL;
-    size_t seen = 0;
-
-    for (GList *link = tabs; link && seen <= wanted; link = link->next) {
-        Tab *tab = link->data;
-
-        if (tab->in_front && tab->page) {
-            chosen = tab;
-            seen++;
-        }
-    }
-    return chosen;
-}
-
-static void announce(const Tab *tab)
-{
-    static char *url;
-    static char *title;
-    static int titles;
-
-    if (!is(url, tab->url))
-        titles = 0;
-    else if (is(title, tab->title) || titles >= TITLE_NOTICES_PER_URL)
-        return;
-    titles++;
-    set_text(&url, tab->url, MAX_URL_BYTES);
-    set_text(&title, tab->title, MAX_TEXT_BYTES);
-    channel_notify(keeper, "page", MESSAGE(json_pack("{ssss}", "url", url, "title", title)));
-}
-
-Tab *tabs_refresh(int64_t deadline)
+size_t tabs_update(int64_t deadline)
 {
     json_auto_t *reply = devtools_ask(NULL, "Target.getTargets",
                                       json_pack("{s[{ss}]}", "filter", "type", "tab"), deadline);
@@ -386,51 +347,5 @@ Tab *tabs_refresh(int64_t deadline)
     if (fronts > 1)
         ask_windows(deadline);
     tabs = g_list_sort(tabs, compare_tabs);
-
-    Tab *active = choose_active(fronts);
-    if (active && *active->url && browser_is_open()) {
-        announce(active);
-        browser_remember(active);
-    }
-    return tab_hold(active);
-}
-
-Tab *tabs_hold_active(int64_t deadline)
-{
-    Tab *only = tabs && !tabs->next ? tabs->data : NULL;
-
-    return only && only->page ? tab_hold(only) : tabs_refresh(deadline);
-}
-
-static void refresh_while_wanted(void *user)
-{
-    while (refresh_wanted) {
-        refresh_wanted = false;
-        tab_release(tabs_refresh(clock_ms() + REFRESH_MS));
-    }
-    refreshing = false;
-}
-
-void tabs_refresh_soon(void)
-{
-    refresh_wanted = true;
-    if (!refreshing)
-        task_start(refresh_while_wanted, NULL);
-    refreshing = true;
-}
-
-Tab *tabs_require_active(struct failure *failure)
-{
-    int64_t deadline = clock_ms() + REFRESH_MS;
-
-    do {
-        if (browser_require(failure) < 0)
-            return NULL;
-
-        Tab *tab = tabs_refresh(deadline);
-        if (tab)
-            return tab;
-    } while (task_wait(deadline));
-    failure_set(failure, 409, "no_tab", "the browser has no tab open: try again");
-    return NULL;
+    return fronts;
 }

@@ -1,56 +1,11 @@
 /* What the browser has open, kept up to date from its events. */
 #pragma once
 
-#include "common/channel.h"
-#include "guest-agent/browser/devtools.h"
+#include "guest-agent/browser/target.h"
 
-enum {
-    TAB_ID_SHOWN = 8 /* how much of a tab's id the API uses */
-};
-
-/* A tab's page, or a frame in it that runs in another process. Counted: hold one across a wait. */
-typedef struct target {
-    char *session;
-    char *frame;           /* the id of its top frame, and of the target itself */
-    struct tab *tab;       /* held */
-    struct target *parent; /* held; NULL for a page */
-    GHashTable *frames;    /* the ids of the other frames in its process, to their origins */
-    char *origin;
-    char *world;       /* the unique id of our context in its top frame, once there is one */
-    unsigned document; /* goes up when the top frame gets a new one */
-    bool gone, crashed;
-    bool hangs; /* it left the last round trip for input unanswered */
-} Target;
-
-/* Counted too. */
-typedef struct tab {
-    char *id, *session;
-    char *url, *title;
-    Target *page; /* NULL at first, and once the tab is gone */
-    int64_t window, place;
-    bool in_front; /* in its window */
-    bool gone;
-    json_t *dialog; /* {type, message} while a JavaScript dialog is open */
-
-    /* The page's navigations. */
-    bool loading;
-    bool leaving; /* the next document has been asked for and has not come */
-    unsigned commits, stops;
-    char *loader;     /* of the document that it shows */
-    char *load_error; /* of the latest, if it failed */
-
-    json_t *errors, *logs, *failed_requests; /* console.h's */
-} Tab;
-
-Tab *tab_hold(Tab *tab);
-void tab_release(Tab *tab);
-Target *target_hold(Target *target);
-void target_release(Target *target);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tab, tab_release)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Target, target_release)
-
-/* Follows a browser that has just started, gives its pages `locale`, and sends `page` notices. */
-void tabs_attach(struct channel *channel, const char *locale);
+/* Follows a browser that has just started, and gives its pages `locale`. `on_change` runs when a
+ * tab has come, gone or navigated. */
+void tabs_attach(const char *locale, void (*on_change)(void));
 /* Forgets everything: the browser has gone. */
 void tabs_clear(void);
 void tabs_on_event(const char *session, const char *method, json_t *params);
@@ -62,40 +17,6 @@ const GList *tabs_targets(void);
 Target *tabs_find_session(const char *session);
 Target *tabs_find_frame(const char *frame);
 
-/* From a task: asks the browser for the tabs' order and titles, and holds the one that is in
- * front in the topmost window. NULL if none has a page. */
-Tab *tabs_refresh(int64_t deadline);
-void tabs_refresh_soon(void);
-
-/* Holds that tab, and asks only if there is more than one. */
-Tab *tabs_hold_active(int64_t deadline);
-
-/* As tabs_refresh, but waits for a browser that is coming back, and explains a NULL. */
-Tab *tabs_require_active(struct failure *failure);
-
-/* Whether its scripts can run, so that a command for its renderer may be answered. */
-bool target_is_running(const Target *target);
-
-/* devtools_ask that also gives up when the target stops running. */
-json_t *target_ask(Target *target, const char *method, json_t *params, int64_t deadline);
-
-/* The id of a JavaScript context in `frame` that the page's scripts cannot see, or 0. */
-int64_t target_world(Target *target, const char *frame, int64_t deadline);
-
-/* The value of `expression` there, once it is no longer a promise, or NULL. */
-json_t *target_evaluate(Target *target, const char *frame, const char *expression,
-                        int64_t deadline);
-
-/* Explains why `target` gave no answer. */
-int target_refuse(const Target *target, struct failure *failure);
-
-#define TARGET_WORLD "mayfly"
-
-/* A promise that the page has handed a frame to the compositor. A hidden page, or one that waits
- * for its style sheets, draws nothing: hence the time limit. */
-#define TARGET_AFTER_FRAME                                        \
-    "new Promise(done => {"                                       \
-    "  if (document.hidden) return done();"                       \
-    "  AbortSignal.timeout(500).onabort = () => done();"          \
-    "  requestAnimationFrame(() => requestAnimationFrame(done));" \
-    "})"
+/* From a task: asks the browser for the tabs' order and titles. Returns how many are in front in
+ * their windows. */
+size_t tabs_update(int64_t deadline);

@@ -1,6 +1,6 @@
-/* The lives of tabs and targets, and commands for their renderers. */
+#include "guest-agent/browser/target.h"
+
 #include "common/fields.h"
-#include "guest-agent/browser/tabs.h"
 #include "guest-agent/desktop/task.h"
 
 static void clear_tab(void *data)

@@ -71,7 +71,7 @@ static void *node_key(json_t *snapshot, json_t *index)
 }
 
 /* A snapshot's boxes are in screen pixels, from the document's corner. */
-static GHashTable *place_nodes(json_t *snapshot, struct point origin)
+static GHashTable *place_nodes(json_t *snapshot, struct position origin)
 {
     GHashTable *placements = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     double left = origin.x - json_number_value(DIG(snapshot, "scrollOffsetX"));
@@ -180,10 +180,7 @@ static json_t *describe(const struct document *document, json_t *node, const cha
                                     : g_str_has_prefix(role, "Iframe") ? "iframe"
                                                                        : role));
     if (placement && !rect_is_empty(placement->box))
-        json_object_set_new(entry, "box",
-                            json_pack("{sisisisi}", "x", placement->box.x, "y", placement->box.y,
-                                      "width", placement->box.width, "height",
-                                      placement->box.height));
+        json_object_set_new(entry, "box", rect_json(placement->box));
     if (placement && !rect_is_empty(placement->box) &&
         rect_is_empty(rect_intersect(placement->box, document->view.shown)))
         json_object_set_new(entry, "offscreen", json_true());

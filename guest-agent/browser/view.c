@@ -25,7 +25,7 @@ static bool view_of_page(Target *page, int64_t deadline, struct view *out)
 
     if (zoom <= 0)
         return false;
-    out->origin = (struct point){ number_at(sizes, 0), number_at(sizes, 1) - height };
+    out->origin = (struct position){ number_at(sizes, 0), number_at(sizes, 1) - height };
     out->zoom = zoom;
     out->shown = view_round(out->origin.x, out->origin.y, number_at(sizes, 2) * zoom, height);
     return true;
@@ -37,8 +37,8 @@ bool view_inside(Target *target, const struct view *top, int64_t owner, int64_t 
     json_auto_t *reply =
         target_ask(target, "DOM.getBoxModel", json_pack("{sI}", "backendNodeId", owner), deadline);
     json_t *quad = DIG(reply, "model", "content");
-    struct point origin = { top->origin.x + number_at(quad, 0) * top->zoom,
-                            top->origin.y + number_at(quad, 1) * top->zoom };
+    struct position origin = { top->origin.x + number_at(quad, 0) * top->zoom,
+                               top->origin.y + number_at(quad, 1) * top->zoom };
     struct rect content =
         view_round(origin.x, origin.y, (number_at(quad, 4) - number_at(quad, 0)) * top->zoom,
                    (number_at(quad, 5) - number_at(quad, 1)) * top->zoom);

@@ -5,14 +5,15 @@
 #include "guest-agent/browser/tabs.h"
 #include "guest-agent/shared/rect.h"
 
-struct point {
+/* On the screen, in pixels and their fractions. */
+struct position {
     double x, y;
 };
 
 struct view {
-    struct point origin; /* of the frame's viewport */
-    double zoom;         /* screen pixels to a CSS pixel */
-    struct rect shown;   /* the part of the viewport that its ancestors show */
+    struct position origin; /* of the frame's viewport */
+    double zoom;            /* screen pixels to a CSS pixel */
+    struct rect shown;      /* the part of the viewport that its ancestors show */
 };
 
 /* `frame` is `target`'s top frame or one of its others. */
@@ -22,7 +23,7 @@ bool view_of_frame(Target *target, const char *frame, int64_t deadline, struct v
 bool view_inside(Target *target, const struct view *top, int64_t owner, int64_t deadline,
                  struct view *out);
 
-static inline bool view_shows(const struct view *view, struct point point)
+static inline bool view_shows(const struct view *view, struct position point)
 {
     return !rect_is_empty(
         rect_intersect(view->shown, (struct rect){ (int)point.x, (int)point.y, 1, 1 }));

@@ -154,42 +154,43 @@ static size_t place_in(const GArray *windows, Window window)
     return place;
 }
 
+static bool has_role(Window window, const char *wanted)
+{
+    g_autoptr(GArray) role = read_property(window, "WM_WINDOW_ROLE", XA_STRING);
+
+    return role->len > 0 && strcmp(role->data, wanted) == 0;
+}
+
+/* Oldest first. */
+static GArray *read_browser_windows(void)
+{
+    GArray *windows = read_windows("_NET_CLIENT_LIST");
+
+    for (guint i = windows->len; i-- > 0;) {
+        Window window = g_array_index(windows, Window, i);
+
+        if (!has_role(window, "browser") && !has_role(window, "pop-up"))
+            g_array_remove_index(windows, i);
+    }
+    return windows;
+}
+
 size_t windows_top_browser(void)
 {
-    g_autoptr(GArray) by_age = read_windows("_NET_CLIENT_LIST");
+    g_autoptr(GArray) by_age = read_browser_windows();
     g_autoptr(GArray) by_height = read_windows("_NET_CLIENT_LIST_STACKING");
-    size_t seen = 0;
     size_t top = 0;
-    size_t top_height = 0;
 
-    for (size_t i = 0; i < by_age->len; i++) {
-        Window window = g_array_index(by_age, Window, i);
-        g_autoptr(GArray) role = read_property(window, "WM_WINDOW_ROLE", XA_STRING);
-        size_t height = place_in(by_height, window);
-
-        if (role->len == 0 ||
-            (strcmp(role->data, "browser") != 0 && strcmp(role->data, "pop-up") != 0))
-            continue;
-        if (height >= top_height) {
-            top = seen;
-            top_height = height;
-        }
-        seen++;
-    }
+    for (size_t i = 1; i < by_age->len; i++)
+        if (place_in(by_height, g_array_index(by_age, Window, i)) >=
+            place_in(by_height, g_array_index(by_age, Window, top)))
+            top = i;
     return top;
 }
 
 bool windows_is_popup(size_t place)
 {
-    g_autoptr(GArray) by_age = read_windows("_NET_CLIENT_LIST");
+    g_autoptr(GArray) by_age = read_browser_windows();
 
-    for (size_t i = 0; i < by_age->len; i++) {
-        g_autoptr(GArray) role =
-            read_property(g_array_index(by_age, Window, i), "WM_WINDOW_ROLE", XA_STRING);
-        bool popup = role->len > 0 && strcmp(role->data, "pop-up") == 0;
-
-        if ((popup || (role->len > 0 && strcmp(role->data, "browser") == 0)) && place-- == 0)
-            return popup;
-    }
-    return false;
+    return place < by_age->len && has_role(g_array_index(by_age, Window, place), "pop-up");
 }

@@ -37,7 +37,7 @@ static void serve_act(struct call *call, struct message *request)
         json_decref(rest);
         rest = json_pack("{ss}", "type", "cursor_position");
     } else if (get_text(action, "ref")) {
-        struct point point = { 0 };
+        struct position point = { 0 };
 
         r = refs_reach(get_text(action, "ref"), &point, &failure);
         json_object_del(rest, "ref");

@@ -2,8 +2,8 @@
 
 #include "common/clock.h"
 #include "common/fields.h"
+#include "guest-agent/browser/active.h"
 #include "guest-agent/browser/pulse.h"
-#include "guest-agent/browser/tabs.h"
 #include "guest-agent/browser/traffic.h"
 #include "guest-agent/desktop/stillness.h"
 #include "guest-agent/desktop/task.h"
@@ -47,7 +47,7 @@ static int64_t quiet_at(const struct wait *wait)
 static bool feel_page(struct wait *wait, enum pulse_depth depth)
 {
     /* So that the log has the page's title by the time that its batch ends. */
-    tabs_refresh_soon();
+    active_refresh_soon();
 
     int64_t asked = clock_ms();
     enum pulse pulse = pulse_take(depth, wait->deadline);

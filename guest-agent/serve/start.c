@@ -2,9 +2,9 @@
 
 #include "common/clock.h"
 #include "common/fields.h"
+#include "guest-agent/browser/active.h"
 #include "guest-agent/browser/browser.h"
 #include "guest-agent/browser/state.h"
-#include "guest-agent/browser/tabs.h"
 #include "guest-agent/desktop/child.h"
 #include "guest-agent/desktop/display.h"
 #include "guest-agent/desktop/stillness.h"
@@ -75,7 +75,7 @@ static int use_display(struct message *request, struct failure *failure)
     int r = display_await(failure);
 
     if (r >= 0)
-        r = windows_start(tabs_refresh_soon, failure);
+        r = windows_start(active_refresh_soon, failure);
     if (r >= 0)
         r = input_start(g_getenv("DISPLAY"), keeper, task_wake, failure);
     if (r >= 0)

@@ -16,3 +16,8 @@ struct rect rect_from_json(const json_t *box)
     return (struct rect){ read_side(box, "x"), read_side(box, "y"), read_side(box, "width"),
                           read_side(box, "height") };
 }
+
+json_t *rect_json(struct rect r)
+{
+    return json_pack("{sisisisi}", "x", r.x, "y", r.y, "width", r.width, "height", r.height);
+}

@@ -11,6 +11,7 @@ struct rect {
 
 /* Reads {x, y, width, height} of any shape. What is absent is 0, and no sum of two overflows. */
 struct rect rect_from_json(const json_t *box);
+json_t *rect_json(struct rect r);
 
 static inline bool rect_is_empty(struct rect r)
 {
