@@ -8,7 +8,7 @@
 #include "sessiond/keeper/drive/batch.h"
 #include "sessiond/keeper/lifecycle/desktop.h"
 #include "sessiond/keeper/lifecycle/helper.h"
-#include "sessiond/keeper/lifecycle/start.h"
+#include "sessiond/keeper/lifecycle/opening.h"
 #include "sessiond/keeper/observed.h"
 #include "sessiond/keeper/oversight/approvals.h"
 #include "sessiond/keeper/oversight/notify.h"
@@ -68,7 +68,7 @@ static void on_record_finished(json_t *summary, bool key_destroyed, void *user)
         unlinkat(session.state_fd, kept, 0);
     record_free(g_steal_pointer(&session.record));
     entry_remove(session.state_fd, session.id);
-    start_report_failure(&closing.cause);
+    opening_fail(&closing.cause);
     clients_drain();
     closing.over = true;
 }

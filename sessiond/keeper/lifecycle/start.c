@@ -1,15 +1,14 @@
 #include "sessiond/keeper/lifecycle/start.h"
 
-#include <fcntl.h>
 #include <string.h>
 
-#include "common/io.h"
 #include "common/log.h"
 #include "sessiond/keeper/checkpoints/saved.h"
 #include "sessiond/keeper/lifecycle/close.h"
 #include "sessiond/keeper/lifecycle/deadline.h"
 #include "sessiond/keeper/lifecycle/desktop.h"
 #include "sessiond/keeper/lifecycle/helper.h"
+#include "sessiond/keeper/lifecycle/opening.h"
 #include "sessiond/keeper/lifecycle/pause.h"
 #include "sessiond/keeper/lifecycle/warm.h"
 #include "sessiond/keeper/network.h"
@@ -19,33 +18,17 @@
 #include "sessiond/spec/spec.h"
 #include "sessiond/state/ending.h"
 
-enum {
-    START_LIMIT_S = 100
-};
-
-static struct call *start_call;
-static guint start_timer;
-static int guest_feed = -1;
-static int viewer_feed = -1;
 static bool warm;
 static GBytes *browser_state;
 static bool url_comes_last;    /* after a saved state's own tabs */
 static int parts_starting = 2; /* egress, and the guest or, if warm, the record */
 static int parts_showing = 2;  /* the viewer and the desktop */
 
-/* Whether to go on. */
-static bool went_well(const struct failure *failure)
-{
-    if (failure)
-        close_after_failure(failure);
-    return session.state == SESSION_STARTING;
-}
-
 static void hand_over(const struct failure *failure, void *user)
 {
     struct failure trouble;
 
-    if (!went_well(failure) || --parts_showing > 0)
+    if (!opening_goes_on(failure) || --parts_showing > 0)
         return;
     session.state = SESSION_RUNNING;
 
@@ -56,13 +39,12 @@ static void hand_over(const struct failure *failure, void *user)
         return;
     }
     session.opened = true;
-    g_clear_handle_id(&start_timer, g_source_remove);
     log_info("session %s is open%s", session.id, warm ? ", from the pool" : "");
-    call_reply(g_steal_pointer(&start_call), MESSAGE(NULL));
+    opening_succeed();
     /* The video begins here, so a starting desktop has the processor to itself. It has the screen
      * from before the first action, however soon that comes. */
-    channel_call(session.viewer->channel, "feed", MESSAGE(NULL, NULL, { take_fd(&viewer_feed) }, 1),
-                 NULL, NULL);
+    channel_call(session.viewer->channel, "feed",
+                 MESSAGE(NULL, NULL, { opening_take_feed(FEED_VIEWER) }, 1), NULL, NULL);
     channel_call(session.viewer->channel, "flush", MESSAGE(NULL), NULL, NULL);
 }
 
@@ -75,7 +57,7 @@ static void on_navigated(struct message *reply, const struct failure *failure, v
 
 static void on_desktop_shown(const struct failure *failure, void *user)
 {
-    if (url_comes_last && went_well(failure))
+    if (url_comes_last && opening_goes_on(failure))
         guest_call("act",
                    MESSAGE(json_pack("{s:{s:s, s:s}}", "action", "type", "navigate", "url",
                                      get_text(session.spec, "url"))),
@@ -86,17 +68,18 @@ static void on_desktop_shown(const struct failure *failure, void *user)
 
 static void on_network_attached(const struct failure *failure, void *user)
 {
-    if (!went_well(failure))
+    if (!opening_goes_on(failure))
         return;
     if (warm)
         warm_show(hand_over);
     else
-        desktop_show(take_fd(&guest_feed), g_steal_pointer(&browser_state), on_desktop_shown, NULL);
+        desktop_show(opening_take_feed(FEED_GUEST), g_steal_pointer(&browser_state),
+                     on_desktop_shown, NULL);
 }
 
 static void on_part_started(const struct failure *failure, void *user)
 {
-    if (went_well(failure) && --parts_starting == 0)
+    if (opening_goes_on(failure) && --parts_starting == 0)
         network_attach_guest(on_network_attached, NULL);
 }
 
@@ -114,17 +97,16 @@ static void on_imported(struct message *reply, const struct failure *failure, vo
 {
     browser_state = g_steal_pointer(&reply->blob);
     url_comes_last &= browser_state != NULL;
-    if (went_well(failure))
+    if (opening_goes_on(failure))
         desktop_boot(on_part_started, NULL);
 }
 
 static int start_viewer(struct failure *failure)
 {
     AUTO_CLOSE int video = record_video_fd(session.record);
-    int r = video < 0 || warm ? MIN(video, 0) : io_socket_pair(&viewer_feed, &guest_feed);
 
-    if (r < 0)
-        return fail_errno(failure, r, "cannot connect the viewer");
+    if (video < 0)
+        return fail_errno(failure, video, "cannot connect the viewer");
     session.viewer = session.viewer ?: helper_start("mayfly-viewer", failure);
     if (!session.viewer)
         return -ECHILD;
@@ -160,12 +142,10 @@ static int start_record(const char *by, struct failure *failure)
 
 static int enter_state_directory(struct failure *failure)
 {
-    const char *path = get_text(session.host, "state_dir");
+    if (opening_prepare(failure) < 0)
+        return -EIO;
 
-    if (session.state_fd < 0)
-        session.state_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
-    int r = session.state_fd < 0 ? -errno : clients_listen();
+    int r = clients_listen();
     /* The entry comes last: a daemon that finds one without a socket takes us for dead. */
     r = r ?: ending_reserve(session.state_fd, session.id);
     r = r ?: entry_write(session.state_fd, session.entry);
@@ -174,32 +154,17 @@ static int enter_state_directory(struct failure *failure)
     return r < 0 ? fail_errno(failure, r, "cannot write in the state directory") : 0;
 }
 
-static gboolean on_too_slow(void *user)
-{
-    struct failure failure;
-
-    start_timer = 0;
-    failure_set(&failure, 503, "start_timeout", "the desktop did not start within %d s",
-                START_LIMIT_S);
-    close_after_failure(&failure);
-    return G_SOURCE_REMOVE;
-}
-
-static void on_abandoned(void *user)
-{
-    close_after_failure(&(struct failure){ 400, "client_gone", "whoever opened it went away" });
-}
-
 /* Gives the desktop that waited in the pool all that belongs to its owner. */
 static void claim_desktop(const char *by)
 {
     struct failure failure;
 
     warm = true;
-    viewer_feed = warm_claim(&failure);
-    if (viewer_feed < 0)
-        start_report_failure(&failure); /* this one, even if a close is under way for another */
-    if (viewer_feed < 0 || start_record(by, &failure) < 0 || enter_state_directory(&failure) < 0 ||
+
+    int r = warm_claim(&failure);
+    if (r < 0)
+        opening_fail(&failure); /* this one, even if a close is under way for another */
+    if (r < 0 || start_record(by, &failure) < 0 || enter_state_directory(&failure) < 0 ||
         start_viewer(&failure) < 0) {
         close_after_failure(&failure);
         return;
@@ -232,9 +197,7 @@ void start_session(struct call *call, struct message *request, void *user)
     session.origin = json_object_get(order, "origin");
     session.review_url = get_text(order, "review_url");
     session.id = get_text(session.entry, "id");
-    start_call = call;
-    call_on_cancel(call, on_abandoned, NULL);
-    start_timer = g_timeout_add_seconds(START_LIMIT_S, on_too_slow, NULL);
+    opening_begin(call);
 
     if (warm_is_unclaimed()) {
         claim_desktop(get_text(order, "by"));
@@ -249,9 +212,4 @@ void start_session(struct call *call, struct message *request, void *user)
     url_comes_last = get_text(order, "identity") && get_text(session.spec, "url");
     saved_import(message_take_fd(request, 0), get_text(order, "identity"), on_imported, NULL);
     json_object_del(order, "identity");
-}
-
-void start_report_failure(const struct failure *failure)
-{
-    call_fail(g_steal_pointer(&start_call), failure);
 }

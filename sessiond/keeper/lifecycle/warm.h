@@ -13,7 +13,7 @@ void warm_start(struct call *call, struct message *request, void *user);
 
 bool warm_is_unclaimed(void);
 
-/* For `start`, once `session` has its owner's spec. Returns the viewer's end of the screen feed. */
+/* For `start`, once `session` has its owner's spec. */
 int warm_claim(struct failure *failure);
 
 /* Loads the spec's `url`, if it has one. */
