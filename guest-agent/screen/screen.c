@@ -26,6 +26,7 @@ static struct {
     struct feed *feed;
     GSList *listeners;
     GSource *timer;
+    bool dozing;
     int64_t next_update_us; /* of those that nobody asked for */
 } screen;
 
@@ -56,6 +57,7 @@ static int update(void)
 {
     struct capture_news news;
 
+    screen.dozing = false;
     g_source_set_ready_time(screen.timer, -1);
 
     int r = capture_update(screen.capture, &news);
@@ -84,9 +86,16 @@ void screen_sync(void)
     update();
 }
 
+void screen_doze(void)
+{
+    update();
+    screen.dozing = true;
+}
+
 static void on_news(void)
 {
-    g_source_set_ready_time(screen.timer, screen.next_update_us);
+    if (!screen.dozing)
+        g_source_set_ready_time(screen.timer, screen.next_update_us);
 }
 
 static gboolean on_timer(GSource *source, GSourceFunc callback, void *user)

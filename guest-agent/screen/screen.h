@@ -22,6 +22,9 @@ void screen_listen(screen_listener *listener, void *user);
 /* Takes in all that the X server has drawn so far. Listeners run before it returns. */
 void screen_sync(void);
 
+/* Syncs, and then takes nothing in until the next sync or screenshot. */
+void screen_doze(void);
+
 /* Syncs, and makes the screen as it is now the baseline. */
 void screen_mark(void);
 

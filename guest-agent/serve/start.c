@@ -112,14 +112,23 @@ static int start(struct message *request, char **page_error, struct failure *fai
         r = use_display(request, failure);
     if (r >= 0)
         r = display_manage(failure);
-    if (r >= 0 && has_browser)
+    if (r >= 0 && has_browser) {
+        screen_doze();
         r = browser_open(page_error, failure);
+    }
     if (r >= 0 && has_app)
         r = start_app(words, failure);
     if (r < 0)
         return r;
     TASK_UNTIL(windows_have_focus(), clock_ms() + FOCUS_MS);
     return 0;
+}
+
+/* Nobody sees a page that is still on its way, so the screen has dozed. */
+static void reply_shown(struct call *call, const char *page_error)
+{
+    call_reply(call, MESSAGE(json_pack("{ss*}", "page_error", page_error)));
+    screen_sync();
 }
 
 static void serve_start(struct call *call, struct message *request)
@@ -136,7 +145,7 @@ static void serve_start(struct call *call, struct message *request)
     if (start(request, &page_error, &failure) < 0)
         call_fail(call, &failure);
     else
-        call_reply(call, MESSAGE(json_pack("{ss*}", "page_error", page_error)));
+        reply_shown(call, page_error);
 }
 
 static void serve_visit(struct call *call, struct message *request)
@@ -144,10 +153,11 @@ static void serve_visit(struct call *call, struct message *request)
     g_autofree char *page_error = NULL;
     struct failure failure;
 
+    screen_doze();
     if (state_visit(get_text(request->body, "url"), &page_error, &failure) < 0)
         call_fail(call, &failure);
     else
-        call_reply(call, MESSAGE(json_pack("{ss*}", "page_error", page_error)));
+        reply_shown(call, page_error);
 }
 
 void start_serve(struct channel *channel)
