@@ -12,6 +12,7 @@
 #include "common/io.h"
 #include "common/log.h"
 #include "common/scope.h"
+#include "common/turns.h"
 
 /* A pause by signals stops us just before our children, and we must not undo it in between. */
 enum {
@@ -54,6 +55,7 @@ static int become(const struct spawn *spawn, char *const *envp, pid_t parent)
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     setsid();
+    turns_take(TURNS_USUAL);
     if (spawn->uid != 0) {
         /* Opened first: the new user may be unable to reach the folder that it is in. */
         program = open(spawn->argv[0], O_PATH | O_CLOEXEC);

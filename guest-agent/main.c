@@ -4,6 +4,7 @@
 
 #include "common/channel.h"
 #include "common/process.h"
+#include "common/turns.h"
 #include "guest-agent/grants/grants.h"
 #include "guest-agent/serve/start.h"
 
@@ -17,6 +18,7 @@ int main(void)
     g_autoptr(GMainLoop) loop = g_main_loop_new(NULL, FALSE);
 
     (void)signal(SIGPIPE, SIG_IGN);
+    turns_take(TURNS_SHORT);
     process_mind_children();
 
     struct channel *channel = channel_new(CHANNEL_FD, on_close, loop);

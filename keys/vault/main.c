@@ -5,6 +5,7 @@
 #include "common/channel.h"
 #include "common/confine.h"
 #include "common/fields.h"
+#include "common/turns.h"
 #include "keys/vault/changes.h"
 #include "keys/vault/server.h"
 #include "keys/vault/shelf.h"
@@ -172,6 +173,7 @@ int main(void)
     /* A reader that goes away and a limit on file size are errors to report. */
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
+    turns_take(TURNS_SHORT);
     vault.channel = channel_new(CHANNEL_FD, on_keeper_gone, &vault);
     channel_serve(vault.channel, ops, &vault);
     for (;;)

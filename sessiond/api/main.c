@@ -8,6 +8,7 @@
 #include "common/log.h"
 #include "common/process.h"
 #include "common/text.h"
+#include "common/turns.h"
 #include "keys/evidence/receipt.h"
 #include "sessiond/api/access/launchers.h"
 #include "sessiond/api/drain.h"
@@ -96,6 +97,7 @@ int main(int argc, char **argv)
 
     set_limits();
     g_log_set_default_handler(on_library_message, NULL);
+    turns_take(TURNS_SHORT);
     process_mind_children();
     g_unix_signal_add(SIGINT, on_stop_signal, loop);
     g_unix_signal_add(SIGTERM, on_stop_signal, loop);

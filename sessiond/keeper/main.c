@@ -3,6 +3,7 @@
 #include <glib-unix.h>
 
 #include "common/process.h"
+#include "common/turns.h"
 #include "sessiond/keeper/lifecycle/close.h"
 #include "sessiond/keeper/lifecycle/start.h"
 #include "sessiond/keeper/lifecycle/warm.h"
@@ -34,6 +35,7 @@ int main(void)
     if (chdir("/") < 0)
         return 1;
     (void)signal(SIGPIPE, SIG_IGN);
+    turns_take(TURNS_SHORT);
     process_mind_children();
     g_unix_signal_add(SIGTERM, on_stop_signal, NULL);
     g_unix_signal_add(SIGINT, on_stop_signal, NULL);

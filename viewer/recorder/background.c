@@ -1,35 +1,13 @@
 #include "viewer/recorder/background.h"
 
 #include <glib.h>
-#include <sched.h>
-#include <stdint.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
-enum {
-    NICENESS = 5,
-    SLICE_NS = 20 * 1000 * 1000,
-};
+#include "common/turns.h"
 
 struct job {
     background_step *work, *done;
     void *user;
 };
-
-/* A batch thread never takes the processor as it wakes. From Linux 6.12 on, one with a long slice
- * also loses it to any that does. */
-static void give_way(void)
-{
-    struct { /* the kernel's sched_attr, which older C libraries lack */
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t runtime, deadline, period;
-    } attributes = { sizeof(attributes), SCHED_BATCH, .nice = NICENESS, .runtime = SLICE_NS };
-
-    syscall(SYS_sched_setattr, 0, &attributes, 0);
-}
 
 static gboolean finish(void *user)
 {
@@ -41,7 +19,7 @@ static gboolean finish(void *user)
 
 static void *serve(void *jobs)
 {
-    give_way();
+    turns_take(TURNS_BACKGROUND);
     for (struct job *job; (job = g_async_queue_pop(jobs));) {
         if (job->work)
             job->work(job->user);
