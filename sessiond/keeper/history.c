@@ -32,20 +32,39 @@ static void on_picture(struct message *reply, const struct failure *failure, voi
     g_list_free(calls);
 }
 
-void history_take_picture(const char *name, int width)
-{
-    /* A close may have overtaken whatever is being pictured. */
-    if (!session.viewer)
-        return;
+struct picture {
+    char *name; /* pictures_on_the_way's */
+    int width;
+};
 
-    char *key = g_strdup(name);
+static gboolean ask_viewer(void *user)
+{
+    g_autofree struct picture *picture = user;
+
+    /* A close may have overtaken whatever is being pictured. */
+    if (session.viewer)
+        channel_call(session.viewer->channel, "picture",
+                     MESSAGE(json_pack("{s:i}", "width", picture->width)), on_picture,
+                     picture->name);
+    else
+        on_picture(&MESSAGE(NULL), &(struct failure){ 410, "closed", "the session has ended" },
+                   picture->name);
+    return G_SOURCE_REMOVE;
+}
+
+void history_take_picture(const char *name, int width, unsigned delay_ms)
+{
+    struct picture *picture = g_new(struct picture, 1);
+
+    *picture =
+        (struct picture){ g_strdup(name), width ? MIN(width, session_width()) : session_width() };
     if (!pictures_on_the_way)
         pictures_on_the_way = g_hash_table_new(g_str_hash, g_str_equal);
-    g_hash_table_insert(pictures_on_the_way, key, NULL);
-    channel_call(
-        session.viewer->channel, "picture",
-        MESSAGE(json_pack("{s:i}", "width", width ? MIN(width, session_width()) : session_width())),
-        on_picture, key);
+    g_hash_table_insert(pictures_on_the_way, picture->name, NULL);
+    if (delay_ms)
+        g_timeout_add(delay_ms, ask_viewer, picture);
+    else
+        ask_viewer(picture);
 }
 
 void history_send_picture(struct client *client, const char *name)

@@ -3,8 +3,8 @@
 
 #include "sessiond/keeper/client.h"
 
-/* Puts the screen as it is now in the record. `width` 0 is its full size. */
-void history_take_picture(const char *name, int width);
+/* Puts the screen in the record, now or after `delay_ms`. `width` 0 is its full size. */
+void history_take_picture(const char *name, int width, unsigned delay_ms);
 void history_send_picture(struct client *client, const char *name);
 
 /* Logs the files of the guest's home that changed since the last time. `done` may be NULL. */

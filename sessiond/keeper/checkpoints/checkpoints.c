@@ -192,7 +192,7 @@ static void on_created(const struct checkpoint *checkpoint, const struct failure
     json_object_set_new(checkpoint->shown, "name", name ? json_string(name) : json_null());
     g_queue_push_tail(&listed, g_memdup2(checkpoint, sizeof(*checkpoint)));
     json_incref(checkpoint->shown);
-    history_take_picture(picture, PICTURE_WIDTH);
+    history_take_picture(picture, PICTURE_WIDTH, 0);
     record_log(session.record, "checkpoint",
                json_pack("{s:s, s:s, s:s*, s:s}", "by", client->by, "id", id, "name", name,
                          "picture", picture));

@@ -18,6 +18,7 @@
 enum {
     MAX_WAITING = 64,
     STEP_PICTURE_WIDTH = 640,
+    FRAME_MS = 17,
     PAINT_MS = 500
 };
 
@@ -69,7 +70,8 @@ static void log_step(const struct batch *batch)
 {
     g_autofree char *picture = g_strdup_printf("step-%u.jpg", ++steps_logged);
 
-    history_take_picture(picture, STEP_PICTURE_WIDTH);
+    /* What a batch does not wait for has yet to be painted. */
+    history_take_picture(picture, STEP_PICTURE_WIDTH, batch->plan.max_ms == 0 ? FRAME_MS : 0);
     record_log(session.record, "step",
                json_pack("{s:s, s:I, s:b, s:b, s:s}", "by", batch->client->by, "actions",
                          (json_int_t)json_array_size(batch->results), "settled",

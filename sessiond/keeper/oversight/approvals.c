@@ -115,7 +115,7 @@ struct approval *approval_ask(json_t *subject, int64_t timeout_s, approval_decid
     json_object_update_missing(approval->shown, subject);
     g_queue_push_tail(&approvals, approval);
     pending_count++;
-    history_take_picture(picture, 0);
+    history_take_picture(picture, 0, 0);
     log_state(approval);
     deadline_note_activity();
     notify_approval(approval->shown);
