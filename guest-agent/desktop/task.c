@@ -8,6 +8,7 @@
 enum {
     STACK_SIZE = 2 << 20,
     GUARD_SIZE = 64 << 10,
+    SPARE_STACKS = 3, /* a click takes three tasks, and an unmapping interrupts every thread */
 };
 
 struct task {
@@ -29,6 +30,27 @@ struct job {
 static ucontext_t main_context;
 static struct task *current;
 static GList *tasks;
+static GQueue spare_stacks;
+
+static void *take_stack(void)
+{
+    if (spare_stacks.length > 0)
+        return g_queue_pop_head(&spare_stacks);
+
+    void *stack = mmap(NULL, STACK_SIZE, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+    if (stack == MAP_FAILED || mprotect(stack, GUARD_SIZE, PROT_NONE) < 0)
+        g_error("no memory for a task's stack");
+    return stack;
+}
+
+static void release_stack(void *stack)
+{
+    if (spare_stacks.length < SPARE_STACKS)
+        g_queue_push_head(&spare_stacks, stack);
+    else
+        munmap(stack, STACK_SIZE);
+}
 
 static void enter(void)
 {
@@ -47,7 +69,7 @@ static gboolean resume(GSource *source, GSourceFunc callback, void *user)
     if (!task->done)
         return G_SOURCE_CONTINUE;
     tasks = g_list_remove(tasks, task);
-    munmap(task->stack, STACK_SIZE);
+    release_stack(task->stack);
     return G_SOURCE_REMOVE;
 }
 
@@ -66,10 +88,7 @@ void task_start(void (*body)(void *user), void *user)
 
     task->body = body;
     task->user = user;
-    task->stack = mmap(NULL, STACK_SIZE, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
-    if (task->stack == MAP_FAILED || mprotect(task->stack, GUARD_SIZE, PROT_NONE) < 0)
-        g_error("no memory for a task's stack");
+    task->stack = take_stack();
     prepare_context(&task->context, task->stack);
     tasks = g_list_prepend(tasks, task);
     g_source_set_ready_time(&task->source, 0);

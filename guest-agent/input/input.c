@@ -136,7 +136,9 @@ static void *work(void *unused)
         seat.cancelled = &job->cancelled;
         job->error = job->work(job);
         seat.cancelled = NULL;
-        XSync(seat.display, False);
+        /* An action's last question, for the pointer's place, has done this. */
+        if (job->work != work_act)
+            XSync(seat.display, False);
 
         bool unawaited = job->unawaited;
         g_idle_add_full(G_PRIORITY_DEFAULT, finish, job, NULL);

@@ -7,7 +7,6 @@
 #include "guest-agent/input/barrier.h"
 #include "guest-agent/input/gesture.h"
 #include "guest-agent/input/keyboard.h"
-#include "guest-agent/input/program.h"
 #include "guest-agent/input/seat.h"
 
 enum {
@@ -175,7 +174,7 @@ static int run(const struct kind *kind, struct act *act)
         keyboard_unpress(&modifiers);
     }
     /* The browser paints later in any case. Another program has drawn when it answers. */
-    if (r == 0 && act->hurried && kind->perform == do_click && program_under_pointer().is_browser)
+    if (r == 0 && act->hurried && kind->perform == do_click && pointer_last_pressed_browser())
         return PERFORM_UNAWAITED;
     /* All is sent, so a cancel from here on does not make it a failure. */
     if (r == 0)

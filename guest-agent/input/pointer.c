@@ -158,6 +158,11 @@ int pointer_press(enum button button, int count)
     return 0;
 }
 
+bool pointer_last_pressed_browser(void)
+{
+    return recent->len > 0 && press_at(0)->program.is_browser;
+}
+
 bool pointer_is_dragging(void)
 {
     return held_by(SENDER_AGENT) != 0;

@@ -30,6 +30,7 @@ void pointer_move(struct point to);
 int pointer_press(enum button button, int count);
 void pointer_lift(enum button button);
 bool pointer_is_dragging(void);
+bool pointer_last_pressed_browser(void);
 
 /* One notch. */
 void pointer_turn_wheel(enum button direction);
