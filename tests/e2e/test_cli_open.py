@@ -99,6 +99,14 @@ def test_keys_wait_for_the_screen_to_settle(site, tmp_path, chords):
     assert json.loads(site.wait_for(route).body)["settle"] is True
 
 
+def test_allow_says_to_restart_a_daemon_that_cannot_edit_rules(site, tmp_path):
+    refusal = {"error": {"code": "unknown_field", "message": "edit_network: unknown field"}}
+    route = f"/v1/sessions/{'0' * 16}"
+    site.pages[route] = lambda request: request.reply(json.dumps(refusal), status=400)
+    cli = Cli(tmp_path, MAYFLY_URL=site.url, MAYFLY_TOKEN="t", MAYFLY_SESSION="0" * 16)
+    assert "start it again" in cli.fails("allow", "a.test")
+
+
 def test_options_become_the_spec(sent):
     (sent.folder / "token").write_bytes("\ufeffs3cret \r\n".encode("utf-16-le"))
     assert sent(
