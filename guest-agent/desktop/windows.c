@@ -105,6 +105,25 @@ int windows_start(void (*on_change)(void), struct failure *failure)
     return 0;
 }
 
+static unsigned count_top_windows(void)
+{
+    Window root, parent, *children = NULL;
+    unsigned count = 0;
+
+    if (XQueryTree(display, DefaultRootWindow(display), &root, &parent, &children, &count))
+        XFree(children);
+    return count;
+}
+
+void windows_await_newcomer(int64_t deadline)
+{
+    unsigned before = count_top_windows();
+
+    XSelectInput(display, DefaultRootWindow(display), PropertyChangeMask | SubstructureNotifyMask);
+    TASK_UNTIL(count_top_windows() > before, deadline);
+    XSelectInput(display, DefaultRootWindow(display), PropertyChangeMask);
+}
+
 static bool has_frame_extents(Window window)
 {
     g_autoptr(GArray) extents = read_property(window, "_NET_FRAME_EXTENTS", XA_CARDINAL);

@@ -11,6 +11,10 @@
  * one that has it changes. */
 int windows_start(void (*on_change)(void), struct failure *failure);
 
+/* From a task: waits until a program makes a window, even a hidden one, as most do on connecting.
+ */
+void windows_await_newcomer(int64_t deadline);
+
 /* From a task: waits until a window manager that has just started handles requests, or `*pid`
  * becomes 0. */
 bool windows_await_manager(const pid_t *pid, int64_t deadline);

@@ -19,6 +19,7 @@ enum {
     APP_WINDOW_MS = 45 * 1000,
     APP_PAINT_MS = 2000,
     APP_QUIET_MS = 100,
+    CONNECT_MS = 500,
     FOCUS_MS = 2000,
 };
 
@@ -110,6 +111,9 @@ static int start(struct message *request, char **page_error, struct failure *fai
         r = browser_launch(spec, request->blob, failure);
     if (r >= 0)
         r = use_display(request, failure);
+    /* Until it connects, the browser starts on several processors; then for a while on one. */
+    if (r >= 0 && has_browser)
+        windows_await_newcomer(clock_ms() + CONNECT_MS);
     if (r >= 0)
         r = display_manage(failure);
     if (r >= 0 && has_browser) {
