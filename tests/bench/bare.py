@@ -1,7 +1,7 @@
 """The baseline desktop: Xvfb and Chromium on a tmpfs, with nothing of Mayfly round them.
 
 The browser has Mayfly's flags and policies and its own sandbox, so a ratio measures Mayfly and not
-its choice of settings.
+its choice of settings. An untuned one has only the flags that a browser on Xvfb needs.
 """
 
 import base64
@@ -27,6 +27,9 @@ from pages import BEACON, SPOT, clicks_shown
 NOBODY = 65534
 DATA = ROOT / "guest-agent/data"
 SETTINGS = json.loads((DATA / "chromium.json").read_text())
+TUNED = [flag for flag in SETTINGS["flags"] if flag != "--no-startup-window"]
+TUNED += ["--disable-features=" + ",".join(SETTINGS["disabled_features"])]
+UNTUNED = "--no-first-run --disable-gpu --password-store=basic --disable-background-networking"
 QUIET: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
@@ -45,7 +48,7 @@ def prepare_host() -> None:
 class Bare:
     """Returns once `url` is painted. Input needs a window manager, which a start can do without."""
 
-    def __init__(self, url: str, size: Size, managed: bool = True) -> None:
+    def __init__(self, url: str, size: Size, managed: bool = True, tuned: bool = True) -> None:
         prepare_host()
         self.clicks = 0
         self.stack = contextlib.ExitStack()
@@ -57,7 +60,7 @@ class Bare:
             self.start_display(size)
             if managed:
                 self.start("openbox", "--sm-disable", "--config-file", DATA / "openbox.xml")
-            self.start_browser(url, size)
+            self.start_browser(url, size, TUNED if tuned else UNTUNED.split())
             self.await_paint()
         except BaseException:
             self.stack.close()
@@ -81,10 +84,8 @@ class Bare:
         header = struct.unpack_from(">25I", self.screen)  # of an XWD file
         self.beacon_at = header[0] + 12 * header[19] + BEACON[1] * header[12] + BEACON[0] * 4
 
-    def start_browser(self, url: str, size: Size) -> None:
-        flags = [flag for flag in SETTINGS["flags"] if flag != "--no-startup-window"]
-        flags += ["--disable-features=" + ",".join(SETTINGS["disabled_features"])]
-        flags += [f"--user-data-dir={self.home}/profile", "--remote-debugging-pipe"]
+    def start_browser(self, url: str, size: Size, settings: list[str]) -> None:
+        flags = [*settings, f"--user-data-dir={self.home}/profile", "--remote-debugging-pipe"]
         flags += ["--window-position=0,0", f"--window-size={size[0]},{size[1]}"]
         ours, theirs = socket.socketpair()
         self.devtools, self.unread = self.stack.enter_context(ours), bytearray()

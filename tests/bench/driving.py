@@ -120,7 +120,7 @@ def steps_on_page(bench: Bench, page: str, size: Size, count: int) -> Iterator[F
 def step(bench: Bench) -> Iterator[Figure]:
     """From a click to its settled screenshot, beside the reference loop"""
     for size, page in itertools.product((SMALL, LARGE), PAGES):
-        yield from steps_on_page(bench, page, size, 200 if (size, page) == (SMALL, "text") else 12)
+        yield from steps_on_page(bench, page, size, 200 if (size, page) == (SMALL, "text") else 24)
 
 
 def click_at_size(bench: Bench, size: Size) -> Iterator[Figure]:
@@ -215,7 +215,7 @@ def viewer(bench: Bench) -> Iterator[Figure]:
                     vnc.frame()
                 let_start_end()
                 mayfly, theirs = bench.take_turns(
-                    *((15, partial(press_to_pixels, v)) for v in (one, two))
+                    *((40, partial(press_to_pixels, v)) for v in (one, two))
                 )
         target = Target("faster", 1)
         yield Figure("Input to pixels in the viewer", mayfly, name, theirs, target, size=size)

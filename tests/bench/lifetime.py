@@ -28,22 +28,24 @@ def open_cold(bench: Bench, page: str, size: Size, closes: Samples) -> float:
     return watch.ms
 
 
-def open_bare(bench: Bench, size: Size) -> float:
+def open_bare(bench: Bench, size: Size, tuned: bool) -> float:
     with Stopwatch() as watch:
-        bare = Bare(bench.url("text"), size, managed=False)
+        bare = Bare(bench.url("text"), size, managed=False, tuned=tuned)
     with bare:
         return watch.ms
 
 
 def cold(bench: Bench) -> Iterator[Figure]:
     """A cold open to the first paint, beside the bare desktop; and a close"""
-    for size, rounds in (SMALL, 10), (LARGE, 4):
+    for size, rounds in (SMALL, 24), (LARGE, 4):
         closes: Samples = []
-        mayfly, bare = bench.take_turns(
+        mayfly, bare, untuned = bench.take_turns(
             (rounds, partial(open_cold, bench, "text", size, closes)),
-            (rounds, partial(open_bare, bench, size)),
+            (rounds, partial(open_bare, bench, size, True)),
+            (rounds // 2, partial(open_bare, bench, size, False)),
         )
-        yield Figure("Cold open", mayfly, "bare desktop", bare, Target("within", 1.25), size=size)
+        for name, theirs in ("bare desktop", bare), ("bare desktop, untuned", untuned):
+            yield Figure("Cold open", mayfly, name, theirs, Target("within", 1.25), size=size)
         yield Figure("Close", closes, "cold open", mayfly, Target("faster", 5), size=size)
 
 

@@ -1,12 +1,12 @@
 """Measures Mayfly beside its baselines. docs/performance.md has the method."""
 
 import argparse
-import os
 import signal
 import sys
 import time
 import traceback
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import disk
 import driving
@@ -32,6 +32,7 @@ USUAL: list[Row] = [
     overhead.idle,
     overhead.recording,
     overhead.crowd,
+    overhead.rested,
 ]
 ROWS = {row.__name__: row for row in [*USUAL, disk.scale]}
 
@@ -68,22 +69,37 @@ def measure(row: Row, bench: Bench) -> list[Figure] | None:
     return figures
 
 
+def busy_share() -> float:
+    """Of all processors, over a second. The load average would still count the build."""
+
+    def ticks() -> list[int]:
+        return [int(each) for each in Path("/proc/stat").read_text().split()[1:9]]
+
+    before = ticks()
+    time.sleep(1)
+    spent = [now - then for now, then in zip(ticks(), before)]
+    return 1 - (spent[3] + spent[4]) / sum(spent)
+
+
 def main() -> int:
     given = read_arguments()
     rows = [ROWS[name] for name in given.rows] or USUAL
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # sessions outlive their daemon
-    began, load = time.monotonic(), os.getloadavg()[0]
+    busy_before, began = busy_share(), time.monotonic()
     with serve() as daemon, Pages() as pages:
-        results = {row.__name__: measure(row, Bench(daemon, pages, given.quick)) for row in rows}
+        bench = Bench(daemon, pages, given.quick)
+        if overhead.rested in rows:
+            bench.elder = bench.open("text", ttl_s=3600)
+        results = {row.__name__: measure(row, bench) for row in rows}
+    busy = max(busy_before, busy_share())
     figures = [figure for result in results.values() for figure in result or []]
     conditions = (
         f"Measured on {report.machine()}, in one run of {time.monotonic() - began:.0f} s.\n"
-        f"The load average was {load:.1f} before it, and {os.getloadavg()[1]:.1f} over its last "
-        "five minutes, with the run's own work."
+        f"Just before and after it, other work took at most {busy:.0%} of the processors."
     )
     if given.quick:
         conditions += "\nIt was a `--quick` run, with a fifth of the samples."
-    if load > len(os.sched_getaffinity(0)):
+    if busy > 0.25:
         conditions += "\n**The machine was overloaded: times are inflated and ratios distorted.**"
     print(conditions, report.score(figures))
     if broken := [name for name, result in results.items() if result is None]:

@@ -13,6 +13,8 @@ from product import Bench, pss_mib, scheduled
 
 REST_S = 5  # by then the recorder has given back its encoder
 WINDOW_S = 5
+CHORES_S = 310  # a new browser writes to its profile, and keeps a connection, for this long
+LONG_WINDOW_S = 30
 CROWD = 50
 PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT = 17, 0x4206, 0x4207
 
@@ -33,6 +35,19 @@ def idle(bench: Bench) -> Iterator[Figure]:
         yield Figure(work, [sum(woken.values())], target=Target("limit", 0), unit=unit, size=size)
         others = sum(woken.values()) - woken["mayfly-vault"]
         yield Figure(work, [others], unit="of them outside the vault", size=size)
+
+
+def rested(bench: Bench) -> Iterator[Figure]:
+    """Wake-ups once the browser has done its chores. It waits until the run is 5 minutes old"""
+    assert bench.elder
+    own = bench.elder.own_processes()
+    time.sleep(max(0, bench.elder.opened_at + CHORES_S - time.monotonic()))
+    before = scheduled(own)[1]
+    time.sleep(LONG_WINDOW_S)
+    work = "Own processes of one idle session, after 5 minutes"
+    unit = f"wake-ups in {LONG_WINDOW_S} s"
+    yield Figure(work, [scheduled(own)[1] - before], target=Target("limit", 0), unit=unit)
+    yield Figure(work, [pss_mib(own)], target=Target("limit", 40), unit="MiB PSS")
 
 
 @contextlib.contextmanager

@@ -6,6 +6,7 @@ import io
 import json
 import math
 import os
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,6 +29,7 @@ class Desktop:
         self.path: str = parent.path + "/fork" if parent else "/v1/sessions"
         self.session = Session(daemon, json.loads(self.request("POST", "", spec)))
         self.path = self.session.path
+        self.opened_at = time.monotonic()
         self.clicks = 0
         self.closed = False
 
@@ -78,6 +80,7 @@ class Bench:
     daemon: Daemon
     pages: Pages
     quick: bool = False
+    elder: Desktop | None = None  # opened as the run began, and left alone
 
     def many(self, count: int) -> int:
         return math.ceil(count / 5) if self.quick else count
