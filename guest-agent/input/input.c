@@ -27,7 +27,8 @@ struct job {
     atomic_bool cancelled;
     int error;
     struct failure *failure;
-    bool hurried, unawaited;
+    input_haste *haste;
+    bool unawaited;
 };
 
 static GAsyncQueue *jobs;
@@ -39,7 +40,7 @@ static void (*on_caught_up)(void);
 
 static int work_act(struct job *job)
 {
-    int r = perform_action(job->arguments, job->hurried, job->failure);
+    int r = perform_action(job->arguments, job->haste != NULL, job->failure);
     struct point at = pointer_position();
 
     job->unawaited = r == PERFORM_UNAWAITED;
@@ -96,6 +97,8 @@ static gboolean finish(void *user)
     struct job *job = user;
 
     clicks_under_way += job->unawaited;
+    if (job->haste && job->error >= 0)
+        job->haste(job->result);
     if (job->error < 0)
         call_fail(job->call, job->failure);
     else
@@ -168,10 +171,10 @@ static void submit(struct job wanted, const json_t *arguments, struct call *call
     seat_wake();
 }
 
-void input_act(json_t *action, bool hurried, struct call *call)
+void input_act(json_t *action, input_haste *haste, struct call *call)
 {
     person_waits = false;
-    submit((struct job){ work_act, .hurried = hurried }, action, call);
+    submit((struct job){ work_act, .haste = haste }, action, call);
 }
 
 bool input_is_behind(void)

@@ -14,13 +14,16 @@
 int input_start(const char *display, struct channel *channel, void (*caught_up)(void),
                 struct failure *failure);
 
+/* Adds to an action's answer just before it is sent. */
+typedef void input_haste(json_t *answer);
+
 /* Performs a normal action (see action.h), which it borrows, and answers `call` with the pointer's
  * {x, y} once the program has taken the events. `wait`, `navigate`, `ask_human` and `ref` are not
  * its part. A cancelled call releases its keys and fails with how much was sent.
  *
- * If `hurried`, a click on the browser is answered once X has it. Later input still waits until the
+ * With `haste`, a click on the browser is answered once X has it. Later input still waits until the
  * page has taken it, and so must whoever asks the page anything: while input_is_behind. */
-void input_act(json_t *action, bool hurried, struct call *call);
+void input_act(json_t *action, input_haste *haste, struct call *call);
 bool input_is_behind(void);
 
 typedef void input_done(bool handled, void *user);

@@ -113,7 +113,6 @@ void screen_mark(void)
 
 GArray *screen_diff(void)
 {
-    update();
     return baseline_diff(screen.baseline, image_bounds(screen.frame));
 }
 

@@ -28,11 +28,11 @@ void screen_doze(void);
 /* Syncs, and makes the screen as it is now the baseline. */
 void screen_mark(void);
 
-/* Syncs, and returns an array of struct rect: tight boxes round what differs from the baseline.
+/* An array of struct rect: tight boxes round what differs from the baseline, as of the last sync.
  * Changes more than 16 pixels apart get separate boxes. What changed and changed back gets none. */
 GArray *screen_diff(void);
 
-/* Whether a pixel of `area` differed from the baseline at the last screen_diff. */
+/* Whether a pixel of `area` does. */
 bool screen_differs(struct rect area);
 
 /* Encodes a screenshot like the last one ahead of the request: for use while waiting for quiet. */

@@ -51,7 +51,8 @@ static void serve_act(struct call *call, struct message *request)
         return;
     }
     /* A DevTools client asks the page without us. */
-    input_act(rest, get_bool(request->body, "hurried") && !bridge_has_clients(), call);
+    bool hurried = get_bool(request->body, "hurried") && !bridge_has_clients();
+    input_act(rest, hurried ? settle_in_haste : NULL, call);
 }
 
 void act_serve(struct channel *channel)

@@ -111,8 +111,19 @@ static void serve_settle(struct call *call, struct message *request)
     traffic_end_actions();
 
     bool settled = await_quiet(&wait);
+    if (!settled)
+        screen_sync();
     call_reply(
         call, MESSAGE(json_pack("{sbsb}", "settled", settled, "changed", stillness_has_changed())));
+}
+
+void settle_in_haste(json_t *answer)
+{
+    traffic_end_actions();
+    /* A click that the page has yet to take has changed nothing. */
+    if (!input_is_behind())
+        screen_sync();
+    json_object_set_new(answer, "changed", json_boolean(stillness_has_changed()));
 }
 
 static void serve_begin(struct call *call, struct message *request)

@@ -31,7 +31,8 @@ struct batch {
     struct step *step;
     uint64_t settling;
     bool failed;
-    bool parked; /* has its person's answer, and waits for control to come back */
+    bool knows_changed; /* so `settle` has nothing to add */
+    bool parked;        /* has its person's answer, and waits for control to come back */
     bool interrupted;
     struct failure reason;
 };
@@ -132,10 +133,13 @@ static void on_settled(struct message *answer, const struct failure *failure, vo
 
 static void advance(struct batch *batch);
 
-static void on_step_done(json_t *result, void *user)
+static void on_step_done(json_t *result, const json_t *changed, void *user)
 {
     struct batch *batch = user;
 
+    batch->knows_changed = changed != NULL;
+    if (changed)
+        json_object_set_new(batch->reply, "changed", json_boolean(json_is_true(changed)));
     batch->step = NULL;
     batch->failed = !get_bool(result, "ok");
     json_array_append_new(batch->results, result);
@@ -168,7 +172,7 @@ static void advance(struct batch *batch)
     }
     if ((batch->failed || batch->interrupted) && session.guest)
         guest_call("release", MESSAGE(json_pack("{s:i}", "client", 0)), NULL, NULL);
-    if (batch->interrupted || !session.guest)
+    if (batch->interrupted || batch->knows_changed || !session.guest)
         reply_and_move_on(batch, NULL);
     else
         batch->settling =

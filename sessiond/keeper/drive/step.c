@@ -21,7 +21,7 @@ struct step {
 
     bool interrupted;
     struct failure reason;
-    json_t *result;
+    json_t *result, *changed;
 };
 
 static bool is(const struct step *step, const char *type)
@@ -38,7 +38,8 @@ static gboolean deliver(void *user)
 {
     struct step *step = user;
 
-    step->done(step->result, step->user);
+    step->done(step->result, step->changed, step->user);
+    json_decref(step->changed);
     json_decref(step->action);
     g_free(step->by);
     g_free(step);
@@ -83,6 +84,8 @@ static void on_acted(struct message *answer, const struct failure *failure, void
     struct failure both;
 
     step->guest_call = 0;
+    if (step->flags & STEP_HURRIED)
+        step->changed = json_incref(json_object_get(answer->body, "changed"));
     if (failure && step->interrupted) {
         failure_set(&both, 409, step->reason.code, "%s; %s", failure->message,
                     step->reason.message);

@@ -7,8 +7,9 @@
 
 struct step;
 
-/* Runs once, never from inside step_start. `result` is the API's, and is given away. */
-typedef void step_done(json_t *result, void *user);
+/* Runs once, never from inside step_start. `result` is the API's, and is given away. `changed`
+ * is NULL, or the guest's word on the screen after a hurried step. */
+typedef void step_done(json_t *result, const json_t *changed, void *user);
 
 enum step_flags {
     STEP_NEEDS_NO_APPROVAL = 1 << 0,
