@@ -92,7 +92,7 @@ static int launch(struct failure *failure)
                       "the host has no Chromium: install the package chromium, or set "
                       "MAYFLY_BROWSER for `mayfly serve`");
 
-    g_auto(GStrv) argv = profile_command(program, settings, failure);
+    g_auto(GStrv) argv = profile_command(program, failure);
     if (!argv || profile_prepare(settings, failure) < 0)
         return -EINVAL;
 

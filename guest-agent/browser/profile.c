@@ -70,6 +70,7 @@ static int write_preferences(const json_t *spec, struct failure *failure)
     int language = (int)strcspn(locale, "-");
     g_autofree char *languages =
         locale[language] ? g_strdup_printf("%s,%.*s", locale, language, locale) : g_strdup(locale);
+    const json_t *screen = json_object_get(spec, "screen");
     json_auto_t *ours = read_settings("preferences", failure);
     json_auto_t *preferences = json_load_file(PREFERENCES, 0, NULL) ?: json_object();
 
@@ -78,6 +79,12 @@ static int write_preferences(const json_t *spec, struct failure *failure)
     json_object_set_new(
         ours, "intl",
         json_pack("{ssss}", "accept_languages", languages, "selected_languages", languages));
+    /* The size that the window manager will give it, so that it is laid out once. The flag for
+     * this would also size pop-ups. */
+    json_object_set_new(json_object_get(ours, "browser"), "window_placement",
+                        json_pack("{si si sO sO}", "left", 0, "top", 0, "right",
+                                  json_object_get(screen, "width"), "bottom",
+                                  json_object_get(screen, "height")));
     json_object_update_recursive(preferences, ours);
     return write_json(PREFERENCES, preferences, failure);
 }
@@ -105,12 +112,8 @@ static void add_joined(GStrvBuilder *builder, const char *flag, json_t *names)
     g_strv_builder_add(builder, text->str);
 }
 
-GStrv profile_command(const char *program, const json_t *spec, struct failure *failure)
+GStrv profile_command(const char *program, struct failure *failure)
 {
-    const json_t *screen = json_object_get(spec, "screen");
-    /* The size that the window manager will give it, so that it is laid out once. */
-    g_autofree char *size = g_strdup_printf("--window-size=%d,%d", (int)get_int(screen, "width"),
-                                            (int)get_int(screen, "height"));
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     json_auto_t *flags = read_settings("flags", failure);
     json_auto_t *features = read_settings("disabled_features", failure);
@@ -122,7 +125,7 @@ GStrv profile_command(const char *program, const json_t *spec, struct failure *f
     g_strv_builder_add_many(builder, program, "--remote-debugging-pipe",
                             "--user-data-dir=" GUEST_PROFILE,
                             "--proxy-server=" GUEST_PROXY_ADDRESS ":" G_STRINGIFY(GUEST_PROXY_PORT),
-                            "--proxy-bypass-list=<-loopback>", "--window-position=0,0", size, NULL);
+                            "--proxy-bypass-list=<-loopback>", NULL);
     json_array_foreach (flags, i, flag)
         g_strv_builder_add(builder, json_string_value(flag));
     add_joined(builder, "--disable-features=", features);

@@ -9,4 +9,4 @@
 int profile_prepare(const json_t *spec, struct failure *failure);
 
 /* The command line, or NULL. */
-GStrv profile_command(const char *program, const json_t *spec, struct failure *failure);
+GStrv profile_command(const char *program, struct failure *failure);
