@@ -262,7 +262,7 @@ def test_an_open_that_is_cancelled_leaves_no_session(sdk, daemon):
         relay.tries["sessions"] = 2
         code = [
             f"Mayfly().open(**{spec})",
-            "(stop => (process.on('SIGINT', () => stop.abort()), "
+            "(stop => (process.on('SIGINT', () => (stop.abort(), console.log('told'))), "
             f"new Mayfly().open({{...{json.dumps(spec)}, signal: stop.signal}})))"
             "(new AbortController())",
         ]
@@ -270,6 +270,8 @@ def test_an_open_that_is_cancelled_leaves_no_session(sdk, daemon):
         process = sdk.start(sdk.evaluating(code), MAYFLY_URL=relay.url, MAYFLY_TOKEN=daemon.token)
         until(lambda: daemon.request("GET", "/v1/sessions?label=left").json["sessions"])
         process.send_signal(signal.SIGINT)
+        if isinstance(sdk, TypeScript):  # Node reads its sockets before its signals
+            assert process.stdout.readline() == "told\n"
         relay.replies_pass.set()
         assert re.search("KeyboardInterrupt|AbortError", process.communicate()[0])
     assert daemon.request("GET", "/v1/sessions?label=left").json["sessions"] == []
