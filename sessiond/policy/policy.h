@@ -15,6 +15,10 @@ int policy_normalize(json_t *spec, int daemon_port, struct failure *failure);
 /* The same for the {allow, deny} of a PATCH or of a ceiling. A list that is absent stays absent. */
 int policy_network_normalize(json_t *network, int daemon_port, struct failure *failure);
 
+/* Replaces the `edit_network` of `change`, the body of a PATCH, with the `network` that it makes of
+ * the `present` one. */
+int policy_network_edit(json_t *change, const json_t *present, struct failure *failure);
+
 /* 403 "beyond_ceiling" unless the list of rules `ceiling` covers every allow rule and the url's
  * host. `wanted` is a normalised spec or a normalised network. A NULL ceiling covers nothing. */
 int policy_within(const json_t *wanted, const json_t *ceiling, struct failure *failure);
