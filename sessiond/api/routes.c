@@ -69,7 +69,7 @@ static const struct route routes[] = {
     { "GET",     "/checkpoints",         MANAGERS,                  on_forward,   "checkpoints",   SESSION },
     { "DELETE",  "/checkpoints/*",       MANAGERS,                  on_forward,   "checkpoint_delete", SESSION },
     { "POST",    "/checkpoints/*/export", MANAGERS,                 on_forward,   "export",        SESSION },
-    { "POST",    "/fork",                MANAGERS,                  on_fork,      "fork_plan",     SESSION },
+    { "POST",    "/fork",                MANAGERS,                  on_fork,      "fork_plan",     SESSION | ROUTE_AFTER_CLOSE },
     { "POST",    "/reset",               MANAGERS,                  on_forward,   "reset",         SESSION },
 
     { "POST",    "/actions",             DRIVERS,                   on_actions,   "actions",       SESSION },

@@ -277,6 +277,29 @@ def test_a_repeated_fork_gets_the_first_ones_reply_even_from_the_next_daemon(sit
         assert not any(b"/first" in path.read_bytes() for path in daemon.state.rglob("*.json"))
 
 
+def test_a_fork_can_be_repeated_after_its_checkpoint_and_its_parent_are_gone(daemon):
+    with daemon.open(**XTERM) as parent:
+        body = {"checkpoint": checkpoint(parent)}
+
+        def fork_with(key, body=body):
+            return parent.request("POST", "/fork", body, "owner", headers={"Idempotency-Key": key})
+
+        def outcome(reply):
+            names = "id", "parent", "checkpoint", "outside", "tokens"
+            return reply.ok().status, [reply.json[name] for name in names]
+
+        first = fork_with("one")
+        with Session(daemon, first.ok().json):
+            parent.request("DELETE", f"/checkpoints/{body['checkpoint']}", role="owner").ok()
+            assert outcome(fork_with("one")) == outcome(first)
+            assert fork_with("two").status == 404
+            parent.close().ok()
+            assert outcome(fork_with("one")) == outcome(first)
+            assert fork_with("one", {}).error == (400, "idempotency_key_reused")
+            assert fork_with("two").error == (410, "closed")
+        assert fork_with("one").error == (410, "closed")
+
+
 @pytest.fixture(scope="module")
 def saved(daemon):
     identity, recipient = make_identity()

@@ -252,9 +252,9 @@ static int check_room(const json_t *entry, const json_t *launcher, struct failur
     return 0;
 }
 
-static struct place *find_retried(const json_t *entry)
+static struct place *find_retried(const json_t *retry)
 {
-    const char *key = get_text(json_object_get(entry, "retry"), "key");
+    const char *key = get_text(retry, "key");
 
     for (GList *link = places.head; key && link; link = link->next) {
         struct place *place = link->data;
@@ -265,18 +265,30 @@ static struct place *find_retried(const json_t *entry)
     return NULL;
 }
 
+static json_t *await_retried(const json_t *retry)
+{
+    const struct place *place;
+
+    while ((place = find_retried(retry)) && !place->open)
+        g_cond_wait(&changed, &lock);
+    return place ? json_deep_copy(place->entry) : NULL;
+}
+
+json_t *registry_find_earlier(const json_t *retry)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+
+    return await_retried(retry);
+}
+
 int registry_reserve(json_t *entry, const json_t *launcher, json_t **earlier,
                      struct failure *failure)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
-    const struct place *place;
 
-    while ((place = find_retried(entry)) && !place->open)
-        g_cond_wait(&changed, &lock);
-    if (place) {
-        *earlier = json_deep_copy(place->entry);
+    *earlier = await_retried(json_object_get(entry, "retry"));
+    if (*earlier)
         return 0;
-    }
 
     int r = check_room(entry, launcher, failure);
     if (r == 0)

@@ -9,8 +9,11 @@
 /* Takes over the keepers of an earlier daemon, and gives receipts to the sessions that died. */
 void registry_adopt(void);
 
-/* Holds a place for a new session, within the host's and the launcher's (or NULL) limits. If an
- * open with the same retry key came before, waits for it and gives its entry in `*earlier`. */
+/* If an open with this retry key (or NULL) came before, waits for it and gives its entry. */
+json_t *registry_find_earlier(const json_t *retry);
+
+/* Holds a place for a new session, within the host's and the launcher's (or NULL) limits, unless
+ * there is such an `*earlier` one. */
 int registry_reserve(json_t *entry, const json_t *launcher, json_t **earlier,
                      struct failure *failure);
 

@@ -142,12 +142,14 @@ static int reserve(struct opening *opening, json_t **earlier, struct failure *fa
 static int repeat(struct opening *opening, json_t *earlier, struct failure *failure)
 {
     const struct request *request = opening->request;
+    json_auto_t *retry = request_retry_key(request);
     AUTO_MESSAGE struct message answer = { 0 };
 
-    if (!json_equal(json_object_get(earlier, "retry"), json_object_get(opening->entry, "retry")))
+    if (!json_equal(json_object_get(earlier, "retry"), retry))
         return refuse(failure, 400, "idempotency_key_reused",
                       "this Idempotency-Key came with another request before");
-    json_object_update(opening->entry, earlier);
+    json_decref(opening->entry);
+    opening->entry = json_incref(earlier);
     if (!opening->origin)
         return 0;
 
@@ -226,19 +228,19 @@ static json_t *mint_tokens(const struct caller *caller, const char *id)
     return tokens;
 }
 
-static void open_and_respond(struct opening *opening, json_t *given)
+/* `r` and `failure` are the opening's outcome. Frees what it holds. */
+static void conclude(struct opening *opening, int r, struct failure *failure)
 {
     struct request *request = opening->request;
-    struct failure failure;
     json_t *status = NULL;
 
-    if (open_session(opening, given, &failure) < 0 ||
-        session_status(request, get_text(opening->entry, "id"), -1, &status, &failure) < 0) {
+    if (r < 0 ||
+        session_status(request, get_text(opening->entry, "id"), -1, &status, failure) < 0) {
         /* A fork stays with its parent, whose disk it is made from. */
-        if (!opening->origin && place_elsewhere(request, request->body, &status, &failure) == 0)
+        if (!opening->origin && place_elsewhere(request, request->body, &status, failure) == 0)
             respond_json(request, 201, status);
         else
-            respond_failure(request, &failure);
+            respond_failure(request, failure);
     } else {
         json_object_set_new(status, "tokens",
                             mint_tokens(&request->caller, get_text(status, "id")));
@@ -260,12 +262,12 @@ void on_open(struct request *request)
 {
     json_t *from = json_object_get(request->body, "from");
     json_auto_t *given = json_copy(request->body);
+    struct opening opening = { request, .from = from,
+                               .fetch_source = from && !json_is_null(from) ? fetch_saved : NULL };
+    struct failure failure;
 
     json_object_del(given, "from");
-    open_and_respond(
-        &(struct opening){ request, .from = from,
-                           .fetch_source = from && !json_is_null(from) ? fetch_saved : NULL },
-        given);
+    conclude(&opening, open_session(&opening, given, &failure), &failure);
 }
 
 static int fetch_checkpoint(struct opening *opening, struct failure *failure)
@@ -283,17 +285,25 @@ static int fetch_checkpoint(struct opening *opening, struct failure *failure)
     return message_take_fd(&answer, 0);
 }
 
+static int open_fork(struct opening *opening, struct failure *failure)
+{
+    json_auto_t *retry = request_retry_key(opening->request);
+    json_auto_t *earlier = registry_find_earlier(retry);
+    AUTO_MESSAGE struct message plan = { 0 };
+
+    /* A repeat asks nothing of the parent, which may have closed or dropped the checkpoint. */
+    if (earlier)
+        return repeat(opening, earlier, failure);
+
+    AUTO_CLOSE int link = link_ask(opening->request, NULL, &plan, failure);
+    return link < 0 ? link : open_session(opening, json_object_get(plan.body, "spec"), failure);
+}
+
 void on_fork(struct request *request)
 {
-    AUTO_MESSAGE struct message plan = { 0 };
+    struct opening opening = { request, .origin = json_pack("{s:s}", "parent", request->session),
+                               .fetch_source = fetch_checkpoint };
     struct failure failure;
-    AUTO_CLOSE int link = link_ask(request, NULL, &plan, &failure);
 
-    if (link < 0)
-        respond_failure(request, &failure);
-    else
-        open_and_respond(
-            &(struct opening){ request, .origin = json_pack("{s:s}", "parent", request->session),
-                               .fetch_source = fetch_checkpoint },
-            json_object_get(plan.body, "spec"));
+    conclude(&opening, open_fork(&opening, &failure), &failure);
 }
