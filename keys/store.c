@@ -223,10 +223,19 @@ static int read_batch(struct store *store, const block_id *ids, size_t count, ui
     return r;
 }
 
+/* Whether every block that is owed has been deleted since. */
+static bool owes_in_vain(const struct store *store)
+{
+    for (size_t i = 0; i < store->owed.count; i++)
+        if (store->slots[store->owed.ids[i] - 1].references > 1)
+            return false;
+    return store->owed.count > 0;
+}
+
 int store_settle(struct store *store)
 {
     struct owed *owed = &store->owed;
-    int r = write_blocks(store, owed->ids, owed->count, owed->data);
+    int r = owes_in_vain(store) ? 0 : write_blocks(store, owed->ids, owed->count, owed->data);
 
     if (r < 0) {
         if (!owed->copy)

@@ -38,7 +38,7 @@ int store_write(struct store *store, block_id *ids, size_t count, const void *da
 /* store_write in two halves, so that the writer can go on while its data is sealed. The first takes
  * the quota and the host's room, or fails in the same ways. `data` must last until the second.
  * If the host then refuses the blocks all the same, they stay readable in memory, and each later
- * write tries them again first, and fails with them. */
+ * write tries them again first, and fails with them, until all of them are dropped. */
 int store_accept(struct store *store, block_id *ids, size_t count, const void *data);
 int store_settle(struct store *store);
 

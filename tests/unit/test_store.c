@@ -233,6 +233,28 @@ static void an_accepted_write_that_the_host_refuses_is_kept_and_fails_the_next(v
     assert_int_equal(store_used(store), 4 * BLOCK);
 }
 
+static void a_refused_write_fails_no_other_once_its_blocks_are_dropped(void **state)
+{
+    g_autofree char *data = g_strnfill(4 * BLOCK, 'a');
+    block_id ids[4] = { 0 }, next = 0;
+    struct rlimit usual;
+
+    assert_int_equal(store_accept(store, ids, 4, data), 0);
+    (void)signal(SIGXFSZ, SIG_IGN);
+    getrlimit(RLIMIT_FSIZE, &usual);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){ BLOCK + 100, usual.rlim_max });
+    int settled = store_settle(store);
+    for (size_t i = 0; i < G_N_ELEMENTS(ids); i++)
+        store_unref(store, ids[i]);
+    int written = put(&next, 1, 'b');
+    setrlimit(RLIMIT_FSIZE, &usual);
+
+    assert_int_equal(settled, -EIO);
+    assert_int_equal(written, 0);
+    assert_holds(next, 0, 'b');
+    assert_int_equal(store_used(store), BLOCK);
+}
+
 static void nothing_opens_once_the_key_is_destroyed(void **state)
 {
     block_id id = 0;
@@ -259,6 +281,7 @@ int main(void)
         STORE_TEST(a_write_that_the_host_cuts_short_loses_nothing),
         STORE_TEST(an_accepted_write_is_sealed_when_it_is_settled),
         STORE_TEST(an_accepted_write_that_the_host_refuses_is_kept_and_fails_the_next),
+        STORE_TEST(a_refused_write_fails_no_other_once_its_blocks_are_dropped),
         STORE_TEST(nothing_opens_once_the_key_is_destroyed),
     };
 
