@@ -19,7 +19,7 @@ import pytest
 
 from harness import BUILD, host, until
 from harness.cli import Cli
-from harness.daemon import Daemon
+from harness.daemon import Daemon, Reply
 from harness.faults import (
     PATIENCE_S,
     await_nothing_left,
@@ -310,6 +310,23 @@ def test_a_full_disk_pauses_a_session_whose_log_and_checkpoints_can_be_saved(kep
         assert [event["seq"] for event in events] == list(range(1, len(events) + 1))
         saved = session.request("POST", f"/checkpoints/{checkpoint}/export", kept[0], role="owner")
         assert saved.ok().body.startswith(b"age-encryption.org")
+
+
+def test_a_command_that_a_full_disk_freezes_for_good_is_answered(tmp_path):
+    (tmp_path / "small").mkdir()
+    with CrampedDaemon(tmp_path / "small") as daemon, daemon.open(**PLAIN) as session:
+        whole, streamed = (
+            session.send("POST", "/exec", {"argv": ["sleep", "900"], "stream": stream}, "owner")
+            for stream in (False, True))
+        until(lambda: len(session.events("exec")) == 2)
+        daemon.fill()
+        typing = {"actions": [{"type": "type", "text": "# more\n"}]}
+        until(lambda: session.request("POST", "/actions", typing).status == 409, PATIENCE_S)
+        for connection, status in [(whole, 409), (streamed, 200)]:
+            connection.sock.settimeout(PATIENCE_S)
+            reply = Reply(connection.getresponse())
+            assert reply.error == (status, "paused") and "No space left" in reply.message
+        until(lambda: [end["error"] for end in session.events("exec_end")] == ["paused"] * 2)
 
 
 @pytest.fixture

@@ -244,3 +244,22 @@ void relay_cdp(struct client *client)
 {
     send_errand_with_stream(client, NULL, on_devtools_ready);
 }
+
+static void give_up(struct client *client, void *failure)
+{
+    struct errand *errand = client->work;
+
+    if (client->on_leave != on_client_left)
+        return;
+    if (errand->on_outcome)
+        errand->on_outcome(errand, NULL, failure);
+    errand->on_outcome = NULL;
+    if (errand->stream >= 0)
+        shutdown(errand->stream, SHUT_RDWR); /* the guest has a copy */
+    client_fail(client, failure);
+}
+
+void relay_give_up(struct failure *failure)
+{
+    clients_visit(give_up, failure);
+}

@@ -15,3 +15,6 @@ void relay_diff(struct client *client);
 void relay_clipboard_get(struct client *client);
 void relay_clipboard_put(struct client *client);
 void relay_cdp(struct client *client);
+
+/* Fails every request that waits for the guest, which will never answer. */
+void relay_give_up(struct failure *failure);

@@ -2,6 +2,7 @@
 
 #include "common/log.h"
 #include "sessiond/keeper/drive/batch.h"
+#include "sessiond/keeper/drive/relay.h"
 #include "sessiond/keeper/lifecycle/close.h"
 #include "sessiond/keeper/lifecycle/deadline.h"
 #include "sessiond/keeper/oversight/watchers.h"
@@ -106,10 +107,14 @@ void pause_resume(struct client *client)
 
 void pause_for_record(const char *trouble)
 {
+    struct failure failure;
+
     if (session.record_trouble || session.state == SESSION_CLOSING)
         return;
     session.record_trouble = g_strdup(trouble);
     log_warning("session %s is paused: %s", session.id, trouble);
+    pause_explain(&failure);
+    relay_give_up(&failure);
     if (session.state == SESSION_RUNNING)
         switch_to(SESSION_PAUSED, NULL);
     else if (session.state == SESSION_STARTING)
