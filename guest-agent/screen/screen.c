@@ -123,6 +123,23 @@ bool screen_differs(struct rect area)
     return boxes->len > 0;
 }
 
+struct rect screen_bounds(void)
+{
+    return image_bounds(screen.frame);
+}
+
+bool screen_is_plain(struct rect area)
+{
+    area = rect_intersect(area, screen_bounds());
+
+    uint32_t first = image_row(screen.frame, area.y)[area.x];
+    for (int y = area.y; y < area.y + area.height; y++)
+        for (int x = area.x; x < area.x + area.width; x++)
+            if ((image_row(screen.frame, y)[x] ^ first) & 0xffffff)
+                return false;
+    return true;
+}
+
 void screen_prepare_shot(void)
 {
     shots_prepare(screen.shots);

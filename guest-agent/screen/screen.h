@@ -35,5 +35,10 @@ GArray *screen_diff(void);
 /* Whether a pixel of `area` does. */
 bool screen_differs(struct rect area);
 
+struct rect screen_bounds(void);
+
+/* Whether `area` is all of one colour, as of the last sync. */
+bool screen_is_plain(struct rect area);
+
 /* Encodes a screenshot like the last one ahead of the request: for use while waiting for quiet. */
 void screen_prepare_shot(void);
