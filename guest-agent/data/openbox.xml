@@ -16,9 +16,11 @@
     <screenEdgeWarpTime>0</screenEdgeWarpTime>
     <context name="Client">
       <mousebind button="Left" action="Press">
+        <!-- Restacking delays the press. The browser stays below, but another window can have the
+             focus and still be covered, by one that takes no keys. -->
         <action name="If">
-          <focused>no</focused>
-          <then><action name="Focus"/><action name="Raise"/></then>
+          <query><focused>yes</focused><role>browser</role></query>
+          <else><action name="Focus"/><action name="Raise"/></else>
         </action>
       </mousebind>
     </context>

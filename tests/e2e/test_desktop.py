@@ -153,3 +153,16 @@ def test_the_window_manager_comes_back_and_the_x_server_ends_the_session(daemon)
         os.kill(program_of(locale, "Xvfb"), signal.SIGKILL)
         until(lambda: session.request("GET", "/screenshot").status == 410)
         assert f"session {session.id} failed: guest_ended\n" in daemon.log.read_text()
+
+
+def test_a_click_raises_a_window_that_has_the_focus_but_is_covered(daemon):
+    cover = "xmessage -geometry 200x100+100+100 -bg '#008000' -xrm '*input: false' no keys"
+    app = ["xterm", "-geometry", "80x24+0+0", "-e", "sh", "-c", f"read line; {cover}"]
+    with daemon.open(app=app) as session:
+        def is_covered():
+            return session.screenshot().convert("RGB").getpixel((190, 170)) == GREEN
+
+        session.act(text("\n"))
+        until(is_covered)
+        session.act({"type": "click", "x": 400, "y": 250}, settle=True)
+        assert not is_covered()
