@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/fields.h"
 #include "guest-agent/browser/active.h"
+#include "guest-agent/browser/browser.h"
 #include "guest-agent/browser/pulse.h"
 #include "guest-agent/browser/traffic.h"
 #include "guest-agent/desktop/stillness.h"
@@ -18,6 +19,7 @@ enum {
     SLOW_PULSE_MS = 60,
     MAX_SLOW_PULSES = 3,
     BEGIN_PULSE_MS = 50,
+    ADDRESS_MS = 200, /* for the browser to say where a click led */
     /* A screen that has been quiet this long will probably stay so: encode it meanwhile. */
     PREPARE_MS = 20,
 };
@@ -103,6 +105,7 @@ void settle_await_baseline(void)
 static void serve_settle(struct call *call, struct message *request)
 {
     settle_await_baseline();
+    TASK_UNTIL(!input_is_behind(), TASK_FOREVER);
 
     struct wait wait = { .quiet_ms = get_int(request->body, "quiet_ms"),
                          .began_ms = clock_ms(),
@@ -120,10 +123,22 @@ static void serve_settle(struct call *call, struct message *request)
 void settle_in_haste(json_t *answer)
 {
     traffic_end_actions();
-    /* A click that the page has yet to take has changed nothing. */
-    if (!input_is_behind())
-        screen_sync();
+    /* What the click will do is unknown, and a caller acts on being told that nothing changed. */
+    if (input_is_behind()) {
+        json_object_update_new(answer, json_pack("{sbsb}", "changed", true, "under_way", true));
+        return;
+    }
+    screen_sync();
     json_object_set_new(answer, "changed", json_boolean(stillness_has_changed()));
+}
+
+static void serve_catch_up(struct call *call, struct message *request)
+{
+    TASK_UNTIL(!input_is_behind(), TASK_FOREVER);
+    if (browser_is_open())
+        tab_release(active_refresh(clock_ms() + ADDRESS_MS));
+    screen_sync();
+    call_reply(call, MESSAGE(NULL));
 }
 
 static void serve_begin(struct call *call, struct message *request)
@@ -143,5 +158,6 @@ static void serve_begin(struct call *call, struct message *request)
 void settle_serve(struct channel *channel)
 {
     task_serve(channel, "begin", serve_begin);
+    task_serve(channel, "catch_up", serve_catch_up);
     task_serve(channel, "settle", serve_settle);
 }

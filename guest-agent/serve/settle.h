@@ -3,7 +3,7 @@
 
 #include "common/channel.h"
 
-/* Serves `begin` and `settle`. */
+/* Serves `begin`, `catch_up` and `settle`. */
 void settle_serve(struct channel *channel);
 
 /* From a task. The keeper sends a batch's first action without waiting for `begin`'s answer. */

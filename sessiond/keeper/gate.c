@@ -22,7 +22,8 @@
 #include "sessiond/keeper/status.h"
 
 enum {
-    MAX_BUSY_AGENT_REQUESTS = 128
+    MAX_BUSY_AGENT_REQUESTS = 128,
+    STATUS_PATIENCE_MS = 500 /* well short of where a list calls a session unresponsive */
 };
 
 enum reach {
@@ -165,10 +166,83 @@ static void ask_first(struct client *client, int64_t timeout_s)
     client_hold(client)->on_leave = withdraw;
 }
 
-void gate_enter(struct client *client, const char *name)
+/* False once the client is refused. */
+static bool admit(struct client *client)
 {
     struct failure failure;
 
+    client->traits = 0;
+    if (check(client, &failure) < 0) {
+        client_fail(client, &failure);
+        return false;
+    }
+    if (client->operation->reach >= REACH_LOOK) {
+        client->traits = CLIENT_BUSY | (intrudes(client) ? CLIENT_INTRUDES : 0);
+        deadline_note_activity();
+    }
+    return true;
+}
+
+static void ask_or_run(struct client *client)
+{
+    int64_t timeout_s =
+        client->role == ROLE_OWNER ? 0 : approval_rule_for(client->operation->grant);
+
+    if (timeout_s > 0)
+        ask_first(client, timeout_s);
+    else
+        client->operation->run(client);
+}
+
+/* A batch finds its own place behind a click, and whoever stops the agent waits for no page. */
+static bool follows_clicks(const struct operation *operation)
+{
+    if (operation->reach == REACH_KEEPER)
+        return operation->run == status_get; /* it names the page */
+    return operation->run != batch_submit && operation->run != takeover_begin &&
+           operation->run != takeover_end && operation->run != pause_on_request;
+}
+
+/* A request that waits behind a click. The timer is for a guest that is frozen meanwhile. */
+struct follower {
+    struct client *client;
+    guint timer;
+};
+
+static gboolean let_follow(void *user)
+{
+    struct follower *follower = user;
+    struct client *client = follower->client;
+
+    follower->timer = 0;
+    if (client_is_waiting(client) && admit(client))
+        ask_or_run(client);
+    client_release(client);
+    return G_SOURCE_REMOVE;
+}
+
+static void on_caught_up(struct message *answer, const struct failure *failure, void *user)
+{
+    g_autofree struct follower *follower = user;
+
+    session.click_under_way = false;
+    if (follower->timer) {
+        g_source_remove(follower->timer);
+        let_follow(follower);
+    }
+}
+
+static void follow_click(struct client *client)
+{
+    struct follower *follower = g_new(struct follower, 1);
+    unsigned ms = client->operation->run == status_get ? STATUS_PATIENCE_MS : CLICK_PATIENCE_MS;
+
+    *follower = (struct follower){ client_hold(client), g_timeout_add(ms, let_follow, follower) };
+    guest_call("catch_up", MESSAGE(NULL), on_caught_up, follower);
+}
+
+void gate_enter(struct client *client, const char *name)
+{
     for (size_t i = 0; i < G_N_ELEMENTS(operations) && !client->operation; i++)
         if (strcmp(operations[i].name, name) == 0)
             client->operation = &operations[i];
@@ -176,19 +250,11 @@ void gate_enter(struct client *client, const char *name)
         client_refuse(client, 501, "unknown_op", "this session began under an older release");
         return;
     }
-    if (check(client, &failure) < 0) {
-        client_fail(client, &failure);
+    if (!admit(client))
         return;
-    }
-    if (client->operation->reach >= REACH_LOOK) {
-        client->traits = CLIENT_BUSY | (intrudes(client) ? CLIENT_INTRUDES : 0);
-        deadline_note_activity();
-    }
-
-    int64_t timeout_s =
-        client->role == ROLE_OWNER ? 0 : approval_rule_for(client->operation->grant);
-    if (timeout_s > 0)
-        ask_first(client, timeout_s);
+    if (session.click_under_way && session.state == SESSION_RUNNING &&
+        follows_clicks(client->operation))
+        follow_click(client);
     else
-        client->operation->run(client);
+        ask_or_run(client);
 }

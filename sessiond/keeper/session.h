@@ -13,6 +13,10 @@ enum session_state {
     SESSION_CLOSING,
 };
 
+enum {
+    CLICK_PATIENCE_MS = 5000 /* for a click under way: as long as the guest gives a hung page */
+};
+
 struct session {
     const char *id;
     enum session_state state;
@@ -29,6 +33,7 @@ struct session {
     struct helper *egress;
     struct helper *viewer;
     struct guest *guest;
+    bool click_under_way; /* one has had its answer, and the page may still have to take it */
 
     json_t *placeholders;
     char *page_error;

@@ -84,6 +84,8 @@ static void on_acted(struct message *answer, const struct failure *failure, void
     struct failure both;
 
     step->guest_call = 0;
+    if (!failure)
+        session.click_under_way = get_bool(answer->body, "under_way");
     if (step->flags & STEP_HURRIED)
         step->changed = json_incref(json_object_get(answer->body, "changed"));
     if (failure && step->interrupted) {
@@ -185,26 +187,51 @@ static void on_approved(const struct verdict *verdict, void *user)
 }
 
 /* A rule on typing, or on a grant, also covers the actions that would do the same. */
-static int64_t approval_timeout(const json_t *action)
+static int64_t approval_timeout(const struct step *step)
 {
+    const json_t *action = step->action;
     const char *type = get_text(action, "type");
 
+    if (step->flags & STEP_NEEDS_NO_APPROVAL)
+        return 0;
     return approval_rule_for(type)
                ?: approval_rule_for(strcmp(type, "set_value") == 0 ? "type" : action_grant(action));
+}
+
+static void ask_or_perform(struct step *step)
+{
+    int64_t timeout_s = approval_timeout(step);
+    struct failure failure;
+
+    if (timeout_s == 0)
+        perform(step);
+    else if (!(step->approval =
+                   approval_ask_for_action(step->action, timeout_s, on_approved, step, &failure)))
+        finish(step, step_failure(&failure), NULL);
+}
+
+static void on_caught_up(struct message *answer, const struct failure *failure, void *user)
+{
+    struct step *step = user;
+
+    step->guest_call = 0;
+    if (step->interrupted || failure)
+        finish(step, step_failure(step->interrupted ? &step->reason : failure), NULL);
+    else
+        ask_or_perform(step);
 }
 
 struct step *step_start(json_t *action, const char *by, unsigned flags, step_done *done, void *user)
 {
     struct step *step = g_new(struct step, 1);
-    int64_t timeout_s = flags & STEP_NEEDS_NO_APPROVAL ? 0 : approval_timeout(action);
-    struct failure failure;
 
     *step = (struct step){ json_incref(action), g_strdup(by), flags, done, user };
-    if (timeout_s == 0)
-        perform(step);
-    else if (!(step->approval =
-                   approval_ask_for_action(action, timeout_s, on_approved, step, &failure)))
-        finish(step, step_failure(&failure), NULL);
+    /* The guest puts its own work behind a click. A timer and a person's picture start here. */
+    if (session.click_under_way &&
+        (is(step, "wait") || is(step, "ask_human") || approval_timeout(step) > 0))
+        step->guest_call = guest_call("catch_up", MESSAGE(NULL), on_caught_up, step);
+    else
+        ask_or_perform(step);
     return step;
 }
 

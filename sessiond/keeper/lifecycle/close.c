@@ -152,8 +152,10 @@ void close_session(const char *reason, const char *by)
         g_idle_add_full(G_PRIORITY_DEFAULT, tear_down, NULL, NULL);
         return;
     }
-    /* Lets the last action reach the screen, and so the recording. */
-    closing.patience = g_timeout_add(LAST_PAINT_MS * 2, on_screen_too_slow, NULL);
+    /* Lets the last action reach the screen, and so the recording. Whoever closes just after a
+     * click counts on the page having had it. */
+    unsigned click_ms = by && session.click_under_way ? CLICK_PATIENCE_MS : 0;
+    closing.patience = g_timeout_add(click_ms + LAST_PAINT_MS * 2, on_screen_too_slow, NULL);
     guest_call("settle",
                MESSAGE(json_pack("{s:i, s:i}", "quiet_ms", LAST_PAINT_MS / 2, "max_ms",
                                  batch_may_still_paint() ? LAST_PAINT_MS : 0)),
