@@ -13,7 +13,7 @@ void barrier_reset(void);
  * One that hangs still gets its events later and in order, so this gives 0 or -ECANCELED. */
 int barrier_wait(unsigned flags);
 
-/* Waits for the window manager alone. It holds presses back, and lets one go for each wait. */
+/* Waits for the window manager alone, which holds each press back until it has seen it. */
 void barrier_wait_for_window_manager(void);
 
 /* 0 if a window has the focus, once any change of it is over; or -ENXIO or -ECANCELED. */

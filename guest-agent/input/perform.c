@@ -56,8 +56,6 @@ static int do_click(struct act *act)
 
     int r = pointer_press(button_of(act), number_of(act, "count"));
     pointer_lift(button_of(act));
-    for (int press = 1; press < number_of(act, "count"); press++)
-        barrier_wait_for_window_manager();
     return r;
 }
 

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "common/clock.h"
+#include "guest-agent/input/barrier.h"
 #include "guest-agent/input/program.h"
 #include "guest-agent/input/seat.h"
 
@@ -146,10 +147,12 @@ int pointer_press(enum button button, int count)
         return r;
     if (press.is_marked)
         XkbLockModifiers(seat.display, XkbUseCoreKbd, MARK_MASK, MARK_MASK);
-    /* The server keeps the gaps, so that they hold however long this thread is kept waiting. */
+    /* The server keeps the gaps. A click that queues behind one that the window manager still
+     * holds can be lost, so each is let through before the next is sent. */
     for (int i = 1; i < count; i++) {
         XTestFakeButtonEvent(seat.display, button, True, CurrentTime);
         XTestFakeButtonEvent(seat.display, button, False, CLICK_GAP_MS);
+        barrier_wait_for_window_manager();
     }
     push(button);
     if (press.is_marked)

@@ -189,3 +189,13 @@ def test_pixels_scroll_what_is_under_the_pointer(stage):
         overflow: auto'><div style='height: 999px'></div></div>""")
     stage.act(stage.at("scroll", 105, 105, dy=45, unit="pixel"))
     assert stage.js("[box.scrollTop, scrollY]") == [45, 0]
+
+
+def test_a_triple_click_that_moves_the_focus_loses_no_press_on_loaded_cores(daemon):
+    with Stage(daemon, app=["xterm", "-geometry", "20x5+900+500"]) as stage, loaded_cores():
+        for round in range(20):
+            aside = round % 2 * 30
+            stage.act({"type": "click", "x": 950 + aside, "y": 560})
+            stage.js("events = []")
+            stage.act(stage.at("click", 300 + aside, 300, count=3), {"type": "cursor_position"})
+            assert stage.events("mousedown", "detail") == [1, 2, 3]
