@@ -502,6 +502,8 @@ export interface BatchOptions {
   screenshot?: boolean | ScreenshotOptions;
   /** Waits for a still screen. On if there is a screenshot. */
   settle?: boolean | Settle;
+  /** If false, a last click on the browser is answered before the page has it. */
+  confirm?: boolean;
   /** The picture or grid that coordinates refer to. */
   space?: Size;
   /** With an Idempotency-Key: how long the batch runs on while nobody waits for it. */

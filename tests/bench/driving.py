@@ -134,7 +134,9 @@ def click_at_size(bench: Bench, size: Size) -> Iterator[Figure]:
         ours.click()
         bare.click()
         here = bench.take_turns(
-            (50, partial(paced, ours.click)), (5, partial(paced, partial(bare.click, at=None)))
+            (50, partial(paced, ours.click)),
+            (50, partial(paced, partial(ours.click, confirm=False))),
+            (5, partial(paced, partial(bare.click, at=None))),
         )
         ours_next, bare_next = spots(), spots()
         moved = bench.take_turns(
@@ -143,7 +145,8 @@ def click_at_size(bench: Bench, size: Size) -> Iterator[Figure]:
         )
         until(lambda: clicks_in(ours.screenshot()) == ours.clicks)
         bare.await_paint()
-    yield Figure("Click alone", here[0], "xdotool", here[1], Target("faster", 30), size=size)
+    for work, samples in zip(("Click alone", "Click alone, with `confirm` false"), here):
+        yield Figure(work, samples, "xdotool", here[2], Target("faster", 30), size=size)
     yield Figure("Move and click", moved[0], "xdotool", moved[1], size=size)
 
 

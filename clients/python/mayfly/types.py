@@ -590,6 +590,8 @@ class BatchOptions(TypedDict, total=False):
     screenshot: Union[bool, ScreenshotOptions]
     #: Waits for a still screen. On if there is a screenshot.
     settle: Union[bool, Settle]
+    #: If false, a last click on the browser is answered before the page has it.
+    confirm: bool
     #: The picture or grid that coordinates refer to.
     space: Size
     #: With an Idempotency-Key: how long the batch runs on while nobody waits for it.

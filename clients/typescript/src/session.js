@@ -153,9 +153,9 @@ export class Session {
   }
 
   /** @type {(action: object, options?: Api.ActOptions) => Promise<Api.BatchReply>} */
-  #one(action, { screenshot, settle, space, linger_ms = LINGER_MS, signal, ...fields } = {}) {
+  #one(action, { screenshot, settle, confirm, space, linger_ms = LINGER_MS, signal, ...fields } = {}) {
     const whole = /** @type {Api.Action} */ ({ ...fields, ...action });
-    return this.act(whole, { screenshot, settle, space, linger_ms, signal });
+    return this.act(whole, { screenshot, settle, confirm, space, linger_ms, signal });
   }
 
   /** @type {Api.Session["click"]} */

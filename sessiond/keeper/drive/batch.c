@@ -154,7 +154,7 @@ static unsigned next_flags(const struct batch *batch)
     bool is_last = json_array_size(batch->results) + 1 == json_array_size(batch->plan.actions);
 
     return (batch->client->role == ROLE_OWNER ? STEP_NEEDS_NO_APPROVAL : 0) |
-           (is_last && batch->plan.max_ms == 0 && !batch->plan.screenshot ? STEP_HURRIED : 0);
+           (is_last && !batch->plan.confirm ? STEP_HURRIED : 0);
 }
 
 static void advance(struct batch *batch)

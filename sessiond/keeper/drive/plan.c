@@ -87,18 +87,24 @@ static int read_settle(json_t *given, struct plan *plan, struct failure *failure
 int plan_read(json_t *body, struct plan *plan, struct failure *failure)
 {
     struct fields f = fields_open(
-        body, "", NAMES("actions", "screenshot", "settle", "space", "linger_ms"), failure);
+        body, "", NAMES("actions", "screenshot", "settle", "confirm", "space", "linger_ms"),
+        failure);
     struct action_space space;
 
     fields_require(&f, "actions");
     *plan = (struct plan){ json_array() };
     plan->linger_ms = fields_int(&f, "linger_ms", 0, LONGEST_LINGER_MS, -1);
+    plan->confirm = fields_bool(&f, "confirm", true);
 
     json_t *actions = fields_array(&f, "actions", MAX_ACTIONS);
     int r = f.error ?: read_space(fields_get(&f, "space"), &space, failure);
     r = r ?: read_actions(actions, &space, plan->actions, failure);
     r = r ?: read_screenshot(fields_get(&f, "screenshot"), plan, failure);
     r = r ?: read_settle(fields_get(&f, "settle"), plan, failure);
+    if (r == 0 && !plan->confirm && (plan->screenshot || plan->max_ms > 0))
+        r = refuse(failure, 400, "invalid_field",
+                   "confirm: a batch that settles or takes a screenshot waits for its actions; "
+                   "leave confirm out");
     if (r < 0)
         plan_clear(plan);
     return r;

@@ -9,6 +9,7 @@
 struct plan {
     json_t *actions;    /* normalised, in screen pixels */
     json_t *screenshot; /* its options, or NULL for none */
+    bool confirm;       /* false: a last click need not have reached its page */
     int64_t quiet_ms;
     int64_t max_ms;    /* 0: do not wait for the screen to settle */
     int64_t linger_ms; /* how long a batch with a key outlasts its client; -1: to its end */

@@ -13,7 +13,7 @@ typedef void step_done(json_t *result, const json_t *changed, void *user);
 
 enum step_flags {
     STEP_NEEDS_NO_APPROVAL = 1 << 0,
-    STEP_HURRIED = 1 << 1, /* the last of a batch that wants no settling and no screenshot */
+    STEP_HURRIED = 1 << 1, /* the last of a batch with `confirm` false */
 };
 
 /* `action` is normalised. Logs it. The step is freed when it is done. */
