@@ -153,7 +153,8 @@ export class Session {
   }
 
   /** @type {(action: object, options?: Api.ActOptions) => Promise<Api.BatchReply>} */
-  #one(action, { screenshot, settle, confirm, space, linger_ms = LINGER_MS, signal, ...fields } = {}) {
+  #one(action, given = {}) {
+    const { screenshot, settle, confirm, space, linger_ms = LINGER_MS, signal, ...fields } = given;
     const whole = /** @type {Api.Action} */ ({ ...fields, ...action });
     return this.act(whole, { screenshot, settle, confirm, space, linger_ms, signal });
   }
