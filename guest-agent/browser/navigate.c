@@ -11,6 +11,7 @@ enum {
     ANSWER_MS = 30 * 1000,
     LOAD_MS = 5000,
     HANG_MS = 2000,
+    FOCUS_TRIES = 3,
 };
 
 static const char *remedy_for(const char *error)
@@ -151,14 +152,20 @@ int navigate_tab(Tab *tab, const char *where, struct failure *failure)
 
 void navigate_focus(Tab *tab)
 {
+    /* A field with autofocus gets the keyboard only as a frame is drawn. */
+    static const char has_keyboard[] =
+        TARGET_AFTER_FRAME ".then(frame => document.hidden || !!frame && document.hasFocus())";
     g_autoptr(Target) page = target_hold(tab->page);
     int64_t deadline = clock_ms() + LOAD_MS;
 
-    if (!page)
-        return;
-    json_decref(target_ask(page, "Page.bringToFront", NULL, deadline));
-    /* A field with autofocus gets the keyboard only as a frame is drawn. */
-    json_decref(target_evaluate(page, page->frame, TARGET_AFTER_FRAME, deadline));
+    /* On a busy machine the frame can be late, and so can a key that calls the address bar. */
+    for (int tries = 0; page && tries < FOCUS_TRIES; tries++) {
+        json_decref(target_ask(page, "Page.bringToFront", NULL, deadline));
+
+        json_auto_t *ready = target_evaluate(page, page->frame, has_keyboard, deadline);
+        if (!json_is_false(ready))
+            return;
+    }
 }
 
 int navigate_active(const char *where, struct failure *failure)

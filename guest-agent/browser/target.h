@@ -68,7 +68,7 @@ int target_refuse(const Target *target, struct failure *failure);
 #define TARGET_WORLD "mayfly"
 
 /* A promise that the page has handed a frame to the compositor. A hidden page, or one that waits
- * for its style sheets, draws nothing: hence the time limit. */
+ * for its style sheets, draws nothing: hence the time limit, at which it yields undefined. */
 #define TARGET_AFTER_FRAME                                        \
     "new Promise(done => {"                                       \
     "  if (document.hidden) return done();"                       \
