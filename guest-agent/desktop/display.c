@@ -16,13 +16,12 @@
 #define DISPLAY_NUMBER "0"
 
 enum {
-    LOOK_AGAIN_MS = 1,
     START_MS = 60 * 1000,
     MAX_MANAGER_RESTARTS = 5,
 };
 
 static struct child server, manager;
-static int readiness = -1;
+static int listener = -1;
 
 static int refuse_start(const struct child *child, const char *name, struct failure *failure)
 {
@@ -33,25 +32,14 @@ static int refuse_start(const struct child *child, const char *name, struct fail
                   name, why);
 }
 
-/* `extra_fd`, if not -1, becomes its descriptor 3. */
-static int start_program(struct child *child, const char **argv, const char *package, int extra_fd,
-                         struct failure *failure)
+static char *find_program(const char *name, const char *package, struct failure *failure)
 {
-    const char *name = argv[0];
-    g_autofree char *path = g_find_program_in_path(name);
-    g_auto(GStrv) environment = g_get_environ();
+    char *path = g_find_program_in_path(name);
 
     if (!path)
-        return refuse(failure, 500, "missing_program",
-                      "%s is not installed on the host: install the package %s", name, package);
-    argv[0] = path;
-
-    int r = child_start(child, (struct spawn){ .argv = argv,
-                                               .envp = (const char *const *)environment,
-                                               .fds = { -1, -1, -1, extra_fd },
-                                               .fd_count = 4 });
-    argv[0] = name;
-    return r < 0 ? fail_errno(failure, r, "cannot start %s", name) : 0;
+        failure_set(failure, 500, "missing_program",
+                    "%s is not installed on the host: install the package %s", name, package);
+    return path;
 }
 
 static void watch_server(void *user)
@@ -63,43 +51,44 @@ static void watch_server(void *user)
     _exit(EXIT_FAILURE);
 }
 
-static bool server_listens(void)
+int display_listen(struct failure *failure)
 {
     const struct sockaddr_un address = { AF_UNIX, GUEST_X_SOCKETS "/X" DISPLAY_NUMBER };
-    AUTO_CLOSE int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
-    return connect(probe, (const struct sockaddr *)&address, sizeof(address)) == 0;
+    listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (listener < 0 || bind(listener, (const struct sockaddr *)&address, sizeof(address)) < 0 ||
+        listen(listener, SOMAXCONN) < 0)
+        return fail_errno(failure, -errno, "cannot make the display's socket");
+    g_setenv("DISPLAY", ":" DISPLAY_NUMBER, TRUE);
+    return 0;
 }
 
-int display_start(int width, int height, struct failure *failure)
+static int start_server(int width, int height, int readiness, struct failure *failure)
 {
+    g_autofree char *program = find_program("Xvfb", "xvfb", failure);
     g_autofree char *size = g_strdup_printf("%dx%dx24", width, height);
-    int64_t deadline = clock_ms() + START_MS;
-    /* Without Composite there is no visual with alpha. Nothing here would blend one, so the
+    g_auto(GStrv) environment = g_get_environ();
+    AUTO_CLOSE int socket = take_fd(&listener);
+    /* It takes its socket as from systemd, which needs the process's id in its environment.
+     * Without Composite there is no visual with alpha. Nothing here would blend one, so the
      * shadows round menus would come out black. GLX would load a 3D driver for nothing. */
     /* clang-format off */
     const char *argv[] = {
-        "Xvfb", (":" DISPLAY_NUMBER), "-displayfd", "3", "-screen", "0", size, "-dpi", "96",
+        "/bin/sh", "-c", "LISTEN_PID=$$ LISTEN_FDS=1 exec \"$@\"", "sh",
+        program, (":" DISPLAY_NUMBER), "-displayfd", "4", "-screen", "0", size, "-dpi", "96",
         "-noreset", "-s", "0", "-nolisten", "tcp", "-nolisten", "local",
         "-extension", "Composite", "-extension", "GLX", NULL,
     };
     /* clang-format on */
-    AUTO_CLOSE int theirs = -1;
-    int r = io_socket_pair(&readiness, &theirs);
 
-    if (r < 0)
-        return fail_errno(failure, r, "cannot start Xvfb");
-    r = start_program(&server, argv, "xvfb", theirs, failure);
-    if (r < 0)
-        return r;
-    g_setenv("DISPLAY", ":" DISPLAY_NUMBER, TRUE);
-    /* It listens long before it is ready, and says nothing of that. */
-    while (!server_listens())
-        if (!server.pid || task_is_over(deadline))
-            return refuse_start(&server, "Xvfb", failure);
-        else
-            task_wait(clock_ms() + LOOK_AGAIN_MS);
-    return 0;
+    if (!program)
+        return -ENOENT;
+
+    int r = child_start(&server, (struct spawn){ .argv = argv,
+                                                 .envp = (const char *const *)environment,
+                                                 .fds = { -1, -1, -1, socket, readiness },
+                                                 .fd_count = 5 });
+    return r < 0 ? fail_errno(failure, r, "cannot start Xvfb") : 0;
 }
 
 /* Xvfb writes the display's number as a line, and gives up if nobody reads all of it. */
@@ -113,14 +102,22 @@ static gboolean on_readiness(int fd, GIOCondition condition, void *ready)
     return G_SOURCE_CONTINUE;
 }
 
-int display_await(struct failure *failure)
+int display_start(int width, int height, struct failure *failure)
 {
+    AUTO_CLOSE int ours = -1;
+    AUTO_CLOSE int theirs = -1;
     bool ready = false;
-    guint watch = g_unix_fd_add(readiness, G_IO_IN, on_readiness, &ready);
+    int r = io_socket_pair(&ours, &theirs);
 
+    if (r < 0)
+        return fail_errno(failure, r, "cannot start Xvfb");
+    r = start_server(width, height, theirs, failure);
+    if (r < 0)
+        return r;
+
+    guint watch = g_unix_fd_add(ours, G_IO_IN, on_readiness, &ready);
     TASK_UNTIL(ready || !server.pid, clock_ms() + START_MS);
     g_source_remove(watch);
-    close_fd(&readiness);
     if (!ready)
         return refuse_start(&server, "Xvfb", failure);
     task_start(watch_server, NULL);
@@ -130,12 +127,22 @@ int display_await(struct failure *failure)
 static int start_manager(struct failure *failure)
 {
     g_autofree char *settings = process_installed_path("share/mayfly/guest/openbox.xml");
-    const char *argv[] = { "openbox", "--sm-disable", "--config-file", settings, NULL };
-    int r = start_program(&manager, argv, "openbox", -1, failure);
+    g_autofree char *program = find_program("openbox", "openbox", failure);
+    g_auto(GStrv) environment = g_get_environ();
+    const char *argv[] = { program, "--sm-disable", "--config-file", settings, NULL };
 
-    if (r >= 0 && !windows_await_manager(&manager.pid, clock_ms() + START_MS))
+    if (!program)
+        return -ENOENT;
+
+    int r = child_start(&manager, (struct spawn){ .argv = argv,
+                                                  .envp = (const char *const *)environment,
+                                                  .fds = { -1, -1 },
+                                                  .fd_count = 3 });
+    if (r < 0)
+        return fail_errno(failure, r, "cannot start openbox");
+    if (!windows_await_manager(&manager.pid, clock_ms() + START_MS))
         return refuse_start(&manager, "openbox", failure);
-    return r;
+    return 0;
 }
 
 static void keep_manager(void *user)

@@ -3,11 +3,11 @@
 
 #include "common/failure.h"
 
-/* Starts Xvfb and sets DISPLAY. From then on a program may connect, and waits for its answer. */
-int display_start(int width, int height, struct failure *failure);
+/* Sets DISPLAY. From then on a program may connect, and waits for its answer. */
+int display_listen(struct failure *failure);
 
-/* Waits until Xvfb answers. If it ends after that, so does this process. */
-int display_await(struct failure *failure);
+/* Starts Xvfb and waits until it answers. If it ends after that, so does this process. */
+int display_start(int width, int height, struct failure *failure);
 
 /* Starts Openbox and waits until it manages windows. It is started again if it ends; if it keeps
  * ending, so does this process. */

@@ -73,7 +73,8 @@ static int start_app(json_t *words, struct failure *failure)
 
 static int use_display(struct message *request, struct failure *failure)
 {
-    int r = display_await(failure);
+    const json_t *screen = json_object_get(request->body, "screen");
+    int r = display_start((int)get_int(screen, "width"), (int)get_int(screen, "height"), failure);
 
     if (r >= 0)
         r = windows_start(active_refresh_soon, failure);
@@ -92,7 +93,6 @@ static int use_display(struct message *request, struct failure *failure)
 static int start(struct message *request, char **page_error, struct failure *failure)
 {
     json_t *spec = request->body;
-    json_t *screen = json_object_get(spec, "screen");
     json_t *words = json_object_get(spec, "app");
     bool has_app = json_array_size(words) > 0;
     bool has_browser = !has_app || get_text(spec, "url");
@@ -105,7 +105,7 @@ static int start(struct message *request, char **page_error, struct failure *fai
     for (size_t i = 0; i < G_N_ELEMENTS(environment); i++)
         g_setenv(environment[i][0], environment[i][1], TRUE);
 
-    r = display_start((int)get_int(screen, "width"), (int)get_int(screen, "height"), failure);
+    r = display_listen(failure);
     /* The browser opens no window until told to, so it starts beside Xvfb and Openbox. */
     if (r >= 0 && has_browser)
         r = browser_launch(spec, request->blob, failure);
