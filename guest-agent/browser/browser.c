@@ -16,6 +16,7 @@
 #include "guest-agent/browser/state.h"
 #include "guest-agent/browser/storage.h"
 #include "guest-agent/browser/traffic.h"
+#include "guest-agent/browser/witness.h"
 #include "guest-agent/desktop/child.h"
 #include "guest-agent/desktop/task.h"
 #include "guest-agent/input/input.h"
@@ -51,6 +52,7 @@ static void on_event(const char *session, const char *method, json_t *params)
 
     Target *target = tabs_find_session(session);
     if (target) {
+        witness_on_event(target, method, params);
         traffic_on_event(target, method, params);
         console_on_event(target->tab, method, params);
         activity_on_event(target->tab, method, params);

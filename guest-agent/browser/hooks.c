@@ -4,20 +4,22 @@
 #include "common/fields.h"
 #include "guest-agent/browser/active.h"
 #include "guest-agent/browser/view.h"
+#include "guest-agent/browser/witness.h"
 #include "guest-agent/desktop/task.h"
-#include "guest-agent/input/input.h"
+#include "guest-agent/input/page.h"
 
 enum {
     PATIENCE_MS = 6000, /* a little longer than input's own */
     FRAME_MS = 1500,
     HUNG_FRAME_MS = 20,
+    /* A list that drops down takes the click's end for itself, and the page says nothing. */
+    CLICK_MS = 10,
 };
 
-struct errand {
-    input_done *done;
+struct job {
+    struct errand errand;
+    errand_done *done;
     void *user;
-    bool frame;
-    struct position at, by;
 };
 
 /* While a navigation waits for its answer, the browser holds back commands for the renderer. */
@@ -26,19 +28,19 @@ static bool can_answer(const Target *page)
     return target_is_running(page) && !page->tab->leaving;
 }
 
-static json_t *ask(Target *page, const char *method, json_t *params, int64_t deadline)
+static bool is_witnessed(const Target *page, const struct errand *errand)
+{
+    return errand->kind == ERRAND_HOVER &&
+           witness_saw_hover(page, errand->at.x, errand->at.y, errand->since_ms);
+}
+
+static json_t *ask(Target *page, const struct errand *errand, const char *method, json_t *params,
+                   int64_t deadline)
 {
     g_autoptr(Command) command = devtools_begin(page->session, method, params);
 
-    TASK_UNTIL(command->done || !can_answer(page), deadline);
+    TASK_UNTIL(command->done || !can_answer(page) || is_witnessed(page, errand), deadline);
     return g_steal_pointer(&command->result);
-}
-
-static Target *hold_active_page(int64_t deadline)
-{
-    g_autoptr(Tab) tab = active_hold(deadline);
-
-    return tab && can_answer(tab->page) ? target_hold(tab->page) : NULL;
 }
 
 /* A frame in another process takes the focus only once it has handled the click. One that hangs,
@@ -67,67 +69,92 @@ static void await_frames(Target *page)
     }
 }
 
-static void run_catch_up(void *user)
+/* Input reaches the page by way of another thread than a command does. Hence two round trips. */
+static void catch_up(Target *page, const struct errand *errand, int64_t deadline)
 {
     static const char next_frame[] = "document.hidden || new Promise(done => {"
                                      "  AbortSignal.timeout(200).onabort = () => done();"
                                      "  requestAnimationFrame(done);"
                                      "})";
-    g_autofree struct errand *errand = user;
-    int64_t deadline = clock_ms() + PATIENCE_MS;
-    g_autoptr(Target) page = hold_active_page(deadline);
+
+    if (is_witnessed(page, errand))
+        return;
+
     json_auto_t *world =
-        page ? ask(page, "Page.createIsolatedWorld",
-                   json_pack("{ssss}", "frameId", page->frame, "worldName", TARGET_WORLD), deadline)
-             : NULL;
-
-    if (world)
-        json_decref(
-            ask(page, "Runtime.evaluate",
-                json_pack("{ss sI sb}", "expression", errand->frame ? next_frame : "0", "contextId",
-                          get_int(world, "executionContextId"), "awaitPromise", true),
-                deadline));
-    if (world)
-        await_frames(page);
-    errand->done(true, errand->user);
+        ask(page, errand, "Page.createIsolatedWorld",
+            json_pack("{ssss}", "frameId", page->frame, "worldName", TARGET_WORLD), deadline);
+    if (!world || is_witnessed(page, errand))
+        return;
+    json_decref(
+        ask(page, errand, "Runtime.evaluate",
+            json_pack("{ss sI sb}", "expression", errand->kind == ERRAND_INPUT ? "0" : next_frame,
+                      "contextId", get_int(world, "executionContextId"), "awaitPromise", true),
+            deadline));
+    await_frames(page);
 }
 
-static void run_wheel(void *user)
+static bool await_click(Target *page, const struct errand *errand)
 {
-    g_autofree struct errand *errand = user;
-    int64_t deadline = clock_ms() + PATIENCE_MS;
-    g_autoptr(Target) page = hold_active_page(deadline);
+    if (witness_has_pointer_at(page, errand->at.x, errand->at.y))
+        TASK_UNTIL(witness_saw_click(page, errand->since_ms) || !can_answer(page),
+                   clock_ms() + CLICK_MS);
+    return witness_saw_click(page, errand->since_ms);
+}
+
+static bool await_own_menu(Target *page, const struct errand *errand)
+{
+    return TASK_UNTIL(witness_saw_own_menu(page, errand->since_ms), clock_ms() + CLICK_MS);
+}
+
+static bool turn_wheel(Target *page, const struct errand *errand, int64_t deadline)
+{
+    struct position at = { errand->at.x, errand->at.y };
     struct view view;
-    bool on_page =
-        page && view_of_frame(page, page->frame, deadline, &view) && view_shows(&view, errand->at);
 
-    if (on_page)
-        json_decref(ask(page, "Input.dispatchMouseEvent",
-                        json_pack("{ss sf sf sf sf}", "type", "mouseWheel", "x",
-                                  (errand->at.x - view.origin.x) / view.zoom, "y",
-                                  (errand->at.y - view.origin.y) / view.zoom, "deltaX",
-                                  errand->by.x, "deltaY", errand->by.y),
-                        deadline));
-    errand->done(on_page, errand->user);
+    if (!view_of_frame(page, page->frame, deadline, &view) || !view_shows(&view, at))
+        return false;
+    json_decref(
+        ask(page, errand, "Input.dispatchMouseEvent",
+            json_pack("{ss sf sf si si}", "type", "mouseWheel", "x",
+                      (at.x - view.origin.x) / view.zoom, "y", (at.y - view.origin.y) / view.zoom,
+                      "deltaX", errand->by.x, "deltaY", errand->by.y),
+            deadline));
+    return true;
 }
 
-static void catch_up(bool frame, input_done *done, void *user)
+static bool perform(const struct errand *errand)
 {
-    struct errand errand = { .done = done, .user = user, .frame = frame };
+    int64_t deadline = clock_ms() + PATIENCE_MS;
+    g_autoptr(Tab) tab = active_hold(deadline);
+    g_autoptr(Target) page = tab && can_answer(tab->page) ? target_hold(tab->page) : NULL;
 
-    task_start(run_catch_up, g_memdup2(&errand, sizeof(errand)));
+    if (!page)
+        return false;
+    if (errand->kind == ERRAND_CLICK)
+        return await_click(page, errand);
+    if (errand->kind == ERRAND_OWN_MENU)
+        return await_own_menu(page, errand);
+    if (errand->kind == ERRAND_WHEEL)
+        return turn_wheel(page, errand, deadline);
+    catch_up(page, errand, deadline);
+    return true;
 }
 
-static void wheel(int x, int y, int dx, int dy, input_done *done, void *user)
+static void run_job(void *user)
 {
-    struct errand errand = { .done = done, .user = user, .at = { x, y }, .by = { dx, dy } };
+    g_autofree struct job *job = user;
 
-    task_start(run_wheel, g_memdup2(&errand, sizeof(errand)));
+    job->done(perform(&job->errand), job->user);
+}
+
+static void start_job(struct errand errand, errand_done *done, void *user)
+{
+    struct job job = { errand, done, user };
+
+    task_start(run_job, g_memdup2(&job, sizeof(job)));
 }
 
 void hooks_install(void)
 {
-    static const struct input_browser hooks = { catch_up, wheel };
-
-    input_use_browser(&hooks);
+    page_use_runner(start_job);
 }

@@ -38,6 +38,7 @@ static void clear_target(void *data)
     g_free(target->frame);
     g_free(target->origin);
     g_free(target->world);
+    json_decref(target->witnessed);
     g_hash_table_unref(target->frames);
     tab_release(target->tab);
     target_release(target->parent);

@@ -18,6 +18,7 @@ typedef struct target {
     char *origin;
     char *world;       /* the unique id of our context in its top frame, once there is one */
     unsigned document; /* goes up when the top frame gets a new one */
+    json_t *witnessed; /* witness.h's */
     bool gone, crashed;
     bool hangs; /* it left the last round trip for input unanswered */
 } Target;

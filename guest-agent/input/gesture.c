@@ -3,6 +3,7 @@
 #include <glib.h>
 #include <stdlib.h>
 
+#include "common/clock.h"
 #include "guest-agent/input/barrier.h"
 #include "guest-agent/input/page.h"
 #include "guest-agent/input/program.h"
@@ -60,8 +61,13 @@ int gesture_go(struct point to)
         return glide(to, true);
 
     struct point from = pointer_position();
+    int64_t now_ms = clock_wall_ms();
+
     has_dragged = false;
-    return from.x == to.x && from.y == to.y ? 0 : step_to(to);
+    if (from.x == to.x && from.y == to.y)
+        return 0;
+    pointer_move(to);
+    return barrier_wait_for_hover(to, now_ms);
 }
 
 int gesture_drop(enum button button)
@@ -140,8 +146,7 @@ static int to_notches(int pixels)
 int gesture_scroll_pixels(int dx, int dy, bool on_page, struct progress *progress)
 {
     if ((dx || dy) && on_page && program_under_pointer().is_browser) {
-        struct point at = pointer_position();
-        int r = page_wheel(at.x, at.y, dx, dy);
+        int r = page_run((struct errand){ ERRAND_WHEEL, pointer_position(), { dx, dy } });
 
         /* A page that is slow to answer has still been sent the event. */
         if (r != 0)

@@ -7,7 +7,7 @@
 #include "guest-agent/input/barrier.h"
 #include "guest-agent/input/clipboard.h"
 #include "guest-agent/input/keyboard.h"
-#include "guest-agent/input/perform.h"
+#include "guest-agent/input/menu.h"
 #include "guest-agent/input/pointer.h"
 #include "guest-agent/input/program.h"
 #include "guest-agent/input/seat.h"
@@ -27,7 +27,8 @@ struct job {
     atomic_bool cancelled;
     int error;
     struct failure *failure;
-    input_haste *haste;
+    enum haste haste;
+    input_ending *ending;
     bool unawaited;
 };
 
@@ -40,7 +41,7 @@ static void (*on_caught_up)(void);
 
 static int work_act(struct job *job)
 {
-    int r = perform_action(job->arguments, job->haste != NULL, job->failure);
+    int r = perform_action(job->arguments, job->haste, job->failure);
     struct point at = pointer_position();
 
     job->unawaited = r == PERFORM_UNAWAITED;
@@ -97,8 +98,8 @@ static gboolean finish(void *user)
     struct job *job = user;
 
     clicks_under_way += job->unawaited;
-    if (job->haste && job->error >= 0)
-        job->haste(job->result);
+    if (job->haste != HASTE_NONE && job->error >= 0)
+        job->ending(job->result, job->haste);
     if (job->error < 0)
         call_fail(job->call, job->failure);
     else
@@ -171,10 +172,10 @@ static void submit(struct job wanted, const json_t *arguments, struct call *call
     seat_wake();
 }
 
-void input_act(json_t *action, input_haste *haste, struct call *call)
+void input_act(json_t *action, enum haste haste, input_ending *ending, struct call *call)
 {
     person_waits = false;
-    submit((struct job){ work_act, .haste = haste }, action, call);
+    submit((struct job){ work_act, .haste = haste, .ending = ending }, action, call);
 }
 
 bool input_is_behind(void)
@@ -244,6 +245,7 @@ int input_start(const char *display, struct channel *channel, void (*caught_up)(
     program_start();
     keyboard_start();
     pointer_start();
+    menu_start();
     clipboard_start(on_clipboard_change);
     XSync(seat.display, False);
 

@@ -2,7 +2,6 @@
 
 #include <glib.h>
 
-#include "guest-agent/input/input.h"
 #include "guest-agent/input/seat.h"
 
 enum {
@@ -10,68 +9,51 @@ enum {
 };
 
 /* Counted, since the input thread may give up before the main loop answers. */
-struct errand {
-    bool is_wheel, frame;
-    int x, y, dx, dy;
-    atomic_bool done, handled;
+struct trip {
+    struct errand errand;
+    atomic_bool done, outcome;
 };
 
-static const struct input_browser *_Atomic hooks;
+static errand_runner *_Atomic run_on_main_loop;
 
-void input_use_browser(const struct input_browser *browser)
+void page_use_runner(errand_runner *runner)
 {
-    hooks = browser;
+    run_on_main_loop = runner;
 }
 
-static void on_done(bool handled, void *user)
+static void on_done(bool outcome, void *user)
 {
-    struct errand *errand = user;
+    struct trip *trip = user;
 
-    errand->handled = handled;
-    errand->done = true;
-    g_atomic_rc_box_release(errand);
+    trip->outcome = outcome;
+    trip->done = true;
+    g_atomic_rc_box_release(trip);
     seat_wake();
 }
 
-static gboolean start_on_main_loop(void *user)
+static gboolean start(void *user)
 {
-    struct errand *errand = user;
-
-    if (errand->is_wheel)
-        hooks->wheel(errand->x, errand->y, errand->dx, errand->dy, on_done, errand);
-    else
-        hooks->catch_up(errand->frame, on_done, errand);
+    run_on_main_loop(((struct trip *)user)->errand, on_done, user);
     return G_SOURCE_REMOVE;
 }
 
 static bool is_done(const XEvent *event, void *user)
 {
-    return ((struct errand *)user)->done;
+    return ((struct trip *)user)->done;
 }
 
-static int run_errand(struct errand *wanted)
+int page_run(struct errand errand)
 {
-    if (!hooks)
+    if (!run_on_main_loop)
         return 0;
 
-    struct errand *errand = g_atomic_rc_box_dup(sizeof *wanted, wanted);
-    g_idle_add_full(G_PRIORITY_DEFAULT, start_on_main_loop, g_atomic_rc_box_acquire(errand), NULL);
+    struct trip *trip = g_atomic_rc_box_new0(struct trip);
+    trip->errand = errand;
+    g_idle_add_full(G_PRIORITY_DEFAULT, start, g_atomic_rc_box_acquire(trip), NULL);
 
-    int r = seat_wait(is_done, errand, PAGE_TIMEOUT_MS);
+    int r = seat_wait(is_done, trip, PAGE_TIMEOUT_MS);
     if (r == 0)
-        r = errand->handled;
-    g_atomic_rc_box_release(errand);
+        r = trip->outcome;
+    g_atomic_rc_box_release(trip);
     return r;
-}
-
-int page_catch_up(bool frame)
-{
-    int r = run_errand(&(struct errand){ .frame = frame });
-
-    return MIN(r, 0);
-}
-
-int page_wheel(int x, int y, int dx, int dy)
-{
-    return run_errand(&(struct errand){ .is_wheel = true, .x = x, .y = y, .dx = dx, .dy = dy });
 }

@@ -3,10 +3,14 @@
 #include <glib.h>
 #include <string.h>
 
+#include "common/clock.h"
 #include "common/fields.h"
 #include "guest-agent/input/barrier.h"
 #include "guest-agent/input/gesture.h"
 #include "guest-agent/input/keyboard.h"
+#include "guest-agent/input/menu.h"
+#include "guest-agent/input/page.h"
+#include "guest-agent/input/program.h"
 #include "guest-agent/input/seat.h"
 
 enum {
@@ -17,7 +21,9 @@ struct act {
     json_t *action;
     struct chord keys, modifiers;
     struct progress progress;
-    bool hurried;
+    enum haste haste;
+    int64_t pressed_ms; /* on the wall clock */
+    bool calls_menu;
 };
 
 static enum button button_of(const struct act *act)
@@ -40,9 +46,18 @@ static int number_of(const struct act *act, const char *name)
     return (int)get_int(act->action, name);
 }
 
+static int press(struct act *act, int count)
+{
+    act->pressed_ms = clock_wall_ms();
+    act->calls_menu = button_of(act) == BUTTON_RIGHT && program_under_pointer().is_browser;
+    if (act->calls_menu)
+        menu_expect();
+    return pointer_press(button_of(act), count);
+}
+
 static int do_mouse_down(struct act *act)
 {
-    return pointer_press(button_of(act), 1);
+    return press(act, 1);
 }
 
 static int do_mouse_up(struct act *act)
@@ -54,7 +69,7 @@ static int do_click(struct act *act)
 {
     pointer_lift(button_of(act));
 
-    int r = pointer_press(button_of(act), number_of(act, "count"));
+    int r = press(act, number_of(act, "count"));
     pointer_lift(button_of(act));
     return r;
 }
@@ -151,6 +166,24 @@ static const struct kind {
     { "hold_key", do_hold_key },
 };
 
+/* The browser paints later in any case. Another program has drawn when it answers. */
+static bool click_may_end_early(const struct act *act)
+{
+    struct point at;
+
+    if (!pointer_last_pressed_browser(&at))
+        return false;
+    if (act->haste == HASTE_SENT)
+        return true;
+    /* A page's word is of one release of a button. */
+    if (button_of(act) != BUTTON_LEFT || number_of(act, "count") > 1)
+        return false;
+
+    /* Even with no haste: a barrier's round trips can overtake a click inside the browser. */
+    int handled = page_run((struct errand){ ERRAND_CLICK, at, .since_ms = act->pressed_ms });
+    return handled > 0 && act->haste == HASTE_HANDLED;
+}
+
 static int run(const struct kind *kind, struct act *act)
 {
     struct grip modifiers = { 0 };
@@ -171,8 +204,9 @@ static int run(const struct kind *kind, struct act *act)
         keyboard_mask_alt();
         keyboard_unpress(&modifiers);
     }
-    /* The browser paints later in any case. Another program has drawn when it answers. */
-    if (r == 0 && act->hurried && kind->perform == do_click && pointer_last_pressed_browser())
+    if (r == 0 && act->calls_menu)
+        menu_await(act->pressed_ms);
+    else if (r == 0 && kind->perform == do_click && click_may_end_early(act))
         return PERFORM_UNAWAITED;
     /* All is sent, so a cancel from here on does not make it a failure. */
     if (r == 0)
@@ -206,12 +240,12 @@ static int explain(int error, const struct act *act, struct failure *failure)
     }
 }
 
-int perform_action(json_t *action, bool hurried, struct failure *failure)
+int perform_action(json_t *action, enum haste haste, struct failure *failure)
 {
     const char *type = get_text(action, "type") ?: "";
     struct fields f = { action, "", failure, 0 };
     struct act act = { action, chord_read(&f, "keys"), chord_read_modifiers(&f, "modifiers"),
-                       .hurried = hurried };
+                       .haste = haste };
 
     if (f.error < 0 || strcmp(type, "cursor_position") == 0)
         return f.error;

@@ -9,6 +9,13 @@ enum {
     PERFORM_UNAWAITED = 1
 };
 
-/* Performs a normal action, and waits until it has had its effect. If `hurried`, a click on the
- * browser gives PERFORM_UNAWAITED instead, and the caller owes it a barrier. */
-int perform_action(json_t *action, bool hurried, struct failure *failure);
+/* How far a click on the browser must have come. */
+enum haste {
+    HASTE_NONE,    /* it has had all its effects, on windows and the focus too */
+    HASTE_HANDLED, /* the page has handled it */
+    HASTE_SENT,    /* X has it */
+};
+
+/* Performs a normal action, and waits until it has had its effect. With `haste` it may give
+ * PERFORM_UNAWAITED instead, and the caller owes the click a barrier. */
+int perform_action(json_t *action, enum haste haste, struct failure *failure);

@@ -161,9 +161,12 @@ int pointer_press(enum button button, int count)
     return 0;
 }
 
-bool pointer_last_pressed_browser(void)
+bool pointer_last_pressed_browser(struct point *at)
 {
-    return recent->len > 0 && press_at(0)->program.is_browser;
+    if (recent->len == 0)
+        return false;
+    *at = press_at(0)->at;
+    return press_at(0)->program.is_browser;
 }
 
 bool pointer_is_dragging(void)

@@ -30,7 +30,9 @@ void pointer_move(struct point to);
 int pointer_press(enum button button, int count);
 void pointer_lift(enum button button);
 bool pointer_is_dragging(void);
-bool pointer_last_pressed_browser(void);
+
+/* If so, says where. */
+bool pointer_last_pressed_browser(struct point *at);
 
 /* One notch. */
 void pointer_turn_wheel(enum button direction);

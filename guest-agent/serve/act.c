@@ -20,6 +20,16 @@ static void serve_control(struct call *call, json_t *action)
         call_reply(call, MESSAGE(json_pack("{so*}", "value", value)));
 }
 
+static enum haste haste_of(const json_t *request)
+{
+    /* A DevTools client asks the page without us. */
+    if (bridge_has_clients())
+        return HASTE_NONE;
+    if (get_bool(request, "hurried"))
+        return HASTE_SENT;
+    return get_bool(request, "last") ? HASTE_HANDLED : HASTE_NONE;
+}
+
 static void serve_act(struct call *call, struct message *request)
 {
     json_t *action = json_object_get(request->body, "action");
@@ -50,9 +60,7 @@ static void serve_act(struct call *call, struct message *request)
         call_fail(call, &failure);
         return;
     }
-    /* A DevTools client asks the page without us. */
-    bool hurried = get_bool(request->body, "hurried") && !bridge_has_clients();
-    input_act(rest, hurried ? settle_in_haste : NULL, call);
+    input_act(rest, haste_of(request->body), settle_in_haste, call);
 }
 
 void act_serve(struct channel *channel)

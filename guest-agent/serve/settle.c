@@ -120,12 +120,13 @@ static void serve_settle(struct call *call, struct message *request)
         call, MESSAGE(json_pack("{sbsb}", "settled", settled, "changed", stillness_has_changed())));
 }
 
-void settle_in_haste(json_t *answer)
+void settle_in_haste(json_t *answer, enum haste haste)
 {
     traffic_end_actions();
+    json_object_set_new(answer, "under_way", json_boolean(input_is_behind()));
     /* What the click will do is unknown, and a caller acts on being told that nothing changed. */
-    if (input_is_behind()) {
-        json_object_update_new(answer, json_pack("{sbsb}", "changed", true, "under_way", true));
+    if (input_is_behind() && haste == HASTE_SENT) {
+        json_object_set_new(answer, "changed", json_true());
         return;
     }
     screen_sync();

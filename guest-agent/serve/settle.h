@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/channel.h"
+#include "guest-agent/input/perform.h"
 
 /* Serves `begin`, `catch_up` and `settle`. */
 void settle_serve(struct channel *channel);
@@ -10,4 +11,4 @@ void settle_serve(struct channel *channel);
 void settle_await_baseline(void);
 
 /* Ends a batch that does not wait, in place of `settle`: adds `changed` to its last answer. */
-void settle_in_haste(json_t *answer);
+void settle_in_haste(json_t *answer, enum haste haste);

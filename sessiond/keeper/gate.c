@@ -225,7 +225,6 @@ static void on_caught_up(struct message *answer, const struct failure *failure, 
 {
     g_autofree struct follower *follower = user;
 
-    session.click_under_way = false;
     if (follower->timer) {
         g_source_remove(follower->timer);
         let_follow(follower);
@@ -252,7 +251,7 @@ void gate_enter(struct client *client, const char *name)
     }
     if (!admit(client))
         return;
-    if (session.click_under_way && session.state == SESSION_RUNNING &&
+    if (session.clicks_under_way > 0 && session.state == SESSION_RUNNING &&
         follows_clicks(client->operation))
         follow_click(client);
     else

@@ -33,7 +33,7 @@ struct session {
     struct helper *egress;
     struct helper *viewer;
     struct guest *guest;
-    bool click_under_way; /* one has had its answer, and the page may still have to take it */
+    int clicks_under_way; /* they have had their answers, and not yet all their effects */
 
     json_t *placeholders;
     char *page_error;

@@ -118,6 +118,21 @@ def test_keys_follow_a_menu_or_bar_that_the_batch_opens(stage, busy):
     assert stage.js("[field.value, list.value]") == ["new", "c"]
 
 
+def test_keys_follow_a_context_menu_that_first_checks_the_spelling(stage):
+    stage.show(FIELD.replace("spellcheck=false", ""))
+    stage.act(typing("start"))
+    for word in "one two three four five six seven eight nine ten".split():
+        stage.act(stage.at("click", 200, 80, button="right"), key("a"), typing(word))
+        assert stage.js("field.value") == word
+
+
+def test_keys_follow_a_menu_of_the_pages_own(stage):
+    stage.show("<div style='width: 99px; height: 99px' oncontextmenu='field.focus(); return false'>"
+               "</div><input id=field style='top: 200px'>")
+    stage.act(stage.at("click", 50, 50, button="right"), typing("own"))
+    assert stage.js("field.value") == "own"
+
+
 def test_keys_follow_a_click_into_a_busy_frame_of_another_process(stage):
     frame = """<body style="margin: 0"><input oninput="top.postMessage(this.value, `*`)"><script>
         setInterval(() => { for (const end = Date.now() + 100; Date.now() < end;); }, 20);

@@ -1,7 +1,5 @@
 """The page tree, clicks by reference, the console, navigation and DevTools clients."""
 
-from contextlib import closing
-
 import pytest
 
 from harness import until
@@ -241,71 +239,3 @@ def test_a_crashed_page_says_so_and_reloads(browser):
     assert browser.session.request("GET", "/page").error == (409, "page_crashed")
     browser.session.act(navigate("reload"))
     assert browser.find("alive")["role"] == "text"
-
-
-def test_a_click_that_is_not_waited_for_still_comes_before_what_follows(browser):
-    browser.show("""<button style='width: 300px; height: 300px' onclick='
-      for (const end = Date.now() + 400; Date.now() < end;);
-      console.error("handled"); field.focus()'></button><input id=field aria-label=Field>""")
-    browser.session.request("GET", "/console?clear=true").ok()
-    browser.session.act(click(100, 200), confirm=False)
-    errors = browser.session.request("GET", "/console").ok().json["errors"]
-    assert [error["text"] for error in errors] == ["handled"]
-
-    browser.session.act(click(100, 200), confirm=False)
-    browser.session.act(text("after"))
-    assert browser.find("Field")["value"] == "after"
-
-
-SLOW_BUTTON = """<button style='width: 300px; height: 300px' onclick='
-  for (const end = Date.now() + 600; Date.now() < end;);
-  const request = new XMLHttpRequest();
-  request.open("POST", "/report", false);
-  request.send("1")'></button>"""
-
-
-@pytest.mark.parametrize("method, path, body", [
-    ("GET", "/screenshot", None), ("GET", "/downloads", None), ("POST", "/reset", {}),
-    ("POST", "/exec", {"argv": ["true"]}), ("PATCH", "", {"network": {"allow": []}}),
-    ("DELETE", "", None)])
-def test_no_request_overtakes_a_click_that_is_not_waited_for(daemon, site, method, path, body):
-    site.pages["/"] = SLOW_BUTTON
-    with daemon.open(url=site.url) as session:
-        session.act(click(100, 200), confirm=False)
-        session.request(method, path, body, role="owner").ok()
-        assert site.reports() == [1]
-
-
-def test_the_status_has_the_address_that_the_last_click_led_to(browser):
-    url = browser.show("<body style='height: 100vh' onclick='history.pushState(0, ``, `#on`)'>")
-    browser.session.act(click(100, 200), confirm=False)
-    assert browser.session.status()["page"]["url"] == url + "#on"
-
-
-def test_a_person_is_asked_only_once_the_page_has_the_last_click(daemon, site):
-    site.pages["/"] = SLOW_BUTTON
-    with daemon.open(url=site.url) as session:
-        session.act(click(100, 200), confirm=False)
-        asking = {"actions": [{"type": "ask_human", "message": "Is this right?"}]}
-        with closing(session.send("POST", "/actions", asking)):
-            until(lambda: session.events("approval"))
-            assert site.reports() == [1]
-
-
-def test_a_click_that_is_not_waited_for_does_not_claim_to_have_changed_nothing(browser):
-    browser.show("<body style='height: 100vh' onclick='style.background = `#${n++}00`'>"
-                 "<script>let n = 1</script>")
-    for _ in range(5):
-        assert browser.session.act(click(100, 200), confirm=False)["changed"]
-        browser.session.act(settle=True)
-
-
-def test_a_click_is_answered_once_the_page_has_it_unless_asked_otherwise(daemon, site):
-    site.pages["/"] = SLOW_BUTTON
-    with daemon.open(url=site.url) as session:
-        session.act(click(100, 200))
-        assert site.reports() == [1]
-        for more in {"settle": True}, {"screenshot": True}:
-            batch = {"actions": [click(100, 200)], "confirm": False, **more}
-            refused = session.request("POST", "/actions", batch)
-            assert refused.error == (400, "invalid_field") and "confirm" in refused.message

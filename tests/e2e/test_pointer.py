@@ -85,6 +85,19 @@ def test_modifiers_last_for_their_action_only(stage):
     stage.assert_nothing_is_held()
 
 
+@pytest.mark.parametrize("reveal", [
+    "show()", "setTimeout(show)", "requestAnimationFrame(show)",
+    "with (new MessageChannel) port1.onmessage = show, port2.postMessage(0)"])
+def test_a_click_reaches_what_its_own_move_reveals(stage, reveal):
+    stage.show("""<div id=row style='width: 300px; height: 30px'><button id=item
+        style='width: 100%; height: 30px; visibility: hidden' onclick='this.value++'></div>""",
+               f"""const show = () => item.style.visibility = "visible";
+        row.onmouseenter = () => Function("show", "{reveal}")(show);
+        row.onmouseleave = () => item.style.visibility = "hidden";""")
+    stage.act(*[stage.at("move", 500, 500), stage.at("click", 20, 10)] * 20)
+    assert stage.js("item.value") == "20"
+
+
 def test_a_click_reaches_the_menu_that_a_hover_opens(stage):
     stage.show("""<style>#item { display: none } #menu:hover #item { display: block }</style>
         <div id=menu><div style='width: 99px; height: 30px'></div>

@@ -151,10 +151,12 @@ static void on_step_done(json_t *result, const json_t *changed, void *user)
 
 static unsigned next_flags(const struct batch *batch)
 {
-    bool is_last = json_array_size(batch->results) + 1 == json_array_size(batch->plan.actions);
+    const struct plan *plan = &batch->plan;
+    bool is_last = json_array_size(batch->results) + 1 == json_array_size(plan->actions) &&
+                   plan->max_ms == 0 && !plan->screenshot;
 
     return (batch->client->role == ROLE_OWNER ? STEP_NEEDS_NO_APPROVAL : 0) |
-           (is_last && !batch->plan.confirm ? STEP_HURRIED : 0);
+           (is_last ? STEP_LAST : 0) | (is_last && !plan->confirm ? STEP_HURRIED : 0);
 }
 
 static void advance(struct batch *batch)

@@ -78,15 +78,22 @@ static void succeed(struct step *step, const json_t *pointer)
     finish(step, json_pack("{s:b}", "ok", true), pointer);
 }
 
+static void on_click_over(struct message *answer, const struct failure *failure, void *user)
+{
+    session.clicks_under_way--;
+}
+
 static void on_acted(struct message *answer, const struct failure *failure, void *user)
 {
     struct step *step = user;
     struct failure both;
 
     step->guest_call = 0;
-    if (!failure)
-        session.click_under_way = get_bool(answer->body, "under_way");
-    if (step->flags & STEP_HURRIED)
+    if (get_bool(answer->body, "under_way")) {
+        session.clicks_under_way++;
+        guest_call("catch_up", MESSAGE(NULL), on_click_over, NULL);
+    }
+    if (step->flags & STEP_LAST)
         step->changed = json_incref(json_object_get(answer->body, "changed"));
     if (failure && step->interrupted) {
         failure_set(&both, 409, step->reason.code, "%s; %s", failure->message,
@@ -169,7 +176,8 @@ static void perform(struct step *step)
     else
         step->guest_call =
             guest_call("act",
-                       MESSAGE(json_pack("{s:O, s:b}", "action", step->action, "hurried",
+                       MESSAGE(json_pack("{s:O, s:b, s:b}", "action", step->action, "last",
+                                         (step->flags & STEP_LAST) != 0, "hurried",
                                          (step->flags & STEP_HURRIED) != 0)),
                        on_acted, step);
 }
@@ -227,7 +235,7 @@ struct step *step_start(json_t *action, const char *by, unsigned flags, step_don
 
     *step = (struct step){ json_incref(action), g_strdup(by), flags, done, user };
     /* The guest puts its own work behind a click. A timer and a person's picture start here. */
-    if (session.click_under_way &&
+    if (session.clicks_under_way > 0 &&
         (is(step, "wait") || is(step, "ask_human") || approval_timeout(step) > 0))
         step->guest_call = guest_call("catch_up", MESSAGE(NULL), on_caught_up, step);
     else

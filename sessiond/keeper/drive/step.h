@@ -8,12 +8,13 @@
 struct step;
 
 /* Runs once, never from inside step_start. `result` is the API's, and is given away. `changed`
- * is NULL, or the guest's word on the screen after a hurried step. */
+ * is NULL, or the guest's word on the screen after a last step. */
 typedef void step_done(json_t *result, const json_t *changed, void *user);
 
 enum step_flags {
     STEP_NEEDS_NO_APPROVAL = 1 << 0,
-    STEP_HURRIED = 1 << 1, /* the last of a batch with `confirm` false */
+    STEP_LAST = 1 << 1,    /* its batch has nothing more to do, not even to settle */
+    STEP_HURRIED = 1 << 2, /* and has `confirm` false */
 };
 
 /* `action` is normalised. Logs it. The step is freed when it is done. */

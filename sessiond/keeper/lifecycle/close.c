@@ -154,7 +154,7 @@ void close_session(const char *reason, const char *by)
     }
     /* Lets the last action reach the screen, and so the recording. Whoever closes just after a
      * click counts on the page having had it. */
-    unsigned click_ms = by && session.click_under_way ? CLICK_PATIENCE_MS : 0;
+    unsigned click_ms = by && session.clicks_under_way > 0 ? CLICK_PATIENCE_MS : 0;
     closing.patience = g_timeout_add(click_ms + LAST_PAINT_MS * 2, on_screen_too_slow, NULL);
     guest_call("settle",
                MESSAGE(json_pack("{s:i, s:i}", "quiet_ms", LAST_PAINT_MS / 2, "max_ms",
