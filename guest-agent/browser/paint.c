@@ -16,40 +16,69 @@ enum {
     STATUS_PIXELS = 48,
 };
 
-/* Yields the page's height on the screen once its first paint is over, if that came after its
- * load; or 0. A blank page has no first paint. */
+/* Runs before the document's own scripts. `firstFrame` yields the page's height on the screen; or 0
+ * if it had not loaded by then, and so is drawn in stages, or is blank. */
+static const char watch_first_frame[] =
+    "if (window == top) globalThis.firstFrame = new Promise(done => requestAnimationFrame(() => {"
+    "  const loaded = performance.getEntriesByType('navigation')[0]?.loadEventEnd;"
+    "  done(loaded && document.body?.firstChild ? innerHeight * devicePixelRatio : 0);"
+    "}))";
+
+static const char after_first_frame[] = "new Promise(done => {"
+                                        "  globalThis.firstFrame?.then(done) ?? done(0);"
+                                        "  AbortSignal.timeout(500).onabort = () => done(0);"
+                                        "})";
+
 static const char after_first_paint[] =
     "new Promise(done => {"
-    "  const loaded = performance.getEntriesByType('navigation')[0]?.loadEventEnd;"
-    "  if (!loaded || !document.body?.firstChild) return done(0);"
-    "  new PerformanceObserver(seen =>"
-    "    done(seen.getEntries()[0].paintTime >= loaded ? innerHeight * devicePixelRatio : 0)"
-    "  ).observe({type: 'paint', buffered: true});"
-    "  requestAnimationFrame(() => AbortSignal.timeout(150).onabort = () => done(0));"
-    "  AbortSignal.timeout(500).onabort = () => done(0);"
+    "  new PerformanceObserver(() => done()).observe({type: 'paint', buffered: true});"
+    "  AbortSignal.timeout(150).onabort = () => done();"
     "})";
 
-/* The browser also reports a paint that it could not show. The tab is then still of one colour. */
-static bool first_paint_shows_all(Target *page, int64_t deadline)
+Command *paint_expect(Target *page)
 {
-    json_auto_t *answer = target_evaluate(page, page->frame, after_first_paint, deadline);
-    struct rect screen = screen_bounds();
-    int height = (int)CLAMP(json_number_value(answer), 0, screen.height);
-
-    if (height <= EDGE_PIXELS + STATUS_PIXELS)
-        return false;
-    screen_sync();
-    return !screen_is_plain((struct rect){ EDGE_PIXELS, screen.height - height + EDGE_PIXELS,
-                                           screen.width - 2 * EDGE_PIXELS,
-                                           height - EDGE_PIXELS - STATUS_PIXELS });
+    return devtools_begin(
+        page->session, "Page.addScriptToEvaluateOnNewDocument",
+        json_pack("{ssss}", "source", watch_first_frame, "worldName", TARGET_WORLD));
 }
 
-void paint_await(Target *page)
+/* The tab is of one colour until that frame is on the screen. The browser's own word of it comes up
+ * to a frame later, and also for a paint that it could not show. */
+static bool first_frame_shows_all(Target *page, int64_t deadline)
+{
+    json_auto_t *answer = target_evaluate(page, page->frame, after_first_frame, deadline);
+    struct rect screen = screen_bounds();
+    int height = (int)CLAMP(json_number_value(answer), 0, screen.height);
+    struct rect content = { EDGE_PIXELS, screen.height - height + EDGE_PIXELS,
+                            screen.width - 2 * EDGE_PIXELS, height - EDGE_PIXELS - STATUS_PIXELS };
+
+    if (rect_is_empty(content) || !page->world)
+        return false;
+
+    g_autoptr(Command) painted =
+        devtools_begin(page->session, "Runtime.evaluate",
+                       json_pack("{ss ss sb}", "expression", after_first_paint, "uniqueContextId",
+                                 page->world, "awaitPromise", true));
+    screen_sync();
+
+    bool was_plain = screen_is_plain(content); /* or something else may be showing */
+    TASK_UNTIL(painted->done || !target_is_running(page) ||
+                   (was_plain && !screen_is_plain(content)),
+               deadline);
+    screen_sync();
+    return target_is_running(page) && !screen_is_plain(content);
+}
+
+void paint_await(Target *page, const Command *expectation)
 {
     int64_t deadline = clock_ms() + PAINT_MS;
 
-    if (first_paint_shows_all(page, deadline))
-        return;
+    if (expectation && expectation->result) {
+        devtools_send(page->session, "Page.removeScriptToEvaluateOnNewDocument",
+                      json_incref(expectation->result));
+        if (first_frame_shows_all(page, deadline))
+            return;
+    }
 
     /* The picture comes from the compositor, so by then that has drawn this page. */
     json_auto_t *picture = target_ask(

@@ -126,16 +126,23 @@ static Target *open_blank(void)
     return target_hold(tabs_find_frame(id));
 }
 
-static void load(Target *page, json_t *entry, char **page_error)
+static bool is_on_web(const json_t *entry)
 {
     const char *url = get_text(entry, "url") ?: "";
+
+    return g_ascii_strncasecmp(url, "http://", 7) == 0 ||
+           g_ascii_strncasecmp(url, "https://", 8) == 0;
+}
+
+static void load(Target *page, json_t *entry, char **page_error)
+{
     struct failure failure;
 
-    if (g_ascii_strncasecmp(url, "http://", 7) != 0 && g_ascii_strncasecmp(url, "https://", 8) != 0)
+    if (!is_on_web(entry))
         return;
 
     json_auto_t *seeding = storage_seed_session(page, DIG(entry, "session"), clock_ms() + STEP_MS);
-    if (navigate_tab(page->tab, url, &failure) < 0 && page_error)
+    if (navigate_tab(page->tab, get_text(entry, "url"), &failure) < 0 && page_error)
         *page_error = g_strdup(failure.message);
     storage_stop_seeding(page, seeding);
     devtools_send(page->session, "Page.resetNavigationHistory", NULL);
@@ -165,11 +172,13 @@ static size_t find_active(json_t *entries)
 
 static void show(Target *front, json_t *entry, char **page_error)
 {
+    g_autoptr(Command) expectation = is_on_web(entry) ? paint_expect(front) : NULL;
+
     load(front, entry, page_error);
     /* From the address bar. A field with autofocus gets the keyboard as the page is painted. */
     if (get_text(entry, "url"))
         devtools_send(front->session, "Page.bringToFront", NULL);
-    paint_await(front);
+    paint_await(front, expectation);
 }
 
 int state_visit(const char *url, char **page_error, struct failure *failure)

@@ -2,7 +2,10 @@
 
 import os
 import signal
+import time
 from pathlib import Path
+
+import pytest
 
 from harness import until
 from harness.browsing import REPORT, Browser, DevTools, key, navigate, text
@@ -43,6 +46,15 @@ def test_the_first_picture_is_the_page_and_the_first_key_lands(daemon, site):
             assert picture.getpixel((899, 599)) == GREEN
             assert Browser(session, site).reported(round + 1)[round] == "k"
             assert "page_error" not in session.opened or not session.opened["page_error"]
+
+
+@pytest.mark.parametrize("delay", [0, 0.3])
+def test_the_first_picture_has_what_the_page_does_as_it_loads(daemon, site, delay):
+    site.pages["/late"] = lambda handler: (time.sleep(delay), handler.reply(""))
+    site.pages["/"] = f"""<body onload='document.bgColor = "green"'><h1>Heading</h1>
+        {"<img src=/late>" * bool(delay)}"""
+    with daemon.open(url=site.url) as session:
+        assert session.screenshot().convert("RGB").getpixel((640, 600)) == GREEN
 
 
 def test_a_page_that_fails_still_opens_and_says_why(daemon, site):
