@@ -12,7 +12,8 @@ enum {
     PATIENCE_MS = 6000, /* a little longer than input's own */
     FRAME_MS = 1500,
     HUNG_FRAME_MS = 20,
-    /* A list that drops down takes the click's end for itself, and the page says nothing. */
+    /* After that, round trips take over. A list that drops down keeps a click's end from the page.
+     */
     CLICK_MS = 10,
 };
 
@@ -98,12 +99,12 @@ static bool await_click(Target *page, const struct errand *errand)
     if (witness_has_pointer_at(page, errand->at.x, errand->at.y))
         TASK_UNTIL(witness_saw_click(page, errand->since_ms) || !can_answer(page),
                    clock_ms() + CLICK_MS);
-    return witness_saw_click(page, errand->since_ms);
-}
+    if (!witness_saw_click(page, errand->since_ms))
+        return false;
 
-static bool await_own_menu(Target *page, const struct errand *errand)
-{
-    return TASK_UNTIL(witness_saw_own_menu(page, errand->since_ms), clock_ms() + CLICK_MS);
+    json_auto_t *answer = ask(page, errand, "Runtime.evaluate",
+                              json_pack("{ss}", "expression", "0"), clock_ms() + CLICK_MS);
+    return answer;
 }
 
 static bool turn_wheel(Target *page, const struct errand *errand, int64_t deadline)
@@ -133,7 +134,7 @@ static bool perform(const struct errand *errand)
     if (errand->kind == ERRAND_CLICK)
         return await_click(page, errand);
     if (errand->kind == ERRAND_OWN_MENU)
-        return await_own_menu(page, errand);
+        return witness_saw_own_menu(page, errand->since_ms, clock_ms() + FRAME_MS);
     if (errand->kind == ERRAND_WHEEL)
         return turn_wheel(page, errand, deadline);
     catch_up(page, errand, deadline);

@@ -4,20 +4,20 @@
 
 #define BINDING "report"
 
-/* A report has the pointer's last place, and when the page last got each kind of event. It waits
- * for a task of its own, since the page's listeners come after ours; a move's also waits for the
- * tasks that they post. */
+/* A report has the pointer's last place, and when the page last got each kind of event. A move's
+ * waits for the page's listeners and the tasks that they post. A click's cannot, since the browser
+ * puts off all tasks after one until it has drawn. A move on a frame comes here only if the
+ * browser has yet to learn of that frame. */
 static const char listen_script[] =
-    "const witnessed = {};"
-    "for (const type of ['pointermove', 'pointerup', 'contextmenu'])"
-    "  addEventListener(type, event => {"
-    "    const seen = {x: Math.round(event.screenX), y: Math.round(event.screenY)};"
-    "    const ms = Date.now();"
-    "    if (event.isTrusted) scheduler.postTask(() => {"
-    "      if (type != 'contextmenu' || event.defaultPrevented) seen[type] = ms;"
-    "      " BINDING "(JSON.stringify(Object.assign(witnessed, seen)));"
-    "    }, {priority: type == 'pointermove' ? 'background' : 'user-blocking'});"
-    "  }, {capture: true, passive: true})";
+    "const seen = {};"
+    "const listen = (type, act) => addEventListener("
+    "  type, event => event.isTrusted && act(event, Date.now()), {capture: true, passive: true});"
+    "const note = ({type, screenX, screenY}, ms) => " BINDING "(JSON.stringify("
+    "  Object.assign(seen, {x: Math.round(screenX), y: Math.round(screenY), [type]: ms})));"
+    "listen('pointerup', note);"
+    "listen('pointermove', (event, ms) => event.target.matches?.('iframe, embed, object') ||"
+    "  scheduler.postTask(() => note(event, ms), {priority: 'background'}));"
+    "listen('contextmenu', (event, ms) => globalThis.menu = {event, ms});";
 
 void witness_on_event(Target *target, const char *method, json_t *params)
 {
@@ -54,7 +54,10 @@ bool witness_saw_click(const Target *page, int64_t since_ms)
     return get_int(page->witnessed, "pointerup") > since_ms;
 }
 
-bool witness_saw_own_menu(const Target *page, int64_t since_ms)
+bool witness_saw_own_menu(Target *page, int64_t since_ms, int64_t deadline)
 {
-    return get_int(page->witnessed, "contextmenu") >= since_ms;
+    json_auto_t *ms = target_evaluate(
+        page, page->frame, "globalThis.menu?.event.defaultPrevented && menu.ms", deadline);
+
+    return json_number_value(ms) >= (double)since_ms;
 }

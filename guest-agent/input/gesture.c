@@ -55,7 +55,7 @@ static int glide(struct point to, bool ends)
     return r;
 }
 
-int gesture_go(struct point to)
+int gesture_go(struct point to, bool to_click)
 {
     if (pointer_is_dragging())
         return glide(to, true);
@@ -66,6 +66,9 @@ int gesture_go(struct point to)
     has_dragged = false;
     if (from.x == to.x && from.y == to.y)
         return 0;
+    /* The page finds a click's target. The wheel's is found in the last frame that was drawn. */
+    if (!to_click)
+        return step_to(to);
     pointer_move(to);
     return barrier_wait_for_hover(to, now_ms);
 }
@@ -90,7 +93,7 @@ int gesture_drag(const struct point *path, size_t count, enum button button,
     *progress = (struct progress){ "points", 0, (long)count };
     pointer_lift(button);
 
-    int r = gesture_go(path[0]);
+    int r = gesture_go(path[0], false);
     if (r == 0)
         r = pointer_press(button, 1);
     if (r == 0)

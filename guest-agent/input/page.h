@@ -14,9 +14,10 @@ enum errand_kind {
     ERRAND_FRAME, /* and has begun a frame */
     ERRAND_HOVER, /* the same, or has said that it has handled a move to `at` */
 
-    /* True if the page says, within moments, that it has handled a click at `at`. */
+    /* True if the page shows within moments that it has handled a click at `at`. */
     ERRAND_CLICK,
-    ERRAND_OWN_MENU, /* or that it has kept the browser's context menu from opening */
+    /* True if the page has kept the browser's context menu from opening. */
+    ERRAND_OWN_MENU,
     /* True if `at` lies on the page, whose wheel is then turned by exactly `by` pixels. */
     ERRAND_WHEEL,
 };
