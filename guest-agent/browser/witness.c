@@ -15,7 +15,8 @@ static const char listen_script[] =
     "const note = ({type, screenX, screenY}, ms) => " BINDING "(JSON.stringify("
     "  Object.assign(seen, {x: Math.round(screenX), y: Math.round(screenY), [type]: ms})));"
     "listen('pointerup', note);"
-    "listen('pointermove', (event, ms) => event.target.matches?.('iframe, embed, object') ||"
+    "const holders = [HTMLIFrameElement, HTMLEmbedElement, HTMLObjectElement];"
+    "listen('pointermove', (event, ms) => holders.some(kind => event.target instanceof kind) ||"
     "  scheduler.postTask(() => note(event, ms), {priority: 'background'}));"
     "listen('contextmenu', (event, ms) => globalThis.menu = {event, ms});";
 
