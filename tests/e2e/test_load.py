@@ -19,7 +19,7 @@ import websocket
 from harness import host, until
 from harness.daemon import Daemon, Reply, Session
 from harness.faults import LONG, PATIENCE_S, await_nothing_left, report
-from harness.guest import PLAIN, shell
+from harness.guest import PLAIN, daemon_with_memory, shell
 from harness.vnc import Vnc
 
 SESSIONS = int(os.environ.get("MAYFLY_SESSIONS", 50 if LONG else 5))
@@ -150,25 +150,10 @@ def test_a_host_that_is_short_of_memory_answers_503(tmp_path):
 
 
 def test_a_cgroup_that_is_short_of_memory_answers_503():
-    with Daemon() as daemon, daemon.open(**PLAIN) as session:
-        [limit] = [
-            path
-            for group in host.cgroups_of(session.id)
-            for path in (Path(group, "memory.max"), Path(group, "memory.limit_in_bytes"))
-            if path.exists() and not group.endswith("/exec")
-        ]
-    group = limit.parent.with_name(f"cramped-{session.id}")
-    group.mkdir()
-    try:
-        (group / limit.name).write_text(str(400 << 20))
-        script = 'echo $$ > "$0/cgroup.procs" && exec "$@"'
-        with Daemon(wrapper=["sh", "-c", script, group]) as daemon:
-            refused = daemon.request("POST", "/v1/sessions", PLAIN)
-            assert refused.error == (503, "no_room") and "memory" in refused.message
-            assert host.below(daemon.process.pid) == []
-    finally:
-        for folder, _, _ in os.walk(group, topdown=False):
-            os.rmdir(folder)
+    with daemon_with_memory(400) as daemon:
+        refused = daemon.request("POST", "/v1/sessions", PLAIN)
+        assert refused.error == (503, "no_room") and "memory" in refused.message
+        assert host.below(daemon.process.pid) == []
 
 
 @pytest.fixture(scope="module")

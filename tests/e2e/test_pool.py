@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import subprocess
+import time
 from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import parse_qs
@@ -15,7 +16,7 @@ import pytest
 from harness import MAYFLY, host, until
 from harness.daemon import Daemon, Session
 from harness.egress import Authority
-from harness.guest import PLAIN, daemon_of
+from harness.guest import PLAIN, daemon_of, daemon_with_memory
 from harness.site import Site
 from harness.video import Video
 
@@ -138,6 +139,48 @@ def test_a_limit_is_never_dropped_to_fit_the_pool(pooled):
     with pooled.open(disk_mb=64) as session:
         assert (session.opened["warm"], session.opened["enforced"]["disk_mb"]) == (False, 64)
         assert ready(pooled).id == desktop.id
+
+
+def test_the_pool_gives_up_its_memory_and_refills_once_there_is_some():
+    with daemon_with_memory(2000, "--pool", "1") as daemon:
+        desktop = ready(daemon)
+        daemon.set_memory(620)  # enough for one desktop to start, if no other runs
+        daemon.open(**PLAIN).close()
+        assert f"desktop {desktop.id} makes room" in daemon.log.read_text()
+        time.sleep(3)  # past the pause that follows making room
+        assert host.below(daemon.process.pid) == []
+        daemon.set_memory(2000)
+        assert ready(daemon).id != desktop.id
+
+
+def test_a_desktop_that_has_waited_for_an_hour_is_replaced(tmp_path):
+    [library] = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
+    offset = tmp_path / "offset"
+    offset.write_text("+0\n")
+    faking = {"LD_PRELOAD": str(library), "FAKETIME_TIMESTAMP_FILE": str(offset),
+              "FAKETIME_NO_CACHE": "1", "FAKETIME_DONT_FAKE_MONOTONIC": "0",
+              "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}
+    with Daemon("--pool", "1", env=os.environ | faking) as daemon:
+        desktop = ready(daemon)
+        tree = host.tree_of(desktop)
+        for minutes in 58, 61:
+            assert host.still_running(tree)
+            (tmp_path / "next").write_text(f"+{minutes}m\n")
+            (tmp_path / "next").replace(offset)
+            daemon.open(**PLAIN).close()  # the pool then looks at its clock
+        until(lambda: {each.id for each in waiting(daemon)} - {desktop.id})
+        assert host.still_running(tree) == [] and host.files_of(desktop) == []
+
+
+def test_a_desktop_that_is_given_up_as_it_starts_has_not_failed():
+    with Daemon("--pool", "1") as daemon:
+        until(lambda: any(each.name == "Xvfb" for each in host.below(daemon.process.pid)))
+        tree = host.below(daemon.process.pid)
+        daemon.process.terminate()
+        daemon.process.wait()
+        until(lambda: not host.still_running(tree))
+        assert "failed" not in daemon.log.read_text()
+        daemon.command[daemon.command.index("--pool") + 1] = "0"
 
 
 def test_the_pool_dies_with_the_daemon_but_a_claimed_session_does_not():

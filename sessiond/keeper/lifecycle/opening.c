@@ -4,6 +4,7 @@
 
 #include "common/io.h"
 #include "sessiond/keeper/lifecycle/close.h"
+#include "sessiond/keeper/lifecycle/warm.h"
 #include "sessiond/keeper/session.h"
 
 enum {
@@ -26,7 +27,9 @@ static gboolean on_too_slow(void *user)
 
 static void on_abandoned(void *user)
 {
-    close_after_failure(&(struct failure){ 400, "client_gone", "whoever opened it went away" });
+    /* The pool may give up a desktop before it is ready, and nothing has failed. */
+    if (!warm_is_unclaimed())
+        close_after_failure(&(struct failure){ 400, "client_gone", "whoever opened it went away" });
 }
 
 void opening_begin(struct call *call)

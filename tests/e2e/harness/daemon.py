@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 from PIL import Image
 
-from . import MAYFLY, until
+from . import MAYFLY, host, until
 
 
 class Reply:
@@ -69,8 +69,10 @@ class Daemon:
             self.start()  # only a daemon can close the sessions that outlived the last one
         for session in self.request("GET", "/v1/sessions").ok().json["sessions"]:
             self.request("DELETE", f"/v1/sessions/{session['id']}")
+        pool = host.below(self.process.pid) if "--pool" in self.command else []
         self.process.terminate()
         self.process.wait(30)
+        until(lambda: not host.still_running(pool))  # it ends after its daemon
         print(self.log.read_text())
         shutil.rmtree(self.folder)
 

@@ -3,7 +3,9 @@
 import contextlib
 import json
 import os
+from pathlib import Path
 
+from . import host
 from .daemon import Daemon
 from .rootless import UID, RootlessDaemon
 
@@ -17,6 +19,33 @@ def daemon_of(user, *flags):
     with (Daemon if user == "root" else RootlessDaemon)(*flags) as daemon:
         daemon.uid = 0 if user == "root" else UID
         yield daemon
+
+
+@contextlib.contextmanager
+def daemon_with_memory(megabytes, *flags):
+    """A daemon in a cgroup of its own, whose limit its `set_memory` changes."""
+    with Daemon() as daemon, daemon.open(**PLAIN) as session:
+        [limit] = [
+            path
+            for group in host.cgroups_of(session.id)
+            for path in (Path(group, "memory.max"), Path(group, "memory.limit_in_bytes"))
+            if path.exists() and not group.endswith("/exec")
+        ]
+    group = limit.parent.with_name(f"cramped-{session.id}")
+
+    def set_memory(megabytes):
+        (group / limit.name).write_text(str(megabytes << 20))
+
+    group.mkdir()
+    try:
+        set_memory(megabytes)
+        script = 'echo $$ > "$0/cgroup.procs" && exec "$@"'
+        with Daemon(*flags, wrapper=["sh", "-c", script, group]) as daemon:
+            daemon.set_memory = set_memory
+            yield daemon
+    finally:
+        for folder, _, _ in os.walk(group, topdown=False):
+            os.rmdir(folder)
 
 
 def give(folder, uid):
