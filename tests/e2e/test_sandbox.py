@@ -144,7 +144,8 @@ def test_no_part_of_a_guest_runs_as_root_or_as_another_session(daemon, browsing)
 def test_pause_stops_commands_and_resume_lets_them_go_on(daemon):
     with daemon.open(grants=["exec"], **PLAIN) as session:
         assert session.opened["enforced"]["pause"] == ("signals" if daemon.uid else "freezer")
-        shell(session, "cp /bin/sh ticker; ./ticker -c 'while sleep .01; do echo; done' &")
+        # Not dash, which never shows as stopped if its child is caught between vfork and exec.
+        shell(session, "cp /bin/bash ticker; ./ticker -c 'while sleep .01; do echo; done' &")
         ticker = until(lambda: [pid for pid, name in family(keeper_of(session)).items()
                                 if name == "ticker"])[0]
 
