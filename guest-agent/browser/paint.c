@@ -17,11 +17,12 @@ enum {
 };
 
 /* Runs before the document's own scripts. `firstFrame` yields the page's height on the screen; or 0
- * if it had not loaded by then, and so is drawn in stages, or is blank. */
+ * if it is blank, or may be drawn in stages: it had not loaded by then, or had set a timer. */
 static const char watch_first_frame[] =
     "if (window == top) globalThis.firstFrame = new Promise(done => requestAnimationFrame(() => {"
     "  const loaded = performance.getEntriesByType('navigation')[0]?.loadEventEnd;"
-    "  done(loaded && document.body?.firstChild ? innerHeight * devicePixelRatio : 0);"
+    "  const whole = loaded && document.body?.firstChild && setTimeout(() => {}) == 1;"
+    "  done(whole ? innerHeight * devicePixelRatio : 0);"
     "}))";
 
 static const char after_first_frame[] = "new Promise(done => {"

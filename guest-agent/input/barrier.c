@@ -29,18 +29,18 @@ static void wait_for_window(const struct program *program)
         program_hangs = program_ping(program, PATIENCE_MS) < 0;
 }
 
-static void wait_for_program(const struct program *program, struct errand errand)
+static void wait_for_program(const struct program *program, unsigned flags)
 {
     wait_for_window(program);
     if (!program->is_browser || program_hangs || page_hangs)
         return;
     /* A page hands back what it does not use: the browser acts on ctrl+l, or opens a menu, only
      * after that. */
-    page_hangs = page_run(errand) < 0;
+    page_hangs = page_catch_up(flags & BARRIER_FRAME) < 0;
     wait_for_window(program);
 }
 
-static int wait_for_all(unsigned flags, struct errand errand)
+int barrier_wait(unsigned flags)
 {
     /* The window manager holds a press back until it has focused the window. */
     if (flags & BARRIER_POINTER)
@@ -51,29 +51,18 @@ static int wait_for_all(unsigned flags, struct errand errand)
         struct program pointed = program_under_pointer();
 
         if (pointed.window != focused.window)
-            wait_for_program(&pointed, errand);
+            wait_for_program(&pointed, flags);
     }
     for (int changes = 0; changes <= MAX_FOCUS_CHANGES; changes++) {
         Window before = focused.window;
 
-        wait_for_program(&focused, errand);
+        wait_for_program(&focused, flags);
         barrier_wait_for_window_manager();
         focused = program_with_focus();
         if (focused.window == before)
             break;
     }
     return seat_is_cancelled() ? -ECANCELED : 0;
-}
-
-int barrier_wait(unsigned flags)
-{
-    return wait_for_all(flags,
-                        (struct errand){ flags & BARRIER_FRAME ? ERRAND_FRAME : ERRAND_INPUT });
-}
-
-int barrier_wait_for_hover(struct point at, int64_t since_ms)
-{
-    return wait_for_all(BARRIER_POINTER, (struct errand){ ERRAND_HOVER, at, .since_ms = since_ms });
 }
 
 int barrier_require_focus(void)

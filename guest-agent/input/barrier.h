@@ -1,8 +1,6 @@
 /* Waits until the input sent so far has had its effect, so that what follows lands after it. */
 #pragma once
 
-#include "guest-agent/input/pointer.h"
-
 enum barrier_flags {
     BARRIER_POINTER = 1 << 0, /* the program under the pointer too, not only the focused one */
     BARRIER_FRAME = 1 << 1,   /* a page gets its moves once a frame, so wait for one */
@@ -14,10 +12,6 @@ void barrier_reset(void);
 /* Waits for the window manager, the program and its page, and again if the focus moves meanwhile.
  * One that hangs still gets its events later and in order, so this gives 0 or -ECANCELED. */
 int barrier_wait(unsigned flags);
-
-/* With both flags, for a move to `at` with no button down that began at `since_ms` on the wall
- * clock. The frame that brings a page the move is enough, if the page says so. */
-int barrier_wait_for_hover(struct point at, int64_t since_ms);
 
 /* Waits for the window manager alone, which holds each press back until it has seen it. */
 void barrier_wait_for_window_manager(void);

@@ -3,7 +3,6 @@
 #include <glib.h>
 #include <stdlib.h>
 
-#include "common/clock.h"
 #include "guest-agent/input/barrier.h"
 #include "guest-agent/input/page.h"
 #include "guest-agent/input/program.h"
@@ -55,22 +54,14 @@ static int glide(struct point to, bool ends)
     return r;
 }
 
-int gesture_go(struct point to, bool to_click)
+int gesture_go(struct point to)
 {
     if (pointer_is_dragging())
         return glide(to, true);
 
     struct point from = pointer_position();
-    int64_t now_ms = clock_wall_ms();
-
     has_dragged = false;
-    if (from.x == to.x && from.y == to.y)
-        return 0;
-    /* The page finds a click's target. The wheel's is found in the last frame that was drawn. */
-    if (!to_click)
-        return step_to(to);
-    pointer_move(to);
-    return barrier_wait_for_hover(to, now_ms);
+    return from.x == to.x && from.y == to.y ? 0 : step_to(to);
 }
 
 int gesture_drop(enum button button)
@@ -93,7 +84,7 @@ int gesture_drag(const struct point *path, size_t count, enum button button,
     *progress = (struct progress){ "points", 0, (long)count };
     pointer_lift(button);
 
-    int r = gesture_go(path[0], false);
+    int r = gesture_go(path[0]);
     if (r == 0)
         r = pointer_press(button, 1);
     if (r == 0)
@@ -149,7 +140,8 @@ static int to_notches(int pixels)
 int gesture_scroll_pixels(int dx, int dy, bool on_page, struct progress *progress)
 {
     if ((dx || dy) && on_page && program_under_pointer().is_browser) {
-        int r = page_run((struct errand){ ERRAND_WHEEL, pointer_position(), { dx, dy } });
+        struct point at = pointer_position();
+        int r = page_wheel(at.x, at.y, dx, dy);
 
         /* A page that is slow to answer has still been sent the event. */
         if (r != 0)

@@ -8,7 +8,7 @@
 
 /* Moves the pointer and waits until the program has seen it there. With a button held, it goes
  * in the steps that make programs start a drag and find its target. */
-int gesture_go(struct point to, bool to_click);
+int gesture_go(struct point to);
 
 /* Lets go of a button that may have dragged something, once the target is ready for the drop. */
 int gesture_drop(enum button button);

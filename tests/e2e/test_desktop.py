@@ -57,6 +57,14 @@ def test_the_first_picture_has_what_the_page_does_as_it_loads(daemon, site, dela
         assert session.screenshot().convert("RGB").getpixel((640, 600)) == GREEN
 
 
+def test_the_first_picture_has_what_the_page_does_just_after_it_loads(daemon, site):
+    site.pages["/"] = """<h1>Loading</h1><script>onload = () => setTimeout(() =>
+        requestAnimationFrame(() => requestAnimationFrame(() => document.bgColor = "green")))
+        </script>"""
+    with daemon.open(url=site.url) as session:
+        assert session.screenshot().convert("RGB").getpixel((640, 600)) == GREEN
+
+
 def test_a_page_that_fails_still_opens_and_says_why(daemon, site):
     site.pages["/"] = lambda handler: setattr(handler, "close_connection", True)
     with daemon.open(url=site.url) as session:
