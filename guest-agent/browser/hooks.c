@@ -12,8 +12,7 @@ enum {
     PATIENCE_MS = 6000, /* a little longer than input's own */
     FRAME_MS = 1500,
     HUNG_FRAME_MS = 20,
-    /* After that, round trips take over. A list that drops down keeps a click's end from the page.
-     */
+    /* Then round trips take over: a list that drops down keeps a click's end from the page. */
     CLICK_MS = 10,
 };
 
@@ -29,18 +28,11 @@ static bool can_answer(const Target *page)
     return target_is_running(page) && !page->tab->leaving;
 }
 
-static bool is_witnessed(const Target *page, const struct errand *errand)
-{
-    return errand->kind == ERRAND_HOVER &&
-           witness_saw_hover(page, errand->at.x, errand->at.y, errand->since_ms);
-}
-
-static json_t *ask(Target *page, const struct errand *errand, const char *method, json_t *params,
-                   int64_t deadline)
+static json_t *ask(Target *page, const char *method, json_t *params, int64_t deadline)
 {
     g_autoptr(Command) command = devtools_begin(page->session, method, params);
 
-    TASK_UNTIL(command->done || !can_answer(page) || is_witnessed(page, errand), deadline);
+    TASK_UNTIL(command->done || !can_answer(page), deadline);
     return g_steal_pointer(&command->result);
 }
 
@@ -70,24 +62,30 @@ static void await_frames(Target *page)
     }
 }
 
+/* What fades in is still hidden at its animation's start, so that takes another frame or two. The
+ * last task follows those that the page has posted, which a frame and a press would overtake. */
+static const char next_frame[] =
+    "document.hidden || new Promise(done => {"
+    "  const limit = AbortSignal.timeout(200);"
+    "  const follow = animations => {"
+    "    const fresh = animations.filter(a => a.playState == 'running' && a.currentTime === 0);"
+    "    if (!fresh.length || limit.aborted) return scheduler.postTask(done);"
+    "    requestAnimationFrame(() => follow(fresh));"
+    "  };"
+    "  limit.onabort = () => done();"
+    "  requestAnimationFrame(() => follow(document.getAnimations()));"
+    "})";
+
 /* Input reaches the page by way of another thread than a command does. Hence two round trips. */
 static void catch_up(Target *page, const struct errand *errand, int64_t deadline)
 {
-    static const char next_frame[] = "document.hidden || new Promise(done => {"
-                                     "  AbortSignal.timeout(200).onabort = () => done();"
-                                     "  requestAnimationFrame(done);"
-                                     "})";
-
-    if (is_witnessed(page, errand))
-        return;
-
     json_auto_t *world =
-        ask(page, errand, "Page.createIsolatedWorld",
+        ask(page, "Page.createIsolatedWorld",
             json_pack("{ssss}", "frameId", page->frame, "worldName", TARGET_WORLD), deadline);
-    if (!world || is_witnessed(page, errand))
+    if (!world)
         return;
     json_decref(
-        ask(page, errand, "Runtime.evaluate",
+        ask(page, "Runtime.evaluate",
             json_pack("{ss sI sb}", "expression", errand->kind == ERRAND_INPUT ? "0" : next_frame,
                       "contextId", get_int(world, "executionContextId"), "awaitPromise", true),
             deadline));
@@ -102,8 +100,8 @@ static bool await_click(Target *page, const struct errand *errand)
     if (!witness_saw_click(page, errand->since_ms))
         return false;
 
-    json_auto_t *answer = ask(page, errand, "Runtime.evaluate",
-                              json_pack("{ss}", "expression", "0"), clock_ms() + CLICK_MS);
+    json_auto_t *answer =
+        ask(page, "Runtime.evaluate", json_pack("{ss}", "expression", "0"), clock_ms() + CLICK_MS);
     return answer;
 }
 
@@ -115,7 +113,7 @@ static bool turn_wheel(Target *page, const struct errand *errand, int64_t deadli
     if (!view_of_frame(page, page->frame, deadline, &view) || !view_shows(&view, at))
         return false;
     json_decref(
-        ask(page, errand, "Input.dispatchMouseEvent",
+        ask(page, "Input.dispatchMouseEvent",
             json_pack("{ss sf sf si si}", "type", "mouseWheel", "x",
                       (at.x - view.origin.x) / view.zoom, "y", (at.y - view.origin.y) / view.zoom,
                       "deltaX", errand->by.x, "deltaY", errand->by.y),

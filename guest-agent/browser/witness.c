@@ -4,10 +4,8 @@
 
 #define BINDING "report"
 
-/* A report has the pointer's last place, and when the page last got each kind of event. A move's
- * waits for the page's listeners and the tasks that they post. A click's cannot, since the browser
- * puts off all tasks after one until it has drawn. A move on a frame comes here only if the
- * browser has yet to learn of that frame. */
+/* A report has the pointer's last place, and when the page last got each kind of event. It cannot
+ * wait for a click's listeners, since the browser puts off all tasks until it has drawn. */
 static const char listen_script[] =
     "const seen = {};"
     "const listen = (type, act) => addEventListener("
@@ -15,9 +13,7 @@ static const char listen_script[] =
     "const note = ({type, screenX, screenY}, ms) => " BINDING "(JSON.stringify("
     "  Object.assign(seen, {x: Math.round(screenX), y: Math.round(screenY), [type]: ms})));"
     "listen('pointerup', note);"
-    "const holders = [HTMLIFrameElement, HTMLEmbedElement, HTMLObjectElement];"
-    "listen('pointermove', (event, ms) => holders.some(kind => event.target instanceof kind) ||"
-    "  scheduler.postTask(() => note(event, ms), {priority: 'background'}));"
+    "listen('pointermove', note);"
     "listen('contextmenu', (event, ms) => globalThis.menu = {event, ms});";
 
 void witness_on_event(Target *target, const char *method, json_t *params)
@@ -41,12 +37,6 @@ bool witness_has_pointer_at(const Target *page, int x, int y)
 {
     return page->witnessed && get_int(page->witnessed, "x") == x &&
            get_int(page->witnessed, "y") == y;
-}
-
-bool witness_saw_hover(const Target *page, int x, int y, int64_t since_ms)
-{
-    return get_int(page->witnessed, "pointermove") >= since_ms &&
-           witness_has_pointer_at(page, x, y);
 }
 
 /* One in the same millisecond could be the click before. */

@@ -1,7 +1,6 @@
 /* A listener in our world of each tab's top document, which reports the moves and clicks that reach
- * the page. A round trip behind them could overtake them, and costs a move a frame. It misses
- * whatever goes to a frame or to the browser, and all before the world exists, so no wait may rest
- * on it alone. */
+ * the page. A round trip behind a click could overtake it. The listener misses whatever goes to a
+ * frame or to the browser, and all before the world exists, so no wait may rest on it alone. */
 #pragma once
 
 #include "guest-agent/browser/target.h"
@@ -13,10 +12,8 @@ bool witness_has_pointer_at(const Target *page, int x, int y);
 
 /* `since_ms` is on the wall clock, the only one that a page shares with us. */
 
-/* Whether the page has handled a move to this point. */
-bool witness_saw_hover(const Target *page, int x, int y, int64_t since_ms);
-
-/* Whether it has begun to handle a button's release, so that a command would come after that. */
+/* Whether the page has begun to handle a button's release, so that a command would come after that.
+ */
 bool witness_saw_click(const Target *page, int64_t since_ms);
 
 /* From a task: whether it has kept the browser's context menu from opening. */

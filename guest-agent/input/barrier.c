@@ -36,7 +36,8 @@ static void wait_for_program(const struct program *program, unsigned flags)
         return;
     /* A page hands back what it does not use: the browser acts on ctrl+l, or opens a menu, only
      * after that. */
-    page_hangs = page_catch_up(flags & BARRIER_FRAME) < 0;
+    page_hangs =
+        page_run((struct errand){ flags & BARRIER_FRAME ? ERRAND_FRAME : ERRAND_INPUT }) < 0;
     wait_for_window(program);
 }
 

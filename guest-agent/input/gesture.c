@@ -140,8 +140,7 @@ static int to_notches(int pixels)
 int gesture_scroll_pixels(int dx, int dy, bool on_page, struct progress *progress)
 {
     if ((dx || dy) && on_page && program_under_pointer().is_browser) {
-        struct point at = pointer_position();
-        int r = page_wheel(at.x, at.y, dx, dy);
+        int r = page_run((struct errand){ ERRAND_WHEEL, pointer_position(), { dx, dy } });
 
         /* A page that is slow to answer has still been sent the event. */
         if (r != 0)

@@ -12,7 +12,6 @@ enum errand_kind {
      * cannot answer: there is none, it is being replaced, or it shows a dialog. */
     ERRAND_INPUT,
     ERRAND_FRAME, /* and has begun a frame */
-    ERRAND_HOVER, /* the same, or has said that it has handled a move to `at` */
 
     /* True if the page shows within moments that it has handled a click at `at`. */
     ERRAND_CLICK,
@@ -25,7 +24,7 @@ enum errand_kind {
 struct errand {
     enum errand_kind kind;
     struct point at, by;
-    int64_t since_ms; /* on the wall clock, from before the move or click was sent */
+    int64_t since_ms; /* on the wall clock, from before the click was sent */
 };
 
 typedef void errand_done(bool outcome, void *user);

@@ -195,8 +195,7 @@ static int run(const struct kind *kind, struct act *act)
 
     int r = keyboard_press(&act->modifiers, &modifiers);
     if (r == 0 && json_object_get(act->action, "x"))
-        r = gesture_go((struct point){ number_of(act, "x"), number_of(act, "y") },
-                       kind->perform == do_click);
+        r = gesture_go((struct point){ number_of(act, "x"), number_of(act, "y") });
     if (r == 0 && kind->perform)
         r = kind->perform(act);
     if (r == 0 && modifiers.count > 0) {

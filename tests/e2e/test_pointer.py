@@ -98,6 +98,16 @@ def test_a_click_reaches_what_its_own_move_reveals(stage, reveal):
     assert stage.js("item.value") == "20"
 
 
+@pytest.mark.parametrize("effect", ["transition: all .2s", "animation: appear .2s"])
+def test_a_click_reaches_what_its_own_move_fades_in(stage, effect):
+    stage.show(f"""<style>#item {{ visibility: hidden; opacity: 0; width: 300px; height: 30px }}
+        #row:hover #item {{ visibility: visible; opacity: 1; {effect} }}
+        @keyframes appear {{ from {{ visibility: hidden }} }}</style>
+        <div id=row><button id=item onclick='this.value++'></div>""")
+    stage.act(*[stage.at("move", 500, 500), stage.at("click", 20, 10)] * 20)
+    assert stage.js("item.value") == "20"
+
+
 def test_a_click_reaches_the_menu_that_a_hover_opens(stage):
     stage.show("""<style>#item { display: none } #menu:hover #item { display: block }</style>
         <div id=menu><div style='width: 99px; height: 30px'></div>
