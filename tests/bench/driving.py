@@ -16,6 +16,7 @@ from product import Bench, Desktop
 
 PAGES = {"text": "text page", "photo": "photo", "busy": "busy app"}
 REPAINT_S = 0.12  # a baseline has no signal that the browser has come to rest
+QUIET_S = 0.08  # the default of settle.quiet_ms
 
 
 def spots() -> Iterator[tuple[int, int]]:
@@ -104,16 +105,29 @@ class Stepper:
         return watch.ms
 
 
+def step_floor(bare: Bare, at: tuple[int, int]) -> float:
+    """The least that a settled step can take: the page's repaint, and the quiet after it."""
+    bare.click("--delay", 0, at=at)
+    with Stopwatch() as watch:
+        bare.await_paint()
+        time.sleep(QUIET_S)
+    return watch.ms
+
+
 def steps_on_page(bench: Bench, page: str, size: Size, count: int) -> Iterator[Figure]:
     with bench.open(page, size) as ours, Bare(bench.url(page), size) as bare:
         let_start_end()
-        stepper = Stepper(ours)
-        mayfly, reference, sleepless = bench.take_turns(
-            (count, stepper), (1 + count // 100, Stepper(bare, 2)), (4 + count // 20, Stepper(bare))
+        stepper, places = Stepper(ours), spots()
+        mayfly, reference, sleepless, floor = bench.take_turns(
+            (count, stepper),
+            (1 + count // 100, Stepper(bare, 2)),
+            (4 + count // 20, Stepper(bare)),
+            (24, lambda: step_floor(bare, next(places))),
         )
     figure = partial(Figure, f"Click to settled screenshot, {PAGES[page]}", size=size)
     yield figure(mayfly, "reference loop", reference, Target("faster", 15))
     yield figure(mayfly, "loop with no sleep", sleepless)
+    yield figure(mayfly, "floor", floor)
     yield figure([stepper.stale], target=Target("limit", 0), unit=f"stale of {len(mayfly)}")
 
 
