@@ -12,8 +12,7 @@ bool witness_has_pointer_at(const Target *page, int x, int y);
 
 /* `since_ms` is on the wall clock, the only one that a page shares with us. */
 
-/* Whether the page has begun to handle a button's release, so that a command would come after that.
- */
+/* Whether the page has begun to handle a button's release, which a command would then follow. */
 bool witness_saw_click(const Target *page, int64_t since_ms);
 
 /* From a task: whether it has kept the browser's context menu from opening. */
