@@ -42,6 +42,17 @@ static char *find_program(const char *name, const char *package, struct failure 
     return path;
 }
 
+static int start_program(struct child *child, const char *name, struct spawn spawn,
+                         struct failure *failure)
+{
+    g_auto(GStrv) environment = g_get_environ();
+
+    spawn.envp = (const char *const *)environment;
+
+    int r = child_start(child, spawn);
+    return r < 0 ? fail_errno(failure, r, "cannot start %s", name) : 0;
+}
+
 static void watch_server(void *user)
 {
     TASK_UNTIL(!server.pid, TASK_FOREVER);
@@ -67,8 +78,7 @@ static int start_server(int width, int height, int readiness, struct failure *fa
 {
     g_autofree char *program = find_program("Xvfb", "xvfb", failure);
     g_autofree char *size = g_strdup_printf("%dx%dx24", width, height);
-    g_auto(GStrv) environment = g_get_environ();
-    AUTO_CLOSE int socket = take_fd(&listener);
+    AUTO_CLOSE int display_socket = take_fd(&listener);
     /* It takes its socket as from systemd, which needs the process's id in its environment.
      * Without Composite there is no visual with alpha. Nothing here would blend one, so the
      * shadows round menus would come out black. GLX would load a 3D driver for nothing. */
@@ -80,15 +90,9 @@ static int start_server(int width, int height, int readiness, struct failure *fa
         "-extension", "Composite", "-extension", "GLX", NULL,
     };
     /* clang-format on */
+    struct spawn spawn = { argv, .fds = { -1, -1, -1, display_socket, readiness }, .fd_count = 5 };
 
-    if (!program)
-        return -ENOENT;
-
-    int r = child_start(&server, (struct spawn){ .argv = argv,
-                                                 .envp = (const char *const *)environment,
-                                                 .fds = { -1, -1, -1, socket, readiness },
-                                                 .fd_count = 5 });
-    return r < 0 ? fail_errno(failure, r, "cannot start Xvfb") : 0;
+    return program ? start_program(&server, "Xvfb", spawn, failure) : -ENOENT;
 }
 
 /* Xvfb writes the display's number as a line, and gives up if nobody reads all of it. */
@@ -128,21 +132,13 @@ static int start_manager(struct failure *failure)
 {
     g_autofree char *settings = process_installed_path("share/mayfly/guest/openbox.xml");
     g_autofree char *program = find_program("openbox", "openbox", failure);
-    g_auto(GStrv) environment = g_get_environ();
     const char *argv[] = { program, "--sm-disable", "--config-file", settings, NULL };
+    struct spawn spawn = { argv, .fds = { -1, -1 }, .fd_count = 3 };
+    int r = program ? start_program(&manager, "openbox", spawn, failure) : -ENOENT;
 
-    if (!program)
-        return -ENOENT;
-
-    int r = child_start(&manager, (struct spawn){ .argv = argv,
-                                                  .envp = (const char *const *)environment,
-                                                  .fds = { -1, -1 },
-                                                  .fd_count = 3 });
-    if (r < 0)
-        return fail_errno(failure, r, "cannot start openbox");
-    if (!windows_await_manager(&manager.pid, clock_ms() + START_MS))
+    if (r >= 0 && !windows_await_manager(&manager.pid, clock_ms() + START_MS))
         return refuse_start(&manager, "openbox", failure);
-    return 0;
+    return r;
 }
 
 static void keep_manager(void *user)
