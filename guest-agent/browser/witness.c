@@ -4,17 +4,17 @@
 
 #define BINDING "report"
 
-/* A report has the pointer's last place, and when the page last got each kind of event. It cannot
- * wait for a click's listeners, since the browser puts off all tasks until it has drawn. */
+/* A report has the pointer's last place, and when a button was last released. It cannot wait for a
+ * click's listeners, since the browser puts off all tasks until it has drawn. */
 static const char listen_script[] =
-    "const seen = {};"
+    "let released = 0;"
     "const listen = (type, act) => addEventListener("
-    "  type, event => event.isTrusted && act(event, Date.now()), {capture: true, passive: true});"
-    "const note = ({type, screenX, screenY}, ms) => " BINDING "(JSON.stringify("
-    "  Object.assign(seen, {x: Math.round(screenX), y: Math.round(screenY), [type]: ms})));"
-    "listen('pointerup', note);"
+    "  type, event => event.isTrusted && act(event), {capture: true, passive: true});"
+    "const note = ({screenX, screenY}) => " BINDING "(JSON.stringify("
+    "  {x: Math.round(screenX), y: Math.round(screenY), released}));"
     "listen('pointermove', note);"
-    "listen('contextmenu', (event, ms) => globalThis.menu = {event, ms});";
+    "listen('pointerup', event => { released = Date.now(); note(event); });"
+    "listen('contextmenu', event => globalThis.menu = {event, ms: Date.now()});";
 
 void witness_on_event(Target *target, const char *method, json_t *params)
 {
@@ -42,7 +42,7 @@ bool witness_has_pointer_at(const Target *page, int x, int y)
 /* One in the same millisecond could be the click before. */
 bool witness_saw_click(const Target *page, int64_t since_ms)
 {
-    return get_int(page->witnessed, "pointerup") > since_ms;
+    return get_int(page->witnessed, "released") > since_ms;
 }
 
 bool witness_saw_own_menu(Target *page, int64_t since_ms, int64_t deadline)
