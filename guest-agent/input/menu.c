@@ -15,18 +15,10 @@ static bool is_expected;
 /* A tooltip and the bubble that names a link have windows too. */
 static bool is_menu(Window window)
 {
-    unsigned long count = 0, left;
-    Atom *kinds = NULL, type;
-    int format;
+    g_autoptr(GArray) kinds = seat_read_ids(window, "_NET_WM_WINDOW_TYPE", XA_ATOM, 1);
 
-    if (XGetWindowProperty(seat.display, window, seat_atom("_NET_WM_WINDOW_TYPE"), 0, 1, False,
-                           XA_ATOM, &type, &format, &count, &left,
-                           (unsigned char **)&kinds) != Success)
-        return false;
-
-    bool found = count == 1 && format == 32 && kinds[0] == seat_atom("_NET_WM_WINDOW_TYPE_MENU");
-    XFree(kinds);
-    return found;
+    return kinds->len == 1 &&
+           g_array_index(kinds, Atom, 0) == seat_atom("_NET_WM_WINDOW_TYPE_MENU");
 }
 
 static void notice_menu(const XEvent *event)

@@ -247,25 +247,22 @@ int program_ping_window_manager(int timeout_ms)
 
 void program_tell_browsers_of_keymap(void)
 {
-    unsigned long count = 0, left;
-    Window *windows = NULL;
-    int format = 0, first, last;
-    Atom type;
+    g_autoptr(GArray) windows =
+        seat_read_ids(seat.root, "_NET_CLIENT_LIST", XA_WINDOW, MAX_WINDOWS);
+    int first, last;
 
-    if (XGetWindowProperty(seat.display, seat.root, seat_atom("_NET_CLIENT_LIST"), 0, MAX_WINDOWS,
-                           False, XA_WINDOW, &type, &format, &count, &left,
-                           (unsigned char **)&windows) != Success)
-        return;
     XDisplayKeycodes(seat.display, &first, &last);
 
     XEvent event = { .xmapping = { .type = MappingNotify,
                                    .request = MappingKeyboard,
                                    .first_keycode = first,
                                    .count = last - first + 1 } };
-    for (unsigned long i = 0; format == 32 && i < count; i++)
-        if (describe(windows[i]).is_browser)
-            XSendEvent(seat.display, windows[i], False, NoEventMask, &event);
-    XFree(windows);
+    for (guint i = 0; i < windows->len; i++) {
+        Window window = g_array_index(windows, Window, i);
+
+        if (describe(window).is_browser)
+            XSendEvent(seat.display, window, False, NoEventMask, &event);
+    }
 }
 
 void program_start(void)

@@ -110,6 +110,22 @@ Atom seat_atom(const char *name)
     return XInternAtom(seat.display, name, False);
 }
 
+GArray *seat_read_ids(Window window, const char *name, Atom type, long most)
+{
+    GArray *ids = g_array_new(FALSE, FALSE, sizeof(XID));
+    unsigned long count = 0, left;
+    unsigned char *data = NULL;
+    int format = 0;
+    Atom found;
+
+    if (XGetWindowProperty(seat.display, window, seat_atom(name), 0, most, False, type, &found,
+                           &format, &count, &left, &data) == Success &&
+        format == 32)
+        g_array_append_vals(ids, data, (guint)count);
+    XFree(data);
+    return ids;
+}
+
 Window seat_scratch_window(void)
 {
     XSetWindowAttributes attributes = { .event_mask = PropertyChangeMask };

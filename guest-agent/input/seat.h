@@ -3,6 +3,7 @@
 #pragma once
 
 #include <X11/Xlib.h>
+#include <glib.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -45,6 +46,9 @@ void seat_wake(void);
 
 bool seat_is_cancelled(void);
 Atom seat_atom(const char *name);
+
+/* A copy of the first windows or atoms in a property. Empty if it is absent. */
+GArray *seat_read_ids(Window window, const char *name, Atom type, long most);
 
 /* A new hidden window whose property changes we hear of. The caller destroys it. */
 Window seat_scratch_window(void);
