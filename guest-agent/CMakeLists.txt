@@ -5,7 +5,7 @@ add_subdirectory(picker)
 mayfly_data(guest data)
 
 mayfly_program(guest-agent
-  SOURCES main.c serve/*.c desktop/*.c browser/*.c input/*.c inner/*.c grants/*.c
+  SOURCES main.c serve/*.c desktop/*.c browser/*.c chromium/*.c input/*.c inner/*.c grants/*.c
   LIBS mayfly_shared mayfly_screen xdo m
   PACKAGES x11 xtst xfixes xkbcommon libcrypto)
 add_dependencies(guest-agent mayfly-minder mayfly-picker data_guest)

@@ -17,6 +17,7 @@
 #include "guest-agent/browser/storage.h"
 #include "guest-agent/browser/traffic.h"
 #include "guest-agent/browser/witness.h"
+#include "guest-agent/chromium/workers.h"
 #include "guest-agent/desktop/child.h"
 #include "guest-agent/desktop/task.h"
 #include "guest-agent/input/input.h"
@@ -51,9 +52,14 @@ static void on_event(const char *session, const char *method, json_t *params)
     tabs_on_event(session, method, params);
 
     Target *target = tabs_find_session(session);
-    if (target) {
+    Target *owner = workers_find_owner(session);
+
+    if (owner) {
+        /* The page's own log repeats what a worker throws and prints. */
+        traffic_on_event(owner, session, method, params);
+    } else if (target) {
         witness_on_event(target, method, params);
-        traffic_on_event(target, method, params);
+        traffic_on_event(target, NULL, method, params);
         console_on_event(target->tab, method, params);
         activity_on_event(target->tab, method, params);
         cookies_stale = cookies_stale || is(method, "Network.responseReceived");

@@ -4,6 +4,7 @@
 #include "common/fields.h"
 #include "common/text.h"
 #include "guest-agent/browser/storage.h"
+#include "guest-agent/chromium/workers.h"
 #include "guest-agent/desktop/task.h"
 
 enum {
@@ -73,11 +74,6 @@ static json_t *children_of_type(const char *type)
                      "flatten", true, "filter", "type", type);
 }
 
-static void attach_children(const char *session, const char *type)
-{
-    devtools_send(session, "Target.setAutoAttach", children_of_type(type));
-}
-
 /* By the time of the answer, add_target has run for its page. */
 static void attach_page(void *user)
 {
@@ -136,13 +132,8 @@ static void add_target(const char *session, json_t *info, Tab *tab, Target *pare
     if (!parent)
         tab->page = target;
     devtools_send(session, "Page.enable", NULL);
-    devtools_send(session, "Runtime.enable", NULL);
-    devtools_send(session, "Log.enable", NULL);
-    devtools_send(session, "Network.enable",
-                  json_pack("{sisisi}", "maxTotalBufferSize", 1, "maxResourceBufferSize", 1,
-                            "maxPostDataSize", 1));
+    target_follow_session(session);
     apply_locale(target);
-    attach_children(session, "iframe");
 }
 
 static void on_attached(const char *parent_session, json_t *params)
@@ -150,13 +141,15 @@ static void on_attached(const char *parent_session, json_t *params)
     const char *session = get_text(params, "sessionId");
     json_t *info = DIG(params, "targetInfo");
     const char *type = get_text(info, "type");
-    Target *parent = tabs_find_session(parent_session);
+    Target *parent = tabs_find_session(parent_session) ?: workers_find_owner(parent_session);
     Tab *tab = parent ? parent->tab : find_tab(parent_session);
 
     if (!session || !get_text(info, "targetId") || (!tab && !is(type, "tab")))
         return;
     if (is(type, "tab") && !parent_session)
         add_tab(session, info);
+    else if (parent && !is(type, "iframe"))
+        workers_add(session, parent);
     else if (tab && (parent || !get_text(info, "subtype")))
         add_target(session, info, tab, parent);
     if (tab)
@@ -190,6 +183,7 @@ static void on_detached(const char *session)
         targets = g_list_delete_link(targets, link);
         target_release(target);
     }
+    workers_remove(session);
     if (tab) {
         tab->gone = true;
         tabs = g_list_remove(tabs, tab);
@@ -294,7 +288,7 @@ void tabs_attach(const char *locale, void (*on_change)(void))
 {
     changed = on_change;
     page_locale = locale;
-    attach_children(NULL, "tab");
+    devtools_send(NULL, "Target.setAutoAttach", children_of_type("tab"));
 }
 
 void tabs_clear(void)

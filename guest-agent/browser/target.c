@@ -55,6 +55,21 @@ void target_release(Target *target)
         g_rc_box_release_full(target, clear_target);
 }
 
+void target_follow_session(const char *session)
+{
+    devtools_send(session, "Runtime.enable", NULL);
+    devtools_send(session, "Log.enable", NULL);
+    devtools_send(session, "Network.enable",
+                  json_pack("{sisisi}", "maxTotalBufferSize", 1, "maxResourceBufferSize", 1,
+                            "maxPostDataSize", 1));
+    /* Waiting applies even to the workers and worklets that a filter leaves out, and nobody would
+     * start those. A service worker does not wait, and would never go idle if we attached. */
+    devtools_send(session, "Target.setAutoAttach",
+                  json_pack("{sb sb sb s[{sssb} {}]}", "autoAttach", true, "waitForDebuggerOnStart",
+                            true, "flatten", true, "filter", "type", "service_worker", "exclude",
+                            true));
+}
+
 bool target_is_running(const Target *target)
 {
     return target && !target->gone && !target->crashed && !target->tab->dialog;

@@ -50,6 +50,9 @@ void target_release(Target *target);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tab, tab_release)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Target, target_release)
 
+/* Asks a page, frame or worker for its console, its requests and its children. */
+void target_follow_session(const char *session);
+
 /* Whether its scripts can run, so that a command for its renderer may be answered. */
 bool target_is_running(const Target *target);
 

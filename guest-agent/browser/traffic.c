@@ -6,6 +6,7 @@
 #include "common/fields.h"
 #include "common/text.h"
 #include "guest-agent/browser/console.h"
+#include "guest-agent/chromium/workers.h"
 
 enum {
     MAX_REQUESTS = 4096,
@@ -23,6 +24,7 @@ enum {
 struct request {
     Target *target;
     char *method, *url, *address, *loader;
+    char *worker;  /* its session, if a worker asks */
     bool is_page;  /* the document of a tab's top frame */
     bool scripted; /* fetch or XMLHttpRequest */
     bool holds;    /* the batch waits for it */
@@ -50,6 +52,7 @@ static void free_request(void *data)
     g_free(request->url);
     g_free(request->address);
     g_free(request->loader);
+    g_free(request->worker);
     g_free(request);
 }
 
@@ -83,7 +86,7 @@ static bool is_polling(const struct request *request)
     return count > MAX_REPEATS;
 }
 
-static void on_request(Target *target, const char *id, json_t *params)
+static void on_request(Target *target, const char *worker, const char *id, json_t *params)
 {
     static const char *const awaited[] = {
         "Document", "Stylesheet", "Image", "Font", "Script", "XHR", "Fetch", NULL,
@@ -92,8 +95,8 @@ static void on_request(Target *target, const char *id, json_t *params)
     const char *url = get_text(DIG(params, "request"), "url") ?: "";
     const struct request *redirected = g_hash_table_lookup(requests, id);
 
-    /* A worker's script, which has no loader, ends in a session that we do not follow. */
-    if (!g_str_has_prefix(url, "http") || !*(get_text(params, "loaderId") ?: "") ||
+    /* A worker's own script has no loader. Its end is not told if the worker is shared. */
+    if (!g_str_has_prefix(url, "http") || (!worker && !*(get_text(params, "loaderId") ?: "")) ||
         g_hash_table_size(requests) >= MAX_REQUESTS)
         return;
 
@@ -104,6 +107,7 @@ static void on_request(Target *target, const char *id, json_t *params)
     request->address = g_strndup(request->url, strcspn(request->url, "?#"));
     request->began_ms = clock_ms();
     request->loader = g_strdup(get_text(params, "loaderId"));
+    request->worker = g_strdup(worker);
     request->is_page =
         is(type, "Document") && !target->parent && is(get_text(params, "frameId"), target->frame);
     request->scripted = is(type, "XHR") || is(type, "Fetch");
@@ -173,6 +177,7 @@ static gboolean is_orphan(void *id, void *value, void *frame)
     bool is_next_page = request->is_page && !request->answered; /* the browser's, which goes on */
 
     return request->target->gone || request->target->crashed ||
+           (request->worker && !workers_find_owner(request->worker)) ||
            (frame && !is_next_page && is(get_text(frame, "id"), request->target->frame) &&
             !is(get_text(frame, "loaderId"), request->loader));
 }
@@ -190,7 +195,7 @@ static void on_loading(Tab *tab, bool started)
     }
 }
 
-void traffic_on_event(Target *target, const char *method, json_t *params)
+void traffic_on_event(Target *target, const char *worker, const char *method, json_t *params)
 {
     const char *id = get_text(params, "requestId") ?: "";
     bool top = !target->parent && is(get_text(params, "frameId"), target->frame);
@@ -199,7 +204,7 @@ void traffic_on_event(Target *target, const char *method, json_t *params)
 
     struct request *request = g_hash_table_lookup(requests, id);
     if (is(method, "Network.requestWillBeSent"))
-        on_request(target, id, params);
+        on_request(target, worker, id, params);
     else if (request && is(method, "Network.responseReceived"))
         on_response(request, DIG(params, "response"));
     else if (request &&

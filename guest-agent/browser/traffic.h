@@ -3,8 +3,8 @@
 
 #include "guest-agent/browser/tabs.h"
 
-/* Takes a target's events. */
-void traffic_on_event(Target *target, const char *method, json_t *params);
+/* Takes a target's events, and those of its workers, for which `worker` is their session. */
+void traffic_on_event(Target *target, const char *worker, const char *method, json_t *params);
 
 /* A batch begins: what is already under way is not its doing. */
 void traffic_begin(void);
