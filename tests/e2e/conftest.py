@@ -1,6 +1,8 @@
 import pytest
 
 from harness.daemon import Daemon
+from harness.journey import (  # noqa: F401
+    desktop, journey_round, node_red, offline, offline_site, pytest_generate_tests)
 from harness.sanitizers import pytest_runtest_makereport  # noqa: F401
 from harness.site import Site
 

@@ -11,6 +11,7 @@ import subprocess
 import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 CLONE_NEWNET = 0x40000000
 
@@ -21,6 +22,19 @@ PUBLIC_V6 = "2001:db8::10"
 PRIVATE = "10.1.0.10"
 PRIVATE_V6 = "fd00::10"
 LINK_LOCAL = "169.254.7.7"
+
+
+@contextmanager
+def offline():
+    """Moves this thread, and all that it starts, to a network that has only loopback."""
+    libc = ctypes.CDLL(None)
+    with open("/proc/thread-self/ns/net") as before:
+        assert libc.unshare(CLONE_NEWNET) == 0
+        try:
+            subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+            yield
+        finally:
+            assert libc.setns(before.fileno(), CLONE_NEWNET) == 0
 
 
 class Namespace:
