@@ -181,6 +181,24 @@ def test_a_card_shows_the_request_and_only_a_reviewer_releases_it(view, session,
         tab.wait_for_text(f"Allowed: POST {site.url}/pay", "#toast")
 
 
+def test_a_card_says_what_it_does_not_show(view, session, site):
+    site.pages["/buy"] = """<script>fetch("/pay", {method: "POST",
+        headers: {"Content-Type": "application/x-www-form-urlencoded"},
+        body: "to=M%FCller&authorized_amount=9137&password=plum&note=" + "a+".repeat(9000)})
+        </script>"""
+    session.act({"type": "navigate", "url": f"{site.url}/buy"})
+    with view(session, "approve") as tab:
+        for text in ["to\nMüller\n", "authorized_amount\n9137", "credentials: password.",
+                     "the first 16384 are shown. Allowing sends all of it.", "There is more"]:
+            tab.wait_for_text(text, ".approval")
+        tab.click("button", "There is more")
+        until(lambda: "There is more" not in tab.text(".approval"))
+        assert tab.js("(box => box.scrollHeight === box.clientHeight)"
+                      "(document.querySelector('.approval .body'))")
+        tab.click("button", "Deny")
+        until(lambda: not tab.text(".approval"))
+
+
 def test_the_keyboard_alone_answers_takes_over_and_hands_back(view, session, site):
     with view(session) as tab, ThreadPoolExecutor() as pool:
         asking = pool.submit(session.request, "POST", "/actions", {

@@ -46,13 +46,20 @@ interface Action {
   message?: string;
 }
 
+interface HeldField {
+  name: string;
+  value: string;
+  latin1?: string;
+}
+
 interface HeldRequest {
   method: string;
   url: string;
-  headers?: Record<string, string> | [string, string][];
+  headers?: Record<string, string>;
   body?: string;
-  body_size?: number;
-  body_truncated?: boolean;
+  fields?: HeldField[];
+  hidden?: string[];
+  not_shown?: string[];
   websocket?: boolean;
   // What `ask_human` gives in place of a URL.
   host?: string;

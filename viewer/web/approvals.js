@@ -1,6 +1,7 @@
 // A card for each approval that waits for a person.
 
-import { button, dialog, el, facts, setText, toast } from "./dom.js";
+import { button, dialog, el, setText, toast } from "./dom.js";
+import { foldedBox, requestView } from "./request.js";
 import { clock } from "./words.js";
 
 const MAX_ANSWER = 1000;
@@ -12,27 +13,6 @@ const HEADINGS = {
   ask_human: "The agent asks",
   safety: "The model raised a safety check",
 };
-
-/** @param {HeldRequest} request */
-function requestView(request) {
-  const given = request.headers ?? {};
-  const headers = Array.isArray(given) ? given : Object.entries(given);
-  const type = headers.find(([name]) => name.toLowerCase() === "content-type")?.[1] ?? "";
-  const body = request.body ?? "";
-  const whole = [...headers.map(([name, value]) => `${name}: ${value}`), "", body].join("\n");
-  // Only a form is unpacked. Parsing JSON would hide a repeated key from the reviewer.
-  const form = type.startsWith("application/x-www-form-urlencoded");
-  return [
-    el("p", "target mono", el("b", {}, request.method), ` ${request.url}`),
-    body && el("div", { class: "body", tabindex: "0", role: "group", "aria-label": "Body" },
-      form ? facts([...new URLSearchParams(body)]) : el("pre", {}, body)),
-    request.body_truncated && el("p", "warning",
-      `Not all of the body is shown. Allowing sends all ${request.body_size} bytes.`),
-    request.websocket && el("p", "warning",
-      "This opens a WebSocket. What passes through it afterwards is not held."),
-    el("details", {}, el("summary", {}, "Headers and raw body"), el("pre", {}, whole)),
-  ];
-}
 
 /**
  * @param {import("./api.js").Api} api
@@ -59,7 +39,8 @@ class Card {
   constructor(model, approval) {
     this.approval = approval;
     const path = `/approvals/${encodeURIComponent(approval.id)}`;
-    const heading = HEADINGS[approval.kind] ?? "Allow this?";
+    const heading = approval.request?.websocket
+      ? "Open this WebSocket?" : HEADINGS[approval.kind] ?? "Allow this?";
     const answer = el("input", { "aria-label": "Answer", maxlength: String(MAX_ANSWER),
       placeholder: approval.kind === "ask_human" ? "Your answer" : "Note (optional)",
       autocomplete: "off" });
@@ -85,7 +66,7 @@ class Card {
       ...(request?.url ? requestView(request) : []),
       Boolean(request && !request.url) && el("p", "target mono",
         `Allowing lets one request through: ${request?.method} ${request?.host}${request?.path}`),
-      Boolean(action) && el("pre", {}, JSON.stringify(action, null, 1)),
+      Boolean(action) && foldedBox("Action", el("pre", {}, JSON.stringify(action, null, 1))),
       model.may("decide")
         ? el("div", "row", answer, button("Deny", decide("deny")),
           button("Allow", decide("allow"), "primary"))

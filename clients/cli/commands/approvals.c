@@ -18,6 +18,20 @@ static json_t *fetch_pending(struct invocation *invocation, struct failure *fail
     return pending;
 }
 
+static void say_contents(json_t *request)
+{
+    g_autofree char *hidden = format_value(json_object_get(request, "hidden"));
+    json_t *sentence;
+    size_t i;
+
+    if (get_text(request, "body") && *get_text(request, "body"))
+        say("    %s", get_text(request, "body"));
+    json_array_foreach (json_object_get(request, "not_shown"), i, sentence)
+        say("    %s", json_string_value(sentence) ?: "");
+    if (*hidden)
+        say("    Sent, but hidden here as credentials: %s.", hidden);
+}
+
 static void say_approval(json_t *approval)
 {
     json_t *request = json_object_get(approval, "request");
@@ -35,9 +49,7 @@ static void say_approval(json_t *approval)
     else if (request && !target)
         say("    Allowing lets one request through: %s %s%s", get_text(request, "method") ?: "",
             get_text(request, "host") ?: "", get_text(request, "path") ?: "");
-    if (get_text(request, "body") && *get_text(request, "body"))
-        say("    %s%s", get_text(request, "body"),
-            get_bool(request, "body_truncated") ? " ... (only its start)" : "");
+    say_contents(request);
 }
 
 int run_approvals(struct invocation *invocation, struct failure *failure)

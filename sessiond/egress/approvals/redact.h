@@ -7,6 +7,7 @@ enum {
     REDACT_MAX_BODY = 16 << 10
 };
 
-/* {method, url, host, path, headers, body, body_size, body_truncated, websocket}. Whatever is named
- * like a credential reads [hidden], unless it is a placeholder. The body must have been read. */
+/* {method, url, host, path, headers, body, fields, body_size, body_truncated, websocket, hidden,
+ * not_shown}. A credential reads [hidden], unless it is a placeholder, and `hidden` lists its name.
+ * `not_shown` has a sentence for everything else that is left out. The body must have been read. */
 json_t *redact_request(const struct request *request, const struct secrets *secrets);

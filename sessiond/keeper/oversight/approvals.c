@@ -217,8 +217,12 @@ void approvals_hold(struct call *call, struct message *request, void *user)
     json_t *held = json_object_get(request->body, "request");
     const char *url = get_text(held, "url") ?: "";
     /* The summary goes in the log, where a query's typed text does not belong. */
+    int length = (int)strcspn(url, "?");
     g_autofree char *summary =
-        g_strdup_printf("%s %.*s", get_text(held, "method") ?: "", (int)strcspn(url, "?"), url);
+        get_bool(held, "websocket")
+            ? g_strdup_printf("Open a WebSocket, whose messages will pass without approval: %.*s",
+                              length, url)
+            : g_strdup_printf("%s %.*s", get_text(held, "method") ?: "", length, url);
     json_auto_t *subject =
         json_pack("{s:s, s:s, s:O*}", "kind", "request", "summary", summary, "request", held);
     struct failure failure;
