@@ -14,8 +14,11 @@ enum {
     MAX_TEXT = 2048,
     MAX_NAME = 256,
     MAX_SECRETS = 32,
-    MIN_SECRET = 3,
     MAX_SECRET = 4096,
+    /* Each of these leaves more than two billion values to try. */
+    MIN_MIXED = 6,
+    MIN_LETTERS = 7,
+    MIN_DIGITS = 10,
     MAX_REQUIRED = 16,
     MAX_APPROVALS = 128,
     DEFAULT_TIMEOUT_S = 600,
@@ -154,7 +157,8 @@ static void normalize_binding(struct fields *f, struct rule *rule)
         set_text(f, "method", upper);
         fields_choice(f, "method",
                       NAMES("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "PROPFIND",
-                            "PROPPATCH", "MKCOL", "COPY", "MOVE", "LOCK", "UNLOCK", "PURGE", "*"),
+                            "PROPPATCH", "MKCOL", "COPY", "MOVE", "LOCK", "UNLOCK", "PURGE",
+                            "QUERY", "REPORT", "SEARCH", "*"),
                       0);
     }
     if (path && !looks_like(path, "^[/*][^?#\\x01-\\x1f]*$"))
@@ -173,6 +177,10 @@ static void check_secret_place(struct fields *f, const char *value)
     } else if (field) {
         if (!fields_get(f, "method"))
             set_text(f, "method", "POST");
+        if (!looks_like(get_text(f->object, "path") ?: "", "^/($|.*[^/*])"))
+            fields_refuse(f, "path", fields_get(f, "path") ? "invalid_field" : "missing_field",
+                          "name the path to which the form is sent, such as /login, or else any "
+                          "form on the site could get the value");
     } else if (!looks_like(header, "^[A-Za-z0-9_-]+$") ||
                looks_like(header, "(?i)^(host|connection|upgrade|(content|transfer|proxy)-.*)$")) {
         fields_refuse(f, "header", "invalid_field",
@@ -199,17 +207,37 @@ static void check_required(struct fields *f)
                       MAX_REQUIRED);
 }
 
+/* Among guesses that a site repeats, the right one comes back as the placeholder. */
+static bool is_guessable(const char *value)
+{
+    size_t digits = 0;
+    size_t letters = 0;
+
+    for (const char *at = value; *at; at++) {
+        digits += g_ascii_isdigit(*at);
+        letters += g_ascii_isalpha(*at);
+    }
+    /* Separators add nothing to a number such as 12-34-56. */
+    if (looks_like(value, "^[0-9 ./-]*$"))
+        return digits < MIN_DIGITS;
+    return g_utf8_strlen(value, -1) < (letters == strlen(value) ? MIN_LETTERS : MIN_MIXED);
+}
+
 static void check_secret_value(struct fields *f, const char *value)
 {
     const char *placeholder = fields_text(f, "placeholder", MAX_NAME, NULL);
     g_autoptr(GBytes) seed = base32_decode(value);
 
-    if (strlen(value) < MIN_SECRET)
-        fields_refuse(f, "value", "invalid_field", "must have at least %d bytes", MIN_SECRET);
     if (fields_bool(f, "totp", false) && !seed)
         fields_refuse(f, "value", "invalid_field",
                       "a TOTP seed is base32: the letters and digits 2 to 7 shown beside the QR "
                       "code");
+    if (is_guessable(value))
+        fields_refuse(f, "value", "invalid_field",
+                      "is so short that an agent could find it by making the site echo guesses. "
+                      "It needs %d characters, %d if all are letters, or %d if all are digits. "
+                      "A person can type a PIN in a takeover",
+                      MIN_MIXED, MIN_LETTERS, MIN_DIGITS);
     if (placeholder && (!looks_like(placeholder, "^[A-Za-z0-9@._-]{6,}$") ||
                         strstr(placeholder, value) || strstr(value, placeholder)))
         fields_refuse(f, "placeholder", "invalid_field",

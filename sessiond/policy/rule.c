@@ -159,6 +159,12 @@ GArray *rule_parse_list(const json_t *list)
     return rules;
 }
 
+void rule_widen_ports(struct rule *rule)
+{
+    if (rule->host.port == RULE_WEB_PORTS)
+        rule->host.port = RULE_ANY_PORT;
+}
+
 static bool has_port(const struct rule *rule, int port)
 {
     return rule->host.port == port || rule->host.port == RULE_ANY_PORT ||

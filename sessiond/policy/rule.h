@@ -38,6 +38,9 @@ struct rule rule_for_url(const struct host *host);
 /* An array of struct rule from a JSON list. What is not a rule is left out. */
 GArray *rule_parse_list(const json_t *list);
 
+/* For a rule that restricts: one that names no port then speaks of every port. */
+void rule_widen_ports(struct rule *rule);
+
 bool rule_has_address(const struct rule *rule, const struct address *address, int port);
 
 /* Whether the rule speaks of this host and port. `public` speaks of every name. */

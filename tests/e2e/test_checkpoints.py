@@ -254,6 +254,7 @@ send(bank, 'POST', '/pay'); send(shop, 'GET', '/read'); send(shop, 'DELETE', '/i
         writes = [(write["method"], write["port"], write["path"]) for write in outside["writes"]]
         assert writes == [("POST", bank.port, "/pay")] * inspect + [("DELETE", site.port, "/item")]
         assert outside["hosts"] == [bank.host] * (not inspect)
+        assert outside["complete"] == inspect
 
 
 def test_a_repeated_fork_gets_the_first_ones_reply_even_from_the_next_daemon(site):

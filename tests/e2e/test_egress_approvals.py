@@ -174,7 +174,70 @@ def test_the_reviewer_sees_placeholders_and_no_credentials(site):
 
         asked = assert_held(egress, "POST", url, b"\xff" + "é".encode() * 50000)
         assert asked["body_truncated"] and asked["body_size"] == 100001
-        assert len(asked["body"].encode()) < 17000
+        assert len(asked["body"].encode()) < 17000 and asked["body"].startswith("%FFé")
+        assert asked["not_shown"] == [
+            "The body has 100001 bytes, of which the first 16384 are shown."]
+
+
+def test_only_credentials_are_hidden_and_each_is_named(site):
+    shown = ["authorized_amount", "session_date", "secretary", "token_count", "passenger",
+             "author", "shipping", "card_holder", "cookie_flavour", "session", "compass"]
+    hidden = ["password", "user[password_confirmation]", "newPassword", "csrfmiddlewaretoken",
+              "client_secret", "PHPSESSID", "cardNumber", "card[cvc]", "otp_code", "api-key"]
+    with guarding(site) as egress:
+        url = f"{site.url}/checkout"
+        for body, kind in [("&".join(f"{name}=plum" for name in shown + hidden), FORM),
+                           ("\r\n".join(f"{name}=plum" for name in hidden + shown), {}),
+                           (json.dumps(dict.fromkeys(shown + hidden, "plum")), JSON)]:
+            asked = assert_held(egress, "POST", url, body, kind)
+            assert (asked["hidden"], asked["not_shown"]) == (hidden, [])
+            assert asked["body"].count("plum") == len(shown)
+
+
+def test_whatever_is_left_out_is_said(site):
+    def part(disposition, value):
+        return f"--b\r\nContent-Disposition: form-data; {disposition}\r\n\r\n{value}\r\n"
+
+    parts = {"Content-Type": "multipart/form-data; boundary=b"}
+    with guarding(site) as egress:
+        for query, body, headers, says in [
+                ("?" + "a" * 9000, "", {}, "The address is cut"),
+                ("", "", {"X-Note": "a" * 2000}, "The header X-Note is cut"),
+                ("", "", {f"X-{n}": n for n in range(70)}, "The last 7 headers"),
+                ("", "abc", {"Content-Encoding": "gzip"}, "is compressed"),
+                ("", "abc", parts, "a malformed form"),
+                ("", part('name=f; filename="a.txt"', "abc") + "--b--", parts, '"a.txt" (3 bytes)'),
+                ("", part("name=a", "a\0b") + "--b--", parts, 'The field "a" has 3 bytes'),
+                ("", part("name=a", "a" * 9000) * 3 + "--b--", parts, "The last 1 of")]:
+            asked = assert_held(egress, "POST", f"{site.url}/checkout{query}", body, headers)
+            assert says in " ".join(asked["not_shown"])
+
+
+def test_a_form_in_latin_1_loses_no_byte(site):
+    with guarding(site) as egress:
+        asked = assert_held(egress, "POST", f"{site.url}/checkout", "to=M%FCller+%80&n=%C3%BC",
+                            FORM)
+    assert asked["fields"] == [{"name": "to", "value": "M%FCller %80", "latin1": "Müller €"},
+                               {"name": "n", "value": "ü"}]
+
+
+def test_a_rule_that_restricts_and_names_no_port_covers_every_port(site):
+    with Egress([site.host], approve=[{"host": "localhost", "method": "POST"}]) as egress:
+        assert_held(egress, "POST", f"{site.url}/")
+        egress.listen(site.port)  # so that it asks for no server in the guest
+        for rule in ["localhost", "127.0.0.1", "http://localhost/", "127.0.0.0/8"]:
+            egress.peer.call("network", {"deny": [rule]})
+            assert "network.deny" in egress.get(f"{site.url}/").headers["Mayfly-Refused"]
+        egress.peer.call("network", {"deny": ["localhost:80"]})
+        egress.get(f"{site.url}/report").ok()
+
+
+def test_the_keepers_limit_on_approvals_is_named(site):
+    with guarding(site) as egress, egress.send("POST", f"{site.url}/checkout") as connection:
+        egress.peer.send({"re": egress.peer.expect("hold").id, "error": {
+            "status": 429, "code": "too_many_approvals", "message": "64 are waiting"}})
+        reply = read_reply(connection)
+    assert reply.status == 429 and "Too many approvals" in reply.headers["Mayfly-Refused"]
 
 
 def test_held_requests_are_limited_in_size_and_number(site):

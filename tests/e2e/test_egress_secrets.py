@@ -84,7 +84,7 @@ def test_the_placeholder_stays_everywhere_else(site):
 
 def test_bearer_basic_and_plain_headers(site):
     with brokering(site, {"header": "Authorization", "value": "plum:51", "path": "/api/*"},
-                   {"name": "key", "header": "X-Key", "value": "pear", "path": None}) as egress:
+                   {"name": "key", "header": "X-Key", "value": "pear-72", "path": None}) as egress:
         mark, key = egress.placeholders["pw"], egress.placeholders["key"]
         for sent, seen in [(f"Bearer {mark}", "Bearer plum:51"),
                            (basic("ada", mark), basic("ada", "plum:51")),
@@ -92,7 +92,7 @@ def test_bearer_basic_and_plain_headers(site):
                            (f"Bearer {key}", f"Bearer {key}")]:
             egress.get(f"{site.url}/api/me", headers={"Authorization": sent, "x-key": key,
                                                       "User-Agent": mark})
-            assert site.requests[-1].headers.values()[1:] == [seen, "pear", mark]
+            assert site.requests[-1].headers.values()[1:] == [seen, "pear-72", mark]
 
 
 def test_require_ties_a_secret_to_other_fields(site):
@@ -195,14 +195,22 @@ def test_a_reply_that_cannot_be_searched_is_withheld(site):
     assert reply.status == 502 and b"Plum" not in reply.body
 
 
-def test_without_a_path_any_post_with_the_field_gets_the_value(site):
-    with brokering(site, {"field": "password", "path": None}) as egress:
-        mark = egress.placeholders["pw"]
-        egress.request("POST", f"{site.url}/any", f"q={mark}&password={mark}", FORM)
-        egress.request("GET", f"{site.url}/any?password={mark}")
-    posted, got = site.requests
-    assert parse_qs(posted.body.decode()) == {"q": [mark], "password": [VALUE]}
-    assert got.path.endswith(mark)
+def test_a_star_in_a_fields_path_reaches_no_form_below_it(site):
+    with brokering(site, {"field": "password", "path": "/*/login*"}) as egress:
+        for path in ["/en/comment/login", "/en/login/comment", "/en/login;/comment",
+                     "/en/login%2Fcomment", "/en/login.php"]:
+            egress.request("POST", site.url + path, f"password={egress.placeholders['pw']}", FORM)
+        assert [b"Plum" in request.body for request in site.requests] == [False] * 4 + [True]
+        assert "one segment" in egress.notices()[0]["withheld"]
+
+
+def test_require_can_name_the_query_that_chooses_the_form(site):
+    with brokering(site, {"field": "password", "require": {"?do": "login"}}) as egress:
+        for query, fields in [("", ""), ("?do=comment", ""), ("?do=comment", "do=login&"),
+                              ("?do=login", "do=comment&"), ("?do=login", "")]:
+            egress.request("POST", f"{site.url}/login{query}",
+                           f"{fields}password={egress.placeholders['pw']}", FORM)
+    assert [b"Plum" in request.body for request in site.requests] == [False] * 4 + [True]
 
 
 def test_a_server_in_the_guest_gets_no_secret(site):

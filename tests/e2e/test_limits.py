@@ -13,7 +13,7 @@ from harness.host import pid_of
 from harness.peer import Peer
 
 KIB, MIB = 1 << 10, 1 << 20
-SECRET = {"name": "a", "value": "abc", "host": "a.example", "header": "X"}
+SECRET = {"name": "a", "value": "abc-123", "host": "a.example", "header": "X"}
 
 
 def cap(pid):

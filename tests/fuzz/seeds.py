@@ -198,7 +198,7 @@ SEEDS = {
             },
             {"folders": [FOLDER], "notify": ["http://n.example"], "app": True, "ttl_s": 9},
         ),
-        lines({"secrets": [{"name": "a", "value": "ABCD", "totp": True, "field": "f", **BOUND}]}),
+        lines({"secrets": [{"name": "a", "value": "ABCDE2", "totp": True, "field": "f", **BOUND}]}),
         lines({"approve": [{**BOUND, "timeout_s": 1}, {"action": "exec"}, {"writes": True}]}),
         lines({"screen": {"width": 320}, "locale": "de_DE.UTF-8", "timezone": "Europe/Paris"}),
         lines({"labels": {"a": "b"}, "keep": {"recipients": [RECIPIENT]}, "safety": "deny"}),

@@ -102,14 +102,15 @@ static void public_leaves_out_every_special_range(void **state)
 
 static void a_spec_gets_one_spelling_and_its_defaults(void **state)
 {
-    json_auto_t *spec = parse(
-        "{'url': 'Localhost:3000/A?b', 'ttl_s': 5, 'network': {'allow': ['A.com', 'a.com.']},"
-        "'secrets': [{'name': 'pw', 'value': 'plum', 'host': 'A.com', 'path': '/', 'field': 'p'}],"
-        "'approve': [{'host': 'https://A.com/', 'method': 'put'}, {'action': 'exec'}]}");
+    json_auto_t *spec =
+        parse("{'url': 'Localhost:3000/A?b', 'ttl_s': 5, 'network': {'allow': ['A.com', 'a.com.']},"
+              "'secrets': [{'name': 'pw', 'value': 'plum-51', 'host': 'A.com', 'path': '/',"
+              "'field': 'p'}],"
+              "'approve': [{'host': 'https://A.com/', 'method': 'put'}, {'action': 'exec'}]}");
     json_auto_t *expected =
         parse("{'url': 'http://localhost:3000/A?b', 'ttl_s': 5,"
               "'network': {'allow': ['a.com'], 'deny': [], 'inspect': false},"
-              "'secrets': [{'name': 'pw', 'value': 'plum', 'host': 'a.com', 'path': '/',"
+              "'secrets': [{'name': 'pw', 'value': 'plum-51', 'host': 'a.com', 'path': '/',"
               "'field': 'p', 'method': 'POST'}],"
               "'approve': [{'host': 'a.com', 'method': 'PUT', 'timeout_s': 600},"
               "{'action': 'exec', 'timeout_s': 600}]}");
@@ -141,15 +142,22 @@ static void a_fault_is_named_with_its_place_and_no_secret(void **state)
         { "{'network': {'allow': ['127.0.0.9:7420']}}", "Mayfly's own" },
         { "{'network': {'allow': ['localhost:*']}}", "name each port" },
         { "{'secrets': ['plum']}", "secrets[0] must be" },
-        { SECRET("'value': 'plum'"), "secrets[0].field" },
-        { SECRET("'value': 'plum', 'field': 'p', 'path': 'login'"), "secrets[0].path" },
+        { SECRET("'value': 'plum-51'"), "secrets[0].field" },
+        { SECRET("'value': 'plum-51', 'field': 'p', 'path': 'login'"), "secrets[0].path" },
+        { SECRET("'value': 'plum-51', 'field': 'p'"), "any form" },
+        { SECRET("'value': 'plum-51', 'field': 'p', 'path': '/*'"), "any form" },
+        { SECRET("'value': 'plum-51', 'field': 'p', 'path': '*/login'"), "any form" },
+        { SECRET("'value': '123456789', 'header': 'X'"), "echo guesses" },
+        { SECRET("'value': '12-34-56-78', 'header': 'X'"), "echo guesses" },
+        { SECRET("'value': 'plumes', 'header': 'X'"), "echo guesses" },
+        { SECRET("'value': 'plum5', 'header': 'X'"), "echo guesses" },
         { SECRET("'value': ['plum'], 'header': 'X'"), "secrets[0].value" },
-        { SECRET("'value': 'plum\\n', 'header': 'X'"), "newline" },
+        { SECRET("'value': 'plum-51\\n', 'header': 'X'"), "newline" },
         { SECRET("'value': 'plum!', 'header': 'X', 'totp': true"), "base32" },
-        { SECRET("'value': 'plum', 'header': 'Host'"), "secrets[0].header" },
-        { SECRET("'value': 'plum', 'header': 'X', 'placeholder': 'a-plum'"), "placeholder" },
-        { SECRET("'value': 'plum', 'header': 'X', 'require': {'a': 1}"), "require" },
-        { SECRET("'value': 'plum', 'header': 'X', 'host': 'public'"), "name the site" },
+        { SECRET("'value': 'plum-51', 'header': 'Host'"), "secrets[0].header" },
+        { SECRET("'value': 'plum-51', 'header': 'X', 'placeholder': 'a-plum-51'"), "placeholder" },
+        { SECRET("'value': 'plum-51', 'header': 'X', 'require': {'a': 1}"), "require" },
+        { SECRET("'value': 'plum-51', 'header': 'X', 'host': 'public'"), "name the site" },
         { "{'approve': [{}]}", "approve[0].host" },
         { "{'approve': [null]}", "approve[0].host" },
         { "{'approve': [{'writes': false}]}", "approve[0].host" },

@@ -45,7 +45,7 @@ static void every_spelling_is_scrubbed_wherever_the_stream_is_cut(void **state)
         assert_scrubbed(cases[i][0], cases[i][1], cases[i][2]);
 }
 
-static void only_a_possible_start_is_kept_back(void **state)
+static void the_last_word_is_kept_back_whether_or_not_it_starts_the_value(void **state)
 {
     struct scrubber *scrubber = scrubber_new();
     g_autoptr(GString) out = g_string_new(NULL);
@@ -55,6 +55,8 @@ static void only_a_possible_start_is_kept_back(void **state)
     assert_string_equal(out->str, "data: 1\n\n");
     scrubber_feed(scrubber, "a plu", 5, false, out);
     assert_string_equal(out->str, "data: 1\n\na ");
+    scrubber_feed(scrubber, "g <b>pea", 8, false, out);
+    assert_string_equal(out->str, "data: 1\n\na plug <b>");
     scrubber_free(scrubber);
 }
 
@@ -130,7 +132,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_spelling_is_scrubbed_wherever_the_stream_is_cut),
-        cmocka_unit_test(only_a_possible_start_is_kept_back),
+        cmocka_unit_test(the_last_word_is_kept_back_whether_or_not_it_starts_the_value),
         cmocka_unit_test(a_value_of_escapes_does_not_take_forever),
         cmocka_unit_test(a_field_is_swapped_only_where_it_is_unmistakable),
         cmocka_unit_test(totp_gives_the_codes_of_its_standard),

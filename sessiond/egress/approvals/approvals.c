@@ -62,12 +62,26 @@ struct approvals *approvals_new(const json_t *list)
     for (size_t i = 0; i < json_array_size(list); i++)
         if (!get_text(json_array_get(list, i), "action"))
             add_entry(approvals->entries, json_array_get(list, i));
+    for (guint i = 0; i < approvals->entries->len; i++) {
+        struct entry *entry = &g_array_index(approvals->entries, struct entry, i);
+
+        if (!entry->permits_websocket)
+            rule_widen_ports(&entry->binding.host);
+    }
     return approvals;
 }
 
 static bool guards(const struct entry *entry, const struct destination *destination)
 {
     return !entry->permits_websocket && binding_has_host(&entry->binding, destination);
+}
+
+bool approvals_hold_any(const struct approvals *approvals)
+{
+    for (guint i = 0; i < approvals->entries->len; i++)
+        if (!entry_at(approvals->entries, i)->permits_websocket)
+            return true;
+    return false;
 }
 
 bool approvals_guard(const struct approvals *approvals, const struct destination *destination)

@@ -8,6 +8,9 @@ struct approvals;
 /* From the normalised `approve` of a spec. Entries for actions are the keeper's. */
 struct approvals *approvals_new(const json_t *list);
 
+/* Whether any request at all can be held. */
+bool approvals_hold_any(const struct approvals *approvals);
+
 /* Whether any entry speaks of this host. */
 bool approvals_guard(const struct approvals *approvals, const struct destination *destination);
 

@@ -107,3 +107,18 @@ bool path_matches_exactly(const char *pattern, const char *path)
     return !path_is_ambiguous(path) && !has_dot_segment(folded) &&
            g_pattern_match_simple(escaped, sent);
 }
+
+static size_t count_separators(const char *path)
+{
+    g_autofree char *folded = fold(path);
+    size_t count = 0;
+
+    for (const char *at = folded; (at = strpbrk(at, "/;?#")); at++)
+        count++;
+    return count;
+}
+
+bool path_has_shape(const char *pattern, const char *path)
+{
+    return count_separators(pattern) == count_separators(path);
+}

@@ -12,3 +12,6 @@ bool path_is_ambiguous(const char *path);
 
 bool path_may_match(const char *pattern, const char *path);
 bool path_matches_exactly(const char *pattern, const char *path);
+
+/* Whether no * of the pattern has to stand for a slash or a parameter. */
+bool path_has_shape(const char *pattern, const char *path);

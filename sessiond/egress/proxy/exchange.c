@@ -171,11 +171,11 @@ static int hold(struct exchange *x, int timeout_s)
                                  timeout_s),
                        x->connection->client.fd, &reply, &x->failure);
     g_atomic_int_add(&gateway->held, -1);
-    if (r == -EBUSY) {
+    /* The keeper has a limit too, which questions and actions also count against. */
+    if (r == -EBUSY || (r == -EREMOTEIO && x->failure.status == 429)) {
         json_object_set_new(x->event, "approval", json_string("cancelled"));
         return refuse(&x->failure, 429, "approval_backlog",
-                      "%d requests already wait for approval. Try again when they are decided.",
-                      GATEWAY_MAX_HELD);
+                      "Too many approvals are waiting. Try again when some are decided.");
     }
     if (r < 0 || !get_bool(reply.body, "allow"))
         return refuse_unapproved(x, r < 0 ? "cancelled" : get_text(reply.body, "state") ?: "denied");

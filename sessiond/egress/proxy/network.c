@@ -17,6 +17,8 @@ void network_update(struct network *network, const json_t *rules)
 {
     update_list(&network->allow, json_object_get(rules, "allow"));
     update_list(&network->deny, json_object_get(rules, "deny"));
+    for (guint i = 0; i < network->deny->len; i++)
+        rule_widen_ports(&g_array_index(network->deny, struct rule, i));
 }
 
 static bool opens(const struct rule *rule, const struct host *host, bool own)

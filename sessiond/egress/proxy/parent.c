@@ -16,8 +16,7 @@ static void add_exception(struct parent *parent, const char *typed)
     /* Other programs read these lists too, so an entry that means nothing here is no error. */
     if (rule_parse(typed + (*typed == '.'), &rule))
         return;
-    if (rule.host.port == RULE_WEB_PORTS)
-        rule.host.port = RULE_ANY_PORT;
+    rule_widen_ports(&rule);
     if (rule.kind == RULE_NAME || rule.kind == RULE_SUBDOMAINS) {
         rule.kind = RULE_NAME;
         g_array_append_val(parent->exceptions, rule);

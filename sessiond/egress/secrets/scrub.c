@@ -7,7 +7,12 @@
 enum {
     MIN_ENCODED = 6,    /* shorter values would be found by chance in any base64 or hash */
     MAX_BRANCHES = 256, /* a value's own % \ and & can each be read in more than one way */
+    MIN_WORD = 1024,
+    MAX_SPELLING = 24, /* the most bytes in which one is escaped */
 };
+
+/* No escape, base64 or hexadecimal has one of these in it, unless the value does. */
+#define WORD_ENDS " \"'(),<>[]{}"
 
 struct pattern {
     char *text;
@@ -17,7 +22,9 @@ struct pattern {
 
 struct scrubber {
     GArray *patterns;
-    bool starts[256]; /* bytes with which a pattern can start */
+    bool starts[256];    /* bytes with which a pattern can start */
+    bool word_ends[256]; /* bytes that no spelling of a value holds */
+    size_t max_word;     /* more than the longest spelling */
     GString *held;
 };
 
@@ -46,8 +53,11 @@ struct scrubber *scrubber_new(void)
     scrubber->patterns = g_array_new(FALSE, FALSE, sizeof(struct pattern));
     g_array_set_clear_func(scrubber->patterns, clear_pattern);
     scrubber->held = g_string_new(NULL);
-    for (int c = 1; c < 256; c++)
+    scrubber->max_word = MIN_WORD;
+    for (int c = 0; c < 256; c++) {
         scrubber->starts[c] = escape_starts_with((char)c);
+        scrubber->word_ends[c] = c < ' ' || c > '~' || strchr(WORD_ENDS, c);
+    }
     return scrubber;
 }
 
@@ -66,6 +76,8 @@ static void add_pattern(struct scrubber *scrubber, const char *text, size_t leng
     struct pattern pattern = { g_strndup(text, length), length, g_strdup(replacement) };
 
     scrubber->starts[(guint8)*text] = true;
+    while (scrubber->max_word < length * MAX_SPELLING)
+        scrubber->max_word *= 4;
     g_array_append_val(scrubber->patterns, pattern);
 }
 
@@ -99,6 +111,11 @@ void scrubber_add(struct scrubber *scrubber, const char *value, const char *repl
     g_autoptr(GString) hex = g_string_new(NULL);
 
     add_pattern(scrubber, value, strlen(value), replacement);
+    for (const char *at = value; *at; at++)
+        scrubber->word_ends[(guint8)*at] = false;
+    /* All at once, so that where a stream pauses does not tell which letters the value has. */
+    if (!g_str_is_ascii(value))
+        memset(scrubber->word_ends + 0x80, false, 0x80);
     if (strlen(value) < MIN_ENCODED)
         return;
     for (size_t lead = 0; lead < 3; lead++)
@@ -173,13 +190,26 @@ static struct match match_any(const struct scrubber *scrubber, const char *data,
     return best;
 }
 
+/* Where the last word of `held` starts. If we kept back only what begins like a value, an agent
+ * could try one character after another at the end of a piece, and watch which ones stay behind. */
+static size_t last_word(const struct scrubber *scrubber, const GString *held)
+{
+    size_t at = held->len;
+
+    while (at > 0 && held->len - at < scrubber->max_word &&
+           !scrubber->word_ends[(guint8)held->str[at - 1]])
+        at--;
+    return at;
+}
+
 /* Moves what is decided from `held` to `out`. */
 static void pass(const struct scrubber *scrubber, GString *held, bool last, GString *out)
 {
+    size_t end = last ? held->len : last_word(scrubber, held);
     size_t copied = 0;
     size_t at = 0;
 
-    while (at < held->len) {
+    while (at < end) {
         const char *replacement = NULL;
         struct match match = { 0 };
 

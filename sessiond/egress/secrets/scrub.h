@@ -13,8 +13,8 @@ struct scrubber *scrubber_new(void);
 void scrubber_free(struct scrubber *scrubber);
 void scrubber_add(struct scrubber *scrubber, const char *value, const char *replacement);
 
-/* Appends the clean bytes to `out`. Keeps back only an end that could be the start of a value,
- * until the next piece or the `last`. */
+/* Appends the clean bytes to `out`. Keeps back the last word, whatever it is, until the next piece
+ * or the `last`. */
 void scrubber_feed(struct scrubber *scrubber, const char *data, size_t size, bool last,
                    GString *out);
 

@@ -115,6 +115,8 @@ static char *objection(const struct secret *secret, const struct request *reques
 
     if (!request->tls && request->destination->host.kind != HOST_LOCALHOST)
         return g_strdup("it goes out only over HTTPS");
+    if (get_text(secret->entry, "field") && !path_has_shape(secret->binding.path, request->path))
+        return g_strdup("a * in its path stands for one segment at most");
     json_object_foreach (required, name, value)
         if (!swap_field_holds(request, name, json_string_value(value)))
             return g_strdup_printf("the field \"%s\" does not hold the required value", name);

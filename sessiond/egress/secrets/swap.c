@@ -169,8 +169,14 @@ bool swap_field_holds(const struct request *request, const char *name, const cha
     const char *type = head_get(request->head, "Content-Type");
     const GString *query = request->query;
     g_autoptr(GArray) asked = form_read_urlencoded(query ? query->str : "", query ? query->len : 0);
-    int in_query = count_agreeing(asked, name, value);
+    int in_query = count_agreeing(asked, name + (*name == '?'), value);
 
+    /* Some servers let a field of the body overrule the query. */
+    if (*name == '?') {
+        g_autoptr(GArray) fields = has_plain_body(request) ? form_read(request->body, type) : NULL;
+
+        return in_query > 0 && (!fields || count_agreeing(fields, name + 1, value) >= 0);
+    }
     if (!request->body || request->body->len == 0 || strcmp(request->head->method, "GET") == 0)
         return in_query > 0;
     if (in_query < 0 || !has_plain_body(request))

@@ -12,5 +12,6 @@ bool swap_header(struct head *head, const char *name, const char *placeholder, c
 bool swap_field(struct request *request, const char *name, const char *placeholder,
                 const char *value);
 
-/* Whether the field is there, and says `value` wherever it is: in the query and in the body. */
+/* Whether the field is there, and says `value` wherever it is: in the query and in the body.
+ * A name that starts with ? must be in the query. */
 bool swap_field_holds(const struct request *request, const char *name, const char *value);

@@ -53,10 +53,14 @@ static void on_traffic(struct message *reply, const struct failure *failure, voi
         if (write->at_ms >= inquiry->since_ms)
             json_array_append(list, write->shown);
     }
-    inquiry->done(json_pack("{s:o, s:o, s:b}", "writes", list, "hosts",
-                            json_incref(json_object_get(reply->body, "hosts")) ?: json_array(),
-                            "complete", !failure && forgotten_until_ms < inquiry->since_ms),
-                  inquiry->user);
+
+    /* Bytes that egress could not read may have been a write. */
+    json_t *unread = json_incref(json_object_get(reply->body, "hosts")) ?: json_array();
+    bool complete =
+        !failure && forgotten_until_ms < inquiry->since_ms && json_array_size(unread) == 0;
+    inquiry->done(
+        json_pack("{s:o, s:o, s:b}", "writes", list, "hosts", unread, "complete", complete),
+        inquiry->user);
 }
 
 void outside_report(int64_t since_ms, outside_reported *done, void *user)
