@@ -1,4 +1,5 @@
 mayfly_library(mayfly_common SOURCES *.c PACKAGES glib-2.0 jansson libseccomp)
+mayfly_library(mayfly_files SOURCES files/*.c LIBS mayfly_common PACKAGES icu-uc libcrypto)
 mayfly_unit_test(channel)
 mayfly_unit_test(fields)
 mayfly_unit_test(confine)

@@ -1,1 +1,1 @@
-mayfly_library(mayfly_evidence SOURCES *.c LIBS mayfly_common PACKAGES libcrypto libarchive)
+mayfly_library(mayfly_evidence SOURCES *.c LIBS mayfly_files PACKAGES libcrypto libarchive)

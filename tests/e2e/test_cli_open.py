@@ -118,7 +118,7 @@ def test_allow_sends_whole_lists_to_a_daemon_that_cannot_edit_rules(site, tmp_pa
 
 
 def test_options_become_the_spec(sent):
-    (sent.folder / "token").write_bytes("\ufeffs3cret \r\n".encode("utf-16-le"))
+    (sent.folder / "token").write_bytes("\ufeffs3cret-42\r\n".encode("utf-16-le"))
     assert sent(
         "localhost:3000/a", "--allow", "a.test,*.b.test", "--deny=c.test", "--grant", "exec,files",
         "--app", "xterm -T 'a b'", "--folder", "/srv/x", "--folder", "/srv/y:z:write",
@@ -136,15 +136,14 @@ def test_options_become_the_spec(sent):
                     {"action": "exec"}],
         "secrets": [{"name": "pw", "value": "hunter2", "host": "a.test", "field": "password",
                      "require": {"user": "ann"}},
-                    {"name": "key", "value": "s3cret ", "host": "a.test",
+                    {"name": "key", "value": "s3cret-42", "host": "a.test",
                      "header": "Authorization"}],
         "ttl_s": 5400, "idle_s": 90, "screen": {"width": 1024, "height": 768},
         "labels": {"a": "b=c"}, "log_text": True}
     assert sent("a.test")["url"] == "https://a.test"
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be",
-                                      "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
 def test_spec_files_work_as_people_save_them(sent, encoding):
     spec = {"labels": {"task": "naïve 世界 🙂"}, "ttl_s": 60, "network": {"allow": ["a.test"]}}
     text = json.dumps(spec, indent=2, ensure_ascii=False).replace("\n", "\r\n")
@@ -166,6 +165,7 @@ def test_spec_files_work_as_people_save_them(sent, encoding):
     (b'// mine\n{}', "no comments"),
     ("{“url”: 1}".encode(), "straight double quotes"),
     ('{"labels":\n {"a": "café"}}'.encode("latin-1"), "spec.json:2:12: this is not UTF-8"),
+    ("{}".encode("utf-16-le"), "UTF-16 without a byte order mark; save it as UTF-8"),
     (b"", "it is empty"),
     (b"[]", "a spec is a JSON object"),
 ])

@@ -133,7 +133,7 @@ def test_verify_needs_no_identity_and_says_which_key_it_trusted(kept, daemon, tm
     subprocess.run(["openssl", "genpkey", "-algorithm", "ed25519", "-out", tmp_path / "other.pem"],
                    check=True)
     assert "not by the trusted key" in stranger.fails("verify", kept.path, "--key", "other.pem")
-    assert "no Ed25519 key" in stranger.fails("verify", kept.path, "--key", kept.identity)
+    assert "not a PEM file" in stranger.fails("verify", kept.path, "--key", kept.identity)
     assert "neither a receipt nor" in stranger.fails("verify", kept.key)
 
 

@@ -37,6 +37,7 @@ LINKED_BY = {
     "turbojpeg|yuv": {"guest-agent", "mayfly-viewer"},
     "microhttpd|gnutls|wslay": {"sessiond"},
     "soup|gio": {"mayfly", "sessiond", "mayfly-notify"},
+    "icu": {"mayfly", "sessiond"},
     "ssl|http_parser": {"mayfly-egress"},
 }
 

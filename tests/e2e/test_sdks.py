@@ -303,6 +303,11 @@ def test_a_private_certificate_is_trusted_only_when_named(sdk, tmp_path):
         env = {"MAYFLY_URL": daemon.url, "MAYFLY_TOKEN": daemon.token}
         assert re.match("ConnectionError 0 bad_certificate .*MAYFLY_CA", sdk.outcome(HEALTH, **env))
         assert sdk.outcome(HEALTH, MAYFLY_CA=cert, **env) == "ok"
+        other = self_signed(tmp_path, stem="other")[0].read_text()
+        bundle = tmp_path / "bundle"
+        bundle.write_text(other.strip() + cert.read_text().replace("\n", "\r\n  "), "utf-8-sig")
+        assert sdk.outcome(HEALTH, MAYFLY_CA=bundle, **env) == "ok"
+        assert "holds no certificate" in sdk.outcome(HEALTH, MAYFLY_CA=key, **env)
 
 
 def test_a_cancel_stops_only_its_own_tokens_batch_even_one_that_is_late(session):

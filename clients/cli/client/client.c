@@ -8,6 +8,7 @@
 #include "clients/cli/client/daemon.h"
 #include "clients/cli/client/home.h"
 #include "common/fields.h"
+#include "common/files/pem.h"
 
 enum {
     CHUNK = 128 << 10,
@@ -43,13 +44,13 @@ static int configure(struct client *client, struct failure *failure)
         soup_session_set_proxy_resolver(client->http, NULL);
     if (authority) {
         g_autoptr(GError) error = NULL;
-        g_autofree char *path = g_canonicalize_filename(authority, NULL);
-        g_autoptr(GTlsDatabase) database =
-            access(path, R_OK) == 0 ? g_tls_file_database_new(path, &error) : NULL;
+        struct failure cause;
+        g_autofree char *path = pem_lend_certificates(authority, &cause);
+        g_autoptr(GTlsDatabase) database = path ? g_tls_file_database_new(path, &error) : NULL;
 
         if (!database)
-            return refuse(failure, 400, "unreadable", "cannot read MAYFLY_CA, %s: %s", authority,
-                          error ? error->message : strerror(errno));
+            return refuse(failure, 400, "unreadable", "MAYFLY_CA: %s",
+                          error ? error->message : cause.message);
         soup_session_set_tls_database(client->http, database);
     }
     return 0;

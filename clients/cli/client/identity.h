@@ -9,5 +9,5 @@ char *identity_own_path(void);
 /* Its public keys, as a JSON array. Makes the identity on first use. NULL on failure. */
 json_t *identity_recipients(struct failure *failure);
 
-/* The output of age-keygen, with an option and its file or with neither. NULL on failure. */
-char *identity_run_keygen(const char *option, const char *path, struct failure *failure);
+/* The text of a new identity, which is stored nowhere. NULL on failure. */
+char *identity_make(struct failure *failure);

@@ -7,6 +7,7 @@
 #include "clients/cli/shell/document.h"
 #include "clients/cli/spec/spec.h"
 #include "common/fields.h"
+#include "common/files/file.h"
 #include "common/text.h"
 
 enum {
@@ -199,7 +200,7 @@ int run_click(struct invocation *invocation, struct failure *failure)
 int run_type(struct invocation *invocation, struct failure *failure)
 {
     const char *file = option_text(invocation, "file");
-    g_autofree char *given = file ? document_read(file, failure) : g_strdup(word(invocation, 0));
+    g_autofree char *given = file ? file_read_text(file, failure) : g_strdup(word(invocation, 0));
 
     if (!given)
         return -EINVAL;
@@ -273,7 +274,7 @@ int run_do(struct invocation *invocation, struct failure *failure)
         return misuse(failure, "give the actions as JSON, in a file or on standard input");
 
     const char *name = is_inline ? "argument" : source;
-    g_autofree char *text = is_inline ? g_strdup(source) : document_read(source, failure);
+    g_autofree char *text = is_inline ? g_strdup(source) : file_read_text(source, failure);
     json_auto_t *given = text ? document_parse(text, name, failure) : NULL;
     if (!given)
         return -EINVAL;

@@ -2,8 +2,8 @@
 
 #include "clients/cli/client/client.h"
 #include "clients/cli/commands/commands.h"
-#include "clients/cli/shell/document.h"
 #include "common/fields.h"
+#include "common/files/file.h"
 
 enum {
     EXIT_TIMED_OUT = 124 /* as timeout(1) */
@@ -75,7 +75,7 @@ static int stream(struct client *client, json_t *request, struct failure *failur
 
 static int add_input(json_t *request, bool as_text, struct failure *failure)
 {
-    g_autoptr(GBytes) input = document_read_bytes("-", failure);
+    g_autoptr(GBytes) input = file_read_bytes("-", failure);
     size_t size;
 
     if (!input)

@@ -3,8 +3,8 @@
 
 #include "clients/cli/client/client.h"
 #include "clients/cli/commands/commands.h"
-#include "clients/cli/shell/document.h"
 #include "common/fields.h"
+#include "common/files/file.h"
 #include "common/text.h"
 
 #define GUEST_HOME "/home/guest"
@@ -54,7 +54,7 @@ int run_put(struct invocation *invocation, struct failure *failure)
         return misuse(failure,
                       "%s is a folder; pack it with tar, or open the session with --folder", file);
 
-    AUTO_CLOSE int fd = document_open(file, failure);
+    AUTO_CLOSE int fd = file_open(file, failure);
     if (fd < 0 || client_attach(invocation, failure) < 0)
         return -EIO;
 

@@ -6,6 +6,7 @@
 #include "clients/cli/shell/document.h"
 #include "clients/cli/spec/spec.h"
 #include "common/fields.h"
+#include "common/files/file.h"
 
 #define SESSION_TOKENS "/tokens"
 #define TENANT_TOKENS "/v1/tokens"
@@ -94,7 +95,7 @@ int run_token(struct invocation *invocation, struct failure *failure)
 static json_t *read_ceiling(const struct invocation *invocation, struct failure *failure)
 {
     const char *file = option_text(invocation, "ceiling");
-    g_autofree char *text = file ? document_read(file, failure) : g_strdup("{}");
+    g_autofree char *text = file ? file_read_text(file, failure) : g_strdup("{}");
     json_auto_t *ceiling = text ? document_parse(text, file, failure) : NULL;
 
     if (!ceiling)

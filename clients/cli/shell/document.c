@@ -1,96 +1,8 @@
 #include "clients/cli/shell/document.h"
 
-#include <fcntl.h>
 #include <string.h>
 
-#include "common/io.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
-int document_open(const char *path, struct failure *failure)
-{
-    int fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                    : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-
-    return fd >= 0
-               ? fd
-               : refuse(failure, 400, "unreadable", "cannot read %s: %s", path, strerror(errno));
-}
-
-GBytes *document_read_bytes(const char *path, struct failure *failure)
-{
-    AUTO_CLOSE int fd = document_open(path, failure);
-    GBytes *bytes = NULL;
-    int r = fd < 0 ? 0 : io_read_all(fd, DOCUMENT_MAX_SIZE, &bytes);
-
-    if (r == -EFBIG)
-        failure_set(failure, 413, "too_large", "%s is larger than %d MiB", path,
-                    DOCUMENT_MAX_SIZE >> 20);
-    else if (r < 0)
-        failure_set(failure, 400, "unreadable", "cannot read %s: %s", path, strerror(-r));
-    return bytes;
-}
-
-/* By the byte order mark, or else by where the first character, taken to be ASCII, has zeros. */
-static const char *wide_encoding(const guchar *b, size_t size)
-{
-    if (size >= 4 && !b[2] && !b[3] && ((b[0] == 0xff && b[1] == 0xfe) || (b[0] && !b[1])))
-        return "UTF-32LE";
-    if (size >= 4 && !b[0] && !b[1])
-        return "UTF-32BE";
-    if (size >= 2 && ((b[0] == 0xff && b[1] == 0xfe) || (b[0] && !b[1])))
-        return "UTF-16LE";
-    if (size >= 2 && ((b[0] == 0xfe && b[1] == 0xff) || (!b[0] && b[1])))
-        return "UTF-16BE";
-    return NULL;
-}
-
-/* "NAME:LINE:COLUMN", where columns count characters. */
-static char *position(const char *name, const char *text, const char *at)
-{
-    const char *line_start = text;
-    int line = 1;
-
-    for (const char *c = text; c < at; c++) {
-        if (*c == '\n' || (*c == '\r' && c[1] != '\n')) {
-            line++;
-            line_start = c + 1;
-        }
-    }
-    return g_strdup_printf("%s:%d:%ld", name, line, g_utf8_strlen(line_start, at - line_start) + 1);
-}
-
-char *document_read(const char *path, struct failure *failure)
-{
-    g_autoptr(GBytes) bytes = document_read_bytes(path, failure);
-
-    if (!bytes)
-        return NULL;
-
-    size_t size = g_bytes_get_size(bytes);
-    const char *text = g_bytes_get_data(bytes, NULL) ?: "";
-    const char *encoding = wide_encoding((const guchar *)text, size);
-    g_autofree char *converted =
-        encoding ? g_convert(text, (gssize)size, "UTF-8", encoding, NULL, &size, NULL) : NULL;
-    const char *end;
-
-    if (encoding && !converted) {
-        failure_set(failure, 400, "invalid_text", "%s starts like %s but is not; save it as UTF-8",
-                    path, encoding);
-        return NULL;
-    }
-    text = converted ?: text;
-    if (!g_utf8_validate_len(text, size, &end)) {
-        g_autofree char *where = position(path, text, end);
-
-        failure_set(failure, 400, "invalid_text", "%s: this is not UTF-8 text; save it as UTF-8",
-                    where);
-        return NULL;
-    }
-    while (g_str_has_prefix(text, BYTE_ORDER_MARK))
-        text += strlen(BYTE_ORDER_MARK);
-    return g_strdup(text);
-}
+#include "common/files/file.h"
 
 static const char *skip_space(const char *at)
 {
@@ -129,7 +41,7 @@ json_t *document_parse(const char *text, const char *name, struct failure *failu
 
     const char *at =
         g_utf8_find_prev_char(text, text + MIN((size_t)error.position, strlen(text))) ?: text;
-    g_autofree char *where = position(name, text, at);
+    g_autofree char *where = file_position(name, text, at);
     /* The parser goes on to quote the text, which may be a secret. */
     char *quotation = strstr(error.text, " near ");
     if (quotation)
@@ -202,7 +114,7 @@ void document_locate(const char *text, const char *name, const char *root, struc
             return;
     }
     if (shown) {
-        g_autofree char *where = position(name, text, shown);
+        g_autofree char *where = file_position(name, text, shown);
 
         g_snprintf(failure->message, sizeof(failure->message), "%s: %s", where, message);
     }

@@ -1,23 +1,10 @@
-/* Text and JSON files as people save them: with a byte order mark, in UTF-16, with CRLF. */
+/* JSON that a person wrote, whose mistakes are shown with their line and column. */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
 
 #include "common/failure.h"
-
-enum {
-    DOCUMENT_MAX_SIZE = 16 << 20
-};
-
-/* A descriptor to read, or a negative errno. Here and below, "-" is standard input. */
-int document_open(const char *path, struct failure *failure);
-
-/* NULL on failure. */
-GBytes *document_read_bytes(const char *path, struct failure *failure);
-
-/* The file as UTF-8 without a byte order mark. NULL on failure. */
-char *document_read(const char *path, struct failure *failure);
 
 /* NULL on failure, whose message starts with NAME:LINE:COLUMN and quotes none of the text. */
 json_t *document_parse(const char *text, const char *name, struct failure *failure);

@@ -5,8 +5,8 @@
 
 #include "clients/cli/client/home.h"
 #include "clients/cli/shell/command.h"
-#include "clients/cli/shell/document.h"
 #include "common/fields.h"
+#include "common/files/file.h"
 
 static void set_text(json_t *object, const char *name, const char *text)
 {
@@ -71,16 +71,31 @@ int entry_folder(const char *text, json_t *list, struct failure *failure)
     return 0;
 }
 
-/* A file usually ends with a line break that is no part of the secret. */
-static char *read_secret_file(const char *name, const char *base, struct failure *failure)
+static bool is_invisible(const char *character)
+{
+    gunichar c = g_utf8_get_char(character);
+
+    return g_unichar_isspace(c) || g_unichar_iscntrl(c) || g_unichar_type(c) == G_UNICODE_FORMAT;
+}
+
+/* A space at either end may be a slip or a part of the password, and a wrong guess can lock an
+ * account. It means nothing in a TOTP seed. */
+static char *read_secret_file(const char *name, const char *base, bool is_seed,
+                              struct failure *failure)
 {
     g_autofree char *path = strcmp(name, "-") == 0 ? g_strdup(name) : absolute_path(name, base);
-    char *text = document_read(path, failure);
+    g_autofree char *line = file_read_line(path, failure);
 
-    for (const char *const *end = NAMES("\n", "\r"); text && *end; end++)
-        if (g_str_has_suffix(text, *end))
-            text[strlen(text) - 1] = '\0';
-    return text;
+    if (line && is_seed)
+        g_strstrip(line);
+    else if (line && (is_invisible(line) || is_invisible(g_utf8_prev_char(line + strlen(line))))) {
+        failure_set(failure, 400, "invalid_file",
+                    "%s %s with a space or another invisible character; remove it or, if it is "
+                    "part of the secret, give the secret with env",
+                    path, is_invisible(line) ? "starts" : "ends");
+        return NULL;
+    }
+    return g_steal_pointer(&line);
 }
 
 int entry_fetch_secret(json_t *secret, const char *place, const char *base, struct failure *failure)
@@ -95,8 +110,8 @@ int entry_fetch_secret(json_t *secret, const char *place, const char *base, stru
         return refuse(failure, 400, "invalid_field", "%s: give only one of env, file and value",
                       place);
 
-    g_autofree char *value =
-        file ? read_secret_file(file, base, &cause) : g_strdup(getenv(variable));
+    g_autofree char *value = file ? read_secret_file(file, base, get_bool(secret, "totp"), &cause)
+                                  : g_strdup(getenv(variable));
     if (!value && file)
         return refuse(failure, 400, cause.code, "%s.file: %s", place, cause.message);
     /* The name is not repeated: with env=$NAME, the shell has put the secret there. */

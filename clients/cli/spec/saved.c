@@ -3,14 +3,15 @@
 #include "clients/cli/spec/saved.h"
 
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "clients/cli/client/client.h"
 #include "clients/cli/client/identity.h"
-#include "clients/cli/shell/document.h"
 #include "common/fields.h"
+#include "common/files/file.h"
 #include "common/io.h"
 #include "keys/evidence/age.h"
+#include "keys/evidence/identities.h"
 
 enum {
     MAX_COMPLAINT = 64 << 10
@@ -24,10 +25,9 @@ static bool succeeds(pid_t pid)
 }
 
 /* The plain state passes only through a pipe. */
-static int reseal(int in, const char *identity, const char *recipient, int out,
+static int reseal(int in, const struct saved_state *state, const char *recipient, int out,
                   struct failure *failure)
 {
-    g_autofree char *text = document_read(identity, failure);
     json_auto_t *recipients = json_pack("[s]", recipient);
     AUTO_CLOSE int plain_in = -1;
     AUTO_CLOSE int plain_out = -1;
@@ -35,15 +35,12 @@ static int reseal(int in, const char *identity, const char *recipient, int out,
     AUTO_CLOSE int errors_out = -1;
     g_autoptr(GBytes) said = NULL;
 
-    if (!text)
-        return -EIO;
-
     int r = io_socket_pair(&plain_in, &plain_out) ?: io_socket_pair(&errors_in, &errors_out);
     if (r < 0)
         return fail_errno(failure, r, "cannot run age");
 
     pid_t opener =
-        age_start(&(struct age_job){ .identity = text }, in, plain_out, errors_out, failure);
+        age_start(&(struct age_job){ .identity = state->keys }, in, plain_out, errors_out, failure);
     pid_t sealer = age_start(&(struct age_job){ .recipients = recipients }, plain_in, out,
                              errors_out, failure);
     close_fd(&plain_in);
@@ -61,7 +58,7 @@ static int reseal(int in, const char *identity, const char *recipient, int out,
     const char *why = said && g_bytes_get_size(said) ? g_bytes_get_data(said, NULL) : "age failed";
     return refuse(failure, 400, "cannot_open",
                   "cannot open the saved state with %s (%.*s); --identity names another identity",
-                  identity, (int)strcspn(why, "\n"), why);
+                  state->identity, (int)strcspn(why, "\n"), why);
 }
 
 static int unlinked_file(struct failure *failure)
@@ -77,9 +74,9 @@ static int unlinked_file(struct failure *failure)
 }
 
 /* Replaces `*fd` with a copy under a new identity, which it returns. */
-static char *seal_for_daemon(int *fd, const char *identity, struct failure *failure)
+static char *seal_for_daemon(int *fd, const struct saved_state *state, struct failure *failure)
 {
-    g_autofree char *made = identity_run_keygen(NULL, NULL, failure);
+    g_autofree char *made = identity_make(failure);
     const char *public = made ? strstr(made, "age1") : NULL;
 
     if (!public)
@@ -87,28 +84,63 @@ static char *seal_for_daemon(int *fd, const char *identity, struct failure *fail
 
     g_autofree char *recipient = g_strndup(public, strcspn(public, "\n"));
     AUTO_CLOSE int copy = unlinked_file(failure);
-    if (copy < 0 || reseal(*fd, identity, recipient, copy, failure) < 0)
+    if (copy < 0 || reseal(*fd, state, recipient, copy, failure) < 0)
         return NULL;
     close_fd(fd);
     *fd = take_fd(&copy);
     return g_steal_pointer(&made);
 }
 
-json_t *saved_upload(struct invocation *invocation, struct failure *failure)
+/* A pipe cannot be looked at ahead, and age judges it later. */
+static int check_start(int fd, const char *path, struct failure *failure)
 {
-    const char *file = option_text(invocation, "from");
-    g_autofree char *own = identity_own_path();
-    /* With none at all, the daemon's own is tried. */
-    const char *identity = option_text(invocation, "identity")
-                               ?: access(own, F_OK) == 0 ? own
-                                                         : NULL;
-    AUTO_CLOSE int fd = document_open(file, failure);
-    g_autofree char *one_off = fd >= 0 && identity ? seal_for_daemon(&fd, identity, failure) : NULL;
+    char start[64] = "";
 
-    if (fd < 0 || (identity && !one_off))
+    if (pread(fd, start, sizeof(start) - 1, lseek(fd, 0, SEEK_CUR)) < 0)
+        return errno == EISDIR ? refuse(failure, 400, "unreadable", "%s is a folder", path) : 0;
+    if (g_str_has_prefix(start, "age-encryption.org/") || strstr(start, "BEGIN AGE ENCRYPTED"))
+        return 0;
+    return refuse(failure, 400, "bad_state",
+                  "%s is not a state that `mayfly save` wrote: it is not an age file", path);
+}
+
+int saved_check(struct saved_state *state, const struct invocation *invocation,
+                struct failure *failure)
+{
+    g_autofree char *own = identity_own_path();
+
+    state->path = option_text(invocation, "from");
+    /* With none at all, the daemon's own is tried. */
+    state->identity = g_strdup(option_text(invocation, "identity")
+                                   ?: access(own, F_OK) == 0 ? own
+                                                             : NULL);
+    if (state->identity && !(state->keys = identities_read(state->identity, failure)))
+        return -EINVAL;
+
+    struct stat status;
+    if (stat(state->path, &status) == 0 && S_ISFIFO(status.st_mode))
+        return 0; /* closing it would end its writer */
+
+    AUTO_CLOSE int fd = file_open(state->path, failure);
+    return fd < 0 ? fd : check_start(fd, state->path, failure);
+}
+
+json_t *saved_upload(const struct saved_state *state, struct client *client,
+                     struct failure *failure)
+{
+    AUTO_CLOSE int fd = file_open(state->path, failure);
+    g_autofree char *one_off = fd >= 0 && state->keys ? seal_for_daemon(&fd, state, failure) : NULL;
+
+    if (fd < 0 || (state->keys && !one_off))
         return NULL;
 
-    json_auto_t *reply = client_upload(invocation->client, "POST", "/v1/saved", fd, file, failure);
+    json_auto_t *reply = client_upload(client, "POST", "/v1/saved", fd, state->path, failure);
     return reply ? json_pack("{s:s?, s:s*}", "saved", get_text(reply, "id"), "identity", one_off)
                  : NULL;
+}
+
+void saved_clear(struct saved_state *state)
+{
+    g_free(state->identity);
+    g_free(state->keys);
 }

@@ -1,7 +1,20 @@
-/* `mayfly open --from`: gives the daemon a saved state. */
+/* The saved state that --from names. */
 #pragma once
 
-#include "clients/cli/shell/command.h"
+#include "clients/cli/client/client.h"
 
-/* Uploads the file, and returns the spec's "from". NULL on failure. */
-json_t *saved_upload(struct invocation *invocation, struct failure *failure);
+struct saved_state {
+    const char *path;
+    char *identity; /* the path of the identity that opens it, or NULL */
+    char *keys;     /* what that file holds */
+};
+
+/* Reads --from and --identity, so that a bad file is refused before any desktop is opened. */
+int saved_check(struct saved_state *state, const struct invocation *invocation,
+                struct failure *failure);
+
+/* Uploads it, and returns the spec's `from`. NULL on failure. */
+json_t *saved_upload(const struct saved_state *state, struct client *client,
+                     struct failure *failure);
+
+void saved_clear(struct saved_state *state);

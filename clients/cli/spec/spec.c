@@ -6,8 +6,8 @@
 #include "clients/cli/client/identity.h"
 #include "clients/cli/shell/document.h"
 #include "clients/cli/spec/entries.h"
-#include "clients/cli/spec/saved.h"
 #include "common/fields.h"
+#include "common/files/file.h"
 
 const struct option spec_options[] = {
     { "allow", "RULE",
@@ -183,7 +183,7 @@ static int read_file(struct spec *spec, struct failure *failure)
     json_t *entry;
     size_t i;
 
-    spec->text = document_read(spec->file, failure);
+    spec->text = file_read_text(spec->file, failure);
     spec->json = spec->text ? document_parse(spec->text, spec->file, failure) : NULL;
     if (!spec->json)
         return -EINVAL;
@@ -211,6 +211,8 @@ int spec_build(struct spec *spec, const struct invocation *invocation, struct fa
     int r = read_settings(invocation, spec->replaced, failure);
     if (r == 0 && spec->file)
         r = read_file(spec, failure);
+    if (r == 0 && option_given(invocation, "from"))
+        r = saved_check(&spec->saved, invocation, failure);
     if (r < 0)
         return r;
     spec->json = spec->json ?: json_object();
@@ -224,6 +226,7 @@ void spec_clear(struct spec *spec)
     json_decref(spec->json);
     json_decref(spec->replaced);
     g_free(spec->text);
+    saved_clear(&spec->saved);
 }
 
 json_t *spec_open(struct spec *spec, struct invocation *invocation, struct failure *failure)
@@ -231,7 +234,8 @@ json_t *spec_open(struct spec *spec, struct invocation *invocation, struct failu
     invocation->client = client_new(true, failure);
     if (!invocation->client ||
         (option_given(invocation, "from") &&
-         json_object_set_new(spec->json, "from", saved_upload(invocation, failure)) < 0))
+         json_object_set_new(spec->json, "from",
+                             saved_upload(&spec->saved, invocation->client, failure)) < 0))
         return NULL;
 
     json_t *opened = api_call(invocation, "POST", "/v1/sessions", spec->json, failure);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "clients/cli/shell/command.h"
+#include "clients/cli/spec/saved.h"
 
 extern const struct option spec_options[];
 
@@ -10,6 +11,7 @@ struct spec {
     const char *file; /* or NULL */
     char *text;       /* the file's */
     json_t *replaced; /* the fields that options set, whatever the file said */
+    struct saved_state saved;
 };
 
 /* Clear the spec even if this fails. */

@@ -1,5 +1,6 @@
 """Finds the daemon, as the command line does."""
 
+import base64
 import json
 import os
 import re
@@ -59,10 +60,20 @@ def _is_address(url: str) -> bool:
         return False
 
 
+def _read_certificates(path: StrPath) -> bytes:
+    """The file's certificates in DER, whatever its indentation, line ends and comments."""
+    blocks = Path(path).read_bytes().split(b"-----BEGIN CERTIFICATE-----")[1:]
+    if not blocks:
+        raise ValueError("it holds no certificate; it must be a PEM file in UTF-8")
+    if not all(b"-----END CERTIFICATE-----" in block for block in blocks):
+        raise ValueError("it is cut short")
+    return b"".join(base64.b64decode(block.partition(b"-----END")[0]) for block in blocks)
+
+
 def _trust(ca: Optional[StrPath]) -> ssl.SSLContext:
     try:
-        return ssl.create_default_context(cafile=ca)
-    except OSError as error:
+        return ssl.create_default_context(cadata=_read_certificates(ca) if ca else None)
+    except (OSError, ValueError) as error:
         raise misuse(f"cannot read the CA file {ca}: {error}") from None
 
 

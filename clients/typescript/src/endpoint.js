@@ -1,11 +1,12 @@
 // Finds the daemon, as the command line does.
+import { X509Certificate } from "node:crypto";
 import { readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 
 import { ConnectionError, MayflyError } from "./errors.js";
 
-/** @typedef {{url: string, token: string, ca?: Buffer}} Endpoint */
+/** @typedef {{url: string, token: string, ca?: string[]}} Endpoint */
 
 const env = process.env;
 
@@ -54,12 +55,20 @@ function checkUrl(address) {
   throw misuse("the daemon's URL must be an address such as https://HOST:7420");
 }
 
-/** @param {string} path */
+/**
+ * The file's certificates in strict PEM, whatever its indentation, line ends and comments.
+ * @param {string} path
+ */
 function readAuthorities(path) {
   try {
-    return readFileSync(path);
+    const blocks = readFileSync(path, "latin1").split("-----BEGIN CERTIFICATE-----").slice(1);
+    if (!blocks.length) throw new Error("it holds no certificate; it must be a PEM file in UTF-8");
+    return blocks.map((block) => {
+      if (!block.includes("-----END CERTIFICATE-----")) throw new Error("it is cut short");
+      return new X509Certificate(Buffer.from(block.split("-----END")[0], "base64")).toString();
+    });
   } catch (error) {
-    throw misuse(`cannot read the CA file: ${/** @type {Error} */ (error).message}`);
+    throw misuse(`cannot read the CA file ${path}: ${/** @type {Error} */ (error).message}`);
   }
 }
 

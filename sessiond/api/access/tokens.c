@@ -1,10 +1,10 @@
 #include "sessiond/api/access/tokens.h"
 
-#include <fcntl.h>
 #include <openssl/crypto.h>
 #include <string.h>
 
 #include "common/fields.h"
+#include "common/files/file.h"
 #include "common/io.h"
 #include "common/text.h"
 #include "sessiond/api/access/launchers.h"
@@ -21,58 +21,51 @@ static char *owner_token;
 static char *metrics_token; /* or NULL */
 static char *signing_secret;
 
-static int read_secret(int dir_fd, const char *name, char **out)
+static int read_token(const char *path, char **out, struct failure *failure)
 {
-    g_autoptr(GBytes) content = NULL;
-    int r = io_read_file(dir_fd, name, MAX_TOKEN_LENGTH, &content);
+    g_autofree char *token = file_read_line(path, failure);
 
-    if (r < 0)
-        return r;
-
-    const char *text = g_bytes_get_data(content, NULL);
-    g_autofree char *secret =
-        g_strstrip(g_strdup(g_str_has_prefix(text, "\xef\xbb\xbf") ? text + 3 : text));
-    if (strlen(secret) < MIN_TOKEN_LENGTH || !g_regex_match_simple("^[!-~]+$", secret, 0, 0))
-        return -EBADMSG;
-    *out = g_steal_pointer(&secret);
+    if (!token)
+        return -EINVAL;
+    if (strlen(g_strstrip(token)) < MIN_TOKEN_LENGTH || strlen(token) > MAX_TOKEN_LENGTH ||
+        !g_regex_match_simple("^[!-~]+$", token, 0, 0))
+        return refuse(failure, 500, "invalid_file",
+                      "%s must hold one token of %d to %d visible ASCII characters, with no space",
+                      path, MIN_TOKEN_LENGTH, MAX_TOKEN_LENGTH);
+    *out = g_steal_pointer(&token);
     return 0;
 }
 
-static int read_or_make_secret(const char *name, const char *prefix, char **out)
+static int read_or_make_secret(const char *name, const char *prefix, char **out,
+                               struct failure *failure)
 {
-    int r = read_secret(host.state_fd, name, out);
+    g_autofree char *path = g_build_filename(host.state_dir, name, NULL);
 
-    if (r != -ENOENT)
-        return r;
+    if (access(path, F_OK) == 0 || errno != ENOENT)
+        return read_token(path, out, failure) < 0 ? host_blame_flag("--state-dir", failure) : 0;
 
     g_autofree char *digits = text_random_hex(32);
     *out = g_strconcat(prefix, digits, NULL);
-    return io_replace_file(host.state_fd, name, *out, strlen(*out));
+
+    int r = io_replace_file(host.state_fd, name, *out, strlen(*out));
+    return r < 0 ? fail_errno(failure, r, "cannot write %s", path) : 0;
 }
 
 int tokens_load(struct failure *failure)
 {
-    const char *name = host.token_file ?: "owner-token";
-    int r = host.token_file ? read_secret(AT_FDCWD, name, &owner_token)
-                            : read_or_make_secret(name, "mf.owner.", &owner_token);
-
-    if (r == 0 && host.metrics_token_file) {
-        name = host.metrics_token_file;
-        r = read_secret(AT_FDCWD, name, &metrics_token);
-    }
-    if (r == 0 && g_strcmp0(metrics_token, owner_token) == 0)
-        return refuse(failure, 500, "invalid_file", "%s must not hold the owner's token", name);
-    if (r == 0 && fleet_service()) {
-        signing_secret = fleet_derive("session tokens");
-    } else if (r == 0) {
-        name = "token-key";
-        r = read_or_make_secret(name, "", &signing_secret);
-    }
-    if (r == -EBADMSG || r == -EFBIG)
-        return refuse(failure, 500, "invalid_file",
-                      "%s must hold one token of %d to %d visible ASCII characters", name,
-                      MIN_TOKEN_LENGTH, MAX_TOKEN_LENGTH);
-    return r < 0 ? fail_errno(failure, r, "cannot load %s", name) : 0;
+    if (host.token_file && read_token(host.token_file, &owner_token, failure) < 0)
+        return host_blame_flag("--token-file", failure);
+    if (host.metrics_token_file && read_token(host.metrics_token_file, &metrics_token, failure) < 0)
+        return host_blame_flag("--metrics-token-file", failure);
+    if (!owner_token && read_or_make_secret("owner-token", "mf.owner.", &owner_token, failure) < 0)
+        return -EINVAL;
+    if (g_strcmp0(metrics_token, owner_token) == 0)
+        return refuse(failure, 500, "invalid_file", "%s must not hold the owner's token",
+                      host.metrics_token_file);
+    if (!fleet_service())
+        return read_or_make_secret("token-key", "", &signing_secret, failure);
+    signing_secret = fleet_derive("session tokens");
+    return 0;
 }
 
 const char *tokens_owner(void)

@@ -6,6 +6,7 @@
 #include <poll.h>
 
 #include "common/clock.h"
+#include "common/files/pem.h"
 #include "sessiond/api/host/fleet.h"
 #include "sessiond/api/host/host.h"
 
@@ -24,11 +25,12 @@ static GQueue idle; /* the newest first */
 
 int lines_configure(struct failure *failure)
 {
-    g_autofree char *path = g_canonicalize_filename(host.fleet_ca, NULL);
+    g_autofree char *path = pem_lend_certificates(host.fleet_ca, failure);
     g_autoptr(GError) error = NULL;
-    g_autoptr(GTlsCertificate) first = g_tls_certificate_new_from_file(path, &error);
 
-    authorities = first ? g_tls_file_database_new(path, &error) : NULL;
+    if (!path)
+        return host_blame_flag("--fleet-ca", failure);
+    authorities = g_tls_file_database_new(path, &error);
     if (!authorities)
         return refuse(failure, 500, "invalid_file", "--fleet-ca: %s", error->message);
     return 0;

@@ -5,6 +5,7 @@
 #include <openssl/pem.h>
 #include <string.h>
 
+#include "common/files/file.h"
 #include "common/io.h"
 #include "common/log.h"
 #include "common/text.h"
@@ -48,12 +49,13 @@ static int read_name(struct failure *failure)
 
 static int read_secret(struct failure *failure)
 {
-    g_autoptr(GBytes) content = NULL;
-    int r = io_read_file(AT_FDCWD, host.fleet_secret, MAX_FILE, &content);
-
-    if (r < 0)
-        return fail_errno(failure, r, "--fleet-secret: cannot read %s", host.fleet_secret);
-    secret = g_strstrip(g_strdup(g_bytes_get_data(content, NULL) ?: ""));
+    secret = file_read_ascii(host.fleet_secret, failure);
+    if (!secret)
+        return host_blame_flag("--fleet-secret", failure);
+    if (!g_str_is_ascii(g_strchomp(secret)))
+        return refuse(failure, 500, "invalid_file",
+                      "--fleet-secret: %s is not ASCII text; `openssl rand -hex 32` makes a secret",
+                      host.fleet_secret);
     if (strlen(secret) < MIN_SECRET)
         return refuse(failure, 500, "invalid_file",
                       "--fleet-secret: %s must hold at least %d random characters",

@@ -1,31 +1,19 @@
 #include "sessiond/api/host/host.h"
 
-#include <fcntl.h>
+#include <glib.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/io.h"
-
-enum {
-    MAX_PEM_SIZE = 4 << 20
-};
+#include "common/files/pem.h"
+#include "keys/evidence/identities.h"
 
 struct host host = { .max_sessions = 100, .max_connections = 2048, .max_rate = 2000 };
 
-static int read_pem(const char *flag, const char *path, char **out, struct failure *failure)
+int host_blame_flag(const char *flag, struct failure *failure)
 {
-    g_autoptr(GBytes) content = NULL;
+    g_autofree char *cause = g_strdup(failure->message);
 
-    if (!path)
-        return 0;
-
-    int r = io_read_file(AT_FDCWD, path, MAX_PEM_SIZE, &content);
-    if (r < 0)
-        return fail_errno(failure, r, "%s: cannot read %s", flag, path);
-    if (!strstr(g_bytes_get_data(content, NULL), "-----BEGIN "))
-        return refuse(failure, 500, "invalid_file", "%s: %s is not a PEM file", flag, path);
-    *out = g_utf8_make_valid(g_bytes_get_data(content, NULL), -1);
-    return 0;
+    return refuse(failure, 500, "invalid_file", "%s: %s", flag, cause);
 }
 
 /* Rewrites `*url` as scheme://host[:port], the way a browser writes an origin. */
@@ -48,14 +36,20 @@ static int reduce_to_origin(const char *flag, char **url, struct failure *failur
     return 0;
 }
 
-static int read_identity(const char *path, struct failure *failure)
+static int read_files(const char *cert, const char *key, const char *ca, const char *identity,
+                      struct failure *failure)
 {
-    g_autoptr(GBytes) content = NULL;
-    int r = path ? io_read_file(AT_FDCWD, path, MAX_PEM_SIZE, &content) : 0;
-
-    if (content)
-        host.identity = g_utf8_make_valid(g_bytes_get_data(content, NULL), -1);
-    return r < 0 ? fail_errno(failure, r, "--identity: cannot read %s", path) : 0;
+    if (!cert != !key)
+        return refuse(failure, 400, "invalid_flag", "--tls-cert and --tls-key go together");
+    if (cert && !(host.tls_cert_pem = pem_read_certificates(cert, failure)))
+        return host_blame_flag("--tls-cert", failure);
+    if (key && !(host.tls_key_pem = pem_read_key_of(key, host.tls_cert_pem, failure)))
+        return host_blame_flag("--tls-key", failure);
+    if (ca && !(host.ca_pem = pem_read_certificates(ca, failure)))
+        return host_blame_flag("--ca", failure);
+    if (identity && !(host.identity = identities_read(identity, failure)))
+        return host_blame_flag("--identity", failure);
+    return 0;
 }
 
 static int settle_folders(struct failure *failure)
@@ -74,13 +68,10 @@ static int settle_folders(struct failure *failure)
     return 0;
 }
 
-static int check_settings(const char *cert, const char *key, const char *ca,
-                          struct failure *failure)
+static int check_settings(struct failure *failure)
 {
     int r = 0;
 
-    if (!cert != !key)
-        return refuse(failure, 400, "invalid_flag", "--tls-cert and --tls-key go together");
     if (host.max_sessions < 1 || host.max_connections < 1 || host.max_rate < 1)
         return refuse(failure, 400, "invalid_flag", "the --max-… limits must be at least 1");
     if (host.drain_s < 0)
@@ -92,9 +83,6 @@ static int check_settings(const char *cert, const char *key, const char *ca,
         r = reduce_to_origin("--allow-origin", origin, failure);
     if (r == 0 && host.public_url)
         r = reduce_to_origin("--public-url", &host.public_url, failure);
-    r = r ?: read_pem("--tls-cert", cert, &host.tls_cert_pem, failure);
-    r = r ?: read_pem("--tls-key", key, &host.tls_key_pem, failure);
-    r = r ?: read_pem("--ca", ca, &host.ca_pem, failure);
     return r ?: settle_folders(failure);
 }
 
@@ -169,5 +157,5 @@ int host_configure(int argc, char **argv, struct failure *failure)
     host.listen = host.listen ?: g_strdup("127.0.0.1:7420");
     hide_proxy_password(arguments);
     host.proxy = host.proxy ?: g_strdup(getenv("MAYFLY_PROXY"));
-    return check_settings(cert, key, ca, failure) ?: read_identity(identity, failure);
+    return check_settings(failure) ?: read_files(cert, key, ca, identity, failure);
 }

@@ -39,3 +39,6 @@ extern struct host host;
 
 /* Fills `host` from the command line. A failure with status 400 is misuse. */
 int host_configure(int argc, char **argv, struct failure *failure);
+
+/* Turns the refusal of a file into that of the flag which named it. Returns -EINVAL. */
+int host_blame_flag(const char *flag, struct failure *failure);

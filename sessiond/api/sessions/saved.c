@@ -6,7 +6,7 @@
 
 #include "common/fields.h"
 #include "common/io.h"
-#include "common/text.h"
+#include "keys/evidence/identities.h"
 #include "sessiond/api/fleet/gather.h"
 #include "sessiond/api/host/fleet.h"
 #include "sessiond/api/host/host.h"
@@ -184,20 +184,26 @@ static int open_base64(const char *text, struct failure *failure)
     return fd < 0 ? fail_errno(failure, fd, "cannot hold the saved state") : fd;
 }
 
-/* Puts the file's text in place of its path, which only the owner may name. */
-static void read_identity_file(const struct request *request, struct fields *f)
+/* Puts the keys in place of the identity's text, or of its path, which only the owner may name. */
+static const char *read_identity(const struct request *request, struct fields *f)
 {
-    const char *path = get_text(f->object, "identity");
-    g_autoptr(GBytes) content = NULL;
+    bool is_owner = request->caller.role == ROLE_OWNER;
+    const char *given = fields_text(f, "identity", MAX_IDENTITY, is_owner ? host.identity : NULL);
+    struct failure cause;
 
-    if (f->error < 0 || !path || *path != '/' || request->caller.role != ROLE_OWNER)
-        return;
+    if (!given)
+        fields_require(f, "identity");
+    if (!given || f->error < 0)
+        return NULL;
 
-    int r = io_read_file(AT_FDCWD, path, MAX_IDENTITY, &content);
-    if (r < 0)
-        fields_refuse(f, "identity", "wrong_identity", "cannot read %s: %s", path, g_strerror(-r));
-    else
-        json_object_set_new(f->object, "identity", text_json(g_bytes_get_data(content, NULL)));
+    g_autofree char *keys = is_owner && *given == '/' ? identities_read(given, &cause)
+                                                      : identities_parse(given, "this", &cause);
+    if (!keys) {
+        fields_refuse(f, "identity", "wrong_identity", "%s", cause.message);
+        return NULL;
+    }
+    json_object_set_new(f->object, "identity", json_string(keys));
+    return get_text(f->object, "identity");
 }
 
 int saved_open(const struct request *request, json_t *from, const char **identity,
@@ -207,14 +213,7 @@ int saved_open(const struct request *request, json_t *from, const char **identit
     const char *saved = fields_text(&f, "saved", MAX_LARGE_REQUEST_BODY, "");
 
     fields_require(&f, "saved");
-    read_identity_file(request, &f);
-    *identity = fields_text(&f, "identity", MAX_IDENTITY,
-                            request->caller.role == ROLE_OWNER ? host.identity : NULL);
-    if (!*identity)
-        fields_require(&f, "identity");
-    /* age would run a plugin's program for any other kind. */
-    else if (strstr(*identity, "AGE-PLUGIN-"))
-        fields_refuse(&f, "identity", "wrong_identity", "must be an AGE-SECRET-KEY-1… identity");
+    *identity = read_identity(request, &f);
     if (f.error < 0)
         return f.error;
 

@@ -4,13 +4,13 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-#include "clients/cli/shell/document.h"
 #include "clients/cli/shell/output.h"
 #include "common/fields.h"
 #include "common/io.h"
 #include "common/process.h"
 #include "keys/evidence/age.h"
 #include "keys/evidence/chain.h"
+#include "keys/evidence/identities.h"
 #include "keys/evidence/tar.h"
 
 struct opening {
@@ -79,13 +79,9 @@ int unseal_record(int fd, const char *identity_path, bool lenient, struct unseal
         return fail_errno(failure, -errno, "cannot make a file in memory");
 
     g_autofree char *age = age_find("age", failure);
-    g_autofree char *text = age ? document_read(identity_path, failure) : NULL;
+    g_autofree char *text = age ? identities_read(identity_path, failure) : NULL;
     if (!text)
         return -EIO;
-    if (g_str_has_prefix(text, "age1"))
-        return refuse(failure, 400, "cannot_open",
-                      "%s holds a public key; the identity is the file that age-keygen wrote",
-                      identity_path);
 
     struct opening opening = {
         out, { .identity = text }, lenient, 0, { "Opening", lseek(fd, 0, SEEK_END) }, failure

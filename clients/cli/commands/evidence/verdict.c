@@ -6,8 +6,9 @@
 
 #include "clients/cli/client/client.h"
 #include "clients/cli/client/home.h"
-#include "clients/cli/shell/document.h"
 #include "common/fields.h"
+#include "common/files/file.h"
+#include "common/files/pem.h"
 #include "keys/evidence/chain.h"
 #include "keys/evidence/kept.h"
 #include "keys/evidence/receipt.h"
@@ -59,7 +60,7 @@ static char *trusted_key(const char *file, struct verdict *verdict)
         return NULL;
     }
     verdict->key_source = g_strdup(file ?: own);
-    return document_read(verdict->key_source, &verdict->doubt);
+    return pem_read_key(verdict->key_source, &verdict->doubt);
 }
 
 static int read_subject(struct verdict *verdict, struct failure *failure)
@@ -79,7 +80,7 @@ static int read_subject(struct verdict *verdict, struct failure *failure)
     if (verdict->is_record)
         return 0;
 
-    g_autofree char *text = document_read(verdict->path, failure);
+    g_autofree char *text = file_read_text(verdict->path, failure);
     json_auto_t *json = text ? json_loads(text, JSON_REJECT_DUPLICATES, NULL) : NULL;
     json_decref(verdict->survey.receipt);
     /* The state folder's copy is wrapped. */

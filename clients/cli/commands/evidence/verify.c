@@ -6,8 +6,8 @@
 #include "clients/cli/client/home.h"
 #include "clients/cli/commands/commands.h"
 #include "clients/cli/commands/evidence/verdict.h"
-#include "clients/cli/shell/document.h"
 #include "common/fields.h"
+#include "common/files/file.h"
 #include "common/text.h"
 
 int run_receipt(struct invocation *invocation, struct failure *failure)
@@ -79,7 +79,7 @@ int run_verify(struct invocation *invocation, struct failure *failure)
 {
     AUTO_VERDICT struct verdict verdict = { .fd = -1 };
     const char *log_file = option_text(invocation, "log");
-    g_autofree char *log = log_file ? document_read(log_file, failure) : NULL;
+    g_autofree char *log = log_file ? file_read_text(log_file, failure) : NULL;
 
     if ((log_file && !log) || verdict_reach(&verdict, invocation, failure) < 0)
         return -EIO;
