@@ -10,6 +10,11 @@
 
 #define PREFERENCES GUEST_PROFILE "/Default/Preferences"
 
+/* Over TLS the browser speaks HTTP/2 to a proxy, so that held requests do not use up its six
+ * connections to a plain site. Egress takes that only in a session with approvals. */
+#define PROXY GUEST_PROXY_ADDRESS ":" G_STRINGIFY(GUEST_PROXY_PORT)
+#define PROXIES "http=https://" PROXY "," PROXY ";https=" PROXY
+
 static json_t *read_settings(const char *name, struct failure *failure)
 {
     g_autofree char *path = process_installed_path("share/mayfly/guest/chromium.json");
@@ -123,8 +128,7 @@ GStrv profile_command(const char *program, struct failure *failure)
     if (!flags || !features)
         return NULL;
     g_strv_builder_add_many(builder, program, "--remote-debugging-pipe",
-                            "--user-data-dir=" GUEST_PROFILE,
-                            "--proxy-server=" GUEST_PROXY_ADDRESS ":" G_STRINGIFY(GUEST_PROXY_PORT),
+                            "--user-data-dir=" GUEST_PROFILE, "--proxy-server=" PROXIES,
                             "--proxy-bypass-list=<-loopback>", NULL);
     json_array_foreach (flags, i, flag)
         g_strv_builder_add(builder, json_string_value(flag));

@@ -9,15 +9,16 @@
 
 #include "common/confine.h"
 #include "common/fields.h"
-#include "sessiond/egress/proxy/gateway.h"
-#include "sessiond/egress/proxy/traffic.h"
+#include "sessiond/egress/proxy/listener.h"
+#include "sessiond/egress/route/traffic.h"
 #include "sessiond/policy/policy.h"
 
 static const struct confinement confinement = {
     /* The resolver's files and modules, and the system's certificate authorities. */
     .readable = NAMES("/etc/hosts", "/etc/resolv.conf", "/etc/nsswitch.conf", "/etc/host.conf",
                       "/etc/gai.conf", "/etc/ld.so.cache", "/etc/ssl/certs", "/usr", "/lib"),
-    .system_calls = NAMES("socket", "connect", "bind", "accept4", "sendmmsg", "ioctl"),
+    .system_calls =
+        NAMES("socket", "connect", "bind", "accept4", "sendmmsg", "ioctl", "socketpair"),
 };
 
 static void prepare_process(void)
@@ -75,10 +76,10 @@ static void on_listen(struct call *call, struct message *request, void *gateway)
     int port = (int)get_int(request->body, "port");
 
     /* Each guest has one proxy, so another one means a reset. */
-    if (port == 0 && gateway_is_listening(gateway, 0))
-        gateway_forget_guest(gateway);
+    if (port == 0 && listener_is_open(gateway, 0))
+        listener_forget_guest(gateway);
     for (size_t i = 0, count = request->fd_count; i < count; i++)
-        gateway_listen(gateway, message_take_fd(request, i), port);
+        listener_open(gateway, message_take_fd(request, i), port);
     call_reply(call, MESSAGE(NULL));
 }
 
@@ -91,7 +92,7 @@ static void on_network(struct call *call, struct message *request, void *user)
         call_fail(call, &failure);
         return;
     }
-    gateway_update(gateway, request->body);
+    routes_update(gateway, request->body);
     call_reply(call, MESSAGE(json_pack("{s:o}", "loopback_ports",
                                        network_loopback_ports(&gateway->network))));
 }
@@ -164,7 +165,6 @@ int main(void)
     static struct gateway gateway;
 
     prepare_process();
-    gateway.connections = g_hash_table_new(NULL, NULL);
     gateway.keeper = channel_new(CHANNEL_FD, on_keeper_gone, NULL);
     channel_serve_op(gateway.keeper, "start", on_start, &gateway);
     channel_serve_op(gateway.keeper, "authority", on_authority, &gateway);

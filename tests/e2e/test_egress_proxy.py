@@ -267,7 +267,7 @@ def test_a_site_that_is_down_is_named():
     (403, "Host: localhost:1\r\n\r\n"),
     (403, "Host: localhost\r\nHost: localhost\r\n\r\n"),
     (431, "X: y\r\n" * 300 + "\r\n"),
-    (431, f"X: {'y' * 200000}\r\n\r\n"),
+    (431, f"X: {'y' * 300000}\r\n\r\n"),
 ], ids=lambda value: str(value)[:40])
 def test_a_request_with_two_readings_is_not_sent(site, status, rest):
     with Egress([site.host]) as egress, egress.connect() as connection:

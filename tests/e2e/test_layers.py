@@ -23,6 +23,8 @@ HEIGHTS = {folder: height for height, layer in enumerate(LAYERS) for folder in l
 WITHIN = {
     "sessiond/api": ["host", "access", "http", "fleet", "sessions", "vendors/translate", "vendors",
                      "mcp", "."],
+    "sessiond/egress": ["net", "http", "http2", "secrets", "approvals", "route", "site", "proxy",
+                        "."],
     "clients/cli": ["shell", "client", "spec", "commands", "commands/evidence", "commands/mcp",
                     "."],
 }
@@ -38,7 +40,7 @@ LINKED_BY = {
     "microhttpd|gnutls|wslay": {"sessiond"},
     "soup|gio": {"mayfly", "sessiond", "mayfly-notify"},
     "icu": {"mayfly", "sessiond"},
-    "ssl|http_parser": {"mayfly-egress"},
+    "ssl|nghttp2": {"mayfly-egress"},
 }
 
 

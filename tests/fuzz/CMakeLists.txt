@@ -12,7 +12,7 @@ endfunction()
 mayfly_library(fuzz_support SOURCES support/input.c support/frames.c LIBS mayfly_common)
 mayfly_library(fuzz_proxy SOURCES support/proxy.c LIBS mayfly_egress)
 set(guest ${PROJECT_SOURCE_DIR}/guest-agent)
-set(network recv send address_is_own destination_resolve destination_dial tls_accept tls_connect
+set(network recv send address_is_own destination_resolve destination_dial tls_accept trust_connect
   keeper_ask keeper_tell)
 
 fuzz_target(action LIBS mayfly_shared)

@@ -48,7 +48,7 @@ static void check_guest(const GString *sent, enum reader_kind kind)
     g_assert(!head_get(&reader.head, "Content-Encoding"));
     check_clean(reader.head.line);
     head_append_headers(&reader.head, text);
-    if (reader.head.status == HTTP_STATUS_SWITCHING_PROTOCOLS) {
+    if (reader.head.status == STATUS_SWITCHING) {
         check_websocket((struct input){ stream.in->data, stream.in->len });
     } else {
         while ((r = reader_body(&reader)) > 0)

@@ -106,7 +106,7 @@ static void a_field_is_swapped_only_where_it_is_unmistakable(void **state)
         struct request request = { .head = &head, .body = body };
 
         head_init(&head);
-        head.method = "POST";
+        head.method = g_strdup("POST");
         head_add(&head, "content-type", cases[i].type);
 
         bool swapped = swap_field(&request, cases[i].field, "MARK", cases[i].value);

@@ -45,7 +45,7 @@ static void *answer_and_end(void *user)
     static const char answer[ANSWER_SIZE];
     struct scene *scene = user;
 
-    g_assert_cmpint(tls_accept(scene->authority, &scene->ours, &scene->host), ==, 0);
+    g_assert_cmpint(tls_accept(scene->authority, &scene->ours, &scene->host, NULL), ==, 0);
     g_assert_cmpint(stream_write(&scene->ours, answer, sizeof(answer)), ==, 0);
     /* The unread answer now overfills the socket. */
     setsockopt(scene->ours.fd, SOL_SOCKET, SO_SNDBUF, &(int){ 1 }, sizeof(int));
@@ -74,7 +74,8 @@ static void read_late(bool relayed)
     stream_open(&reader, theirs, -1);
 
     GThread *thread = g_thread_new("answer", answer_and_end, &scene);
-    assert_int_equal(tls_connect(trusting, &reader, &scene.host, &failure), 0);
+    assert_int_equal(trust_connect(tls_trust(trusting), &reader, &scene.host, NULL, NULL, &failure),
+                     0);
     SSL_clear_options(reader.tls, SSL_OP_IGNORE_UNEXPECTED_EOF);
     g_async_queue_pop(scene.writes);
     do

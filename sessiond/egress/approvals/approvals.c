@@ -95,7 +95,8 @@ bool approvals_guard(const struct approvals *approvals, const struct destination
 static bool may_have_place(const struct entry *entry, const struct request *request)
 {
     return guards(entry, request->destination) &&
-           (!entry->binding.path || path_may_match(entry->binding.path, request->path));
+           (!entry->binding.path || request_overrides_path(request) ||
+            path_may_match(entry->binding.path, request->path));
 }
 
 static bool may_have_method(const struct entry *entry, const struct request *request)
@@ -106,9 +107,9 @@ static bool may_have_method(const struct entry *entry, const struct request *req
     if (entry->writes)
         return !g_strv_contains(NAMES("GET", "HEAD", "OPTIONS"), method) ||
                request_overrides_method(request, NULL);
-    /* Servers answer HEAD by running their handler for GET. */
-    return !wanted || strcmp(wanted, method) == 0 ||
-           (strcmp(wanted, "GET") == 0 && strcmp(method, "HEAD") == 0) ||
+    /* Servers answer HEAD by running their handler for GET, and some ignore a method's case. */
+    return !wanted || g_ascii_strcasecmp(wanted, method) == 0 ||
+           (strcmp(wanted, "GET") == 0 && g_ascii_strcasecmp(method, "HEAD") == 0) ||
            request_overrides_method(request, wanted);
 }
 
@@ -139,6 +140,18 @@ int approvals_timeout_s(const struct approvals *approvals, const struct request 
             timeout_s = entry->timeout_s;
     }
     return timeout_s ?: request->websocket ? websocket_timeout_s : 0;
+}
+
+int approvals_refuse(const char *state, json_t *event, struct failure *failure)
+{
+    g_autofree char *code = g_strconcat("approval_", state, NULL);
+
+    json_object_set_new(event, "approval", json_string(state));
+    return refuse(failure, 403, code,
+                  "This request needs a person's approval, and %s. It was not sent.",
+                  strcmp(state, "denied") == 0    ? "the reviewer denied it"
+                  : strcmp(state, "expired") == 0 ? "nobody decided in time"
+                                                  : "the question was withdrawn");
 }
 
 bool approvals_arm(struct approvals *approvals, const json_t *entry)

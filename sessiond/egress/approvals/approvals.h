@@ -21,6 +21,9 @@ bool approvals_need_body(const struct approvals *approvals, const struct request
  * or 0 if it needs none. */
 int approvals_timeout_s(const struct approvals *approvals, const struct request *request);
 
+/* Fails a request whose approval ended in this state, and notes that in `event`. */
+int approvals_refuse(const char *state, json_t *event, struct failure *failure);
+
 /* Lets one request like the normalised {host, method, path} through. False if too many wait. */
 bool approvals_arm(struct approvals *approvals, const json_t *entry);
 void approvals_disarm(struct approvals *approvals);

@@ -14,10 +14,26 @@ static bool has(const char *text, const char *pattern)
     return g_regex_match_simple(pattern, text, G_REGEX_CASELESS | G_REGEX_RAW, 0);
 }
 
+/* Lax decoders read the bytes C1 A2 as a long way to write "b". */
+static void shorten_overlong(char *text)
+{
+    char *to = text;
+
+    for (const char *at = text; *at; at++) {
+        char plain = (char)((at[0] & 1) << 6 | (at[1] & 0x3f));
+        bool overlong = (at[0] & 0xfe) == 0xc0 && at[1] && plain;
+
+        *to++ = (char)(overlong ? plain : *at);
+        at += overlong;
+    }
+    *to = '\0';
+}
+
 static char *decode_once(const char *path)
 {
     g_autofree char *decoded = form_unescape(path, strlen(path), false);
 
+    shorten_overlong(decoded);
     return g_utf8_make_valid(decoded, -1);
 }
 
@@ -85,6 +101,17 @@ static bool reading_matches(const char *pattern, const char *folded, bool resolv
     return g_pattern_match_simple(pattern, reading) || g_pattern_match_simple(pattern, as_folder);
 }
 
+/* However a server reads a decoded path, it only drops characters and changes separators. */
+static bool could_be_made_of(const char *wanted, const char *folded)
+{
+    if (has(folded, "%(?!00)[0-9a-f]{2}|%u[0-9a-f]{4}"))
+        return true;
+    for (; *wanted && folded; wanted++)
+        if (g_ascii_isalnum(*wanted) && (folded = strchr(folded, *wanted)))
+            folded++;
+    return folded != NULL;
+}
+
 bool path_may_match(const char *pattern, const char *path)
 {
     g_autofree char *folded_pattern = fold(pattern);
@@ -94,6 +121,7 @@ bool path_may_match(const char *pattern, const char *path)
     g_autofree char *cut = g_strndup(folded, strcspn(folded, "?#"));
 
     return g_pattern_match_simple(folded_pattern, folded) ||
+           (path_is_ambiguous(path) && could_be_made_of(wanted, folded)) ||
            reading_matches(wanted, folded, true) || reading_matches(wanted, folded, false) ||
            reading_matches(wanted, cut, true);
 }

@@ -7,7 +7,7 @@
 
 #include <stdbool.h>
 
-/* Whether servers would disagree on it in ways that path_may_match does not follow. */
+/* Whether servers would disagree on it too much to say what it asks for. */
 bool path_is_ambiguous(const char *path);
 
 bool path_may_match(const char *pattern, const char *path);

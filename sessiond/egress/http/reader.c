@@ -3,103 +3,20 @@
 #include <errno.h>
 #include <string.h>
 
+#include "sessiond/egress/http/parse.h"
+
 enum {
-    CONTINUE = 0,
-    SKIP_BODY = 1,
-    STOP = -1,
+    MAX_JUNK = 4, /* bytes that Chromium skips ahead of "HTTP" */
+    MAX_CHUNK_LINE = 16 << 10,
+    NO_LENGTH = -1,
+    BAD_LENGTH = -2,
+    TWO_LENGTHS = -3,
 };
-
-static struct header *last_header(const struct reader *reader)
-{
-    return head_at(&reader->head, reader->head.headers->len - 1);
-}
-
-static int on_line(http_parser *parser, const char *data, size_t size)
-{
-    struct reader *reader = parser->data;
-
-    g_string_append_len(reader->head.line, data, (gssize)size);
-    return CONTINUE;
-}
-
-/* What follows the head is a trailer. Those are dropped: no rule has seen them. */
-static int on_name(http_parser *parser, const char *data, size_t size)
-{
-    struct reader *reader = parser->data;
-
-    if (reader->head_done)
-        return CONTINUE;
-    if (!reader->in_name) {
-        if (reader->head.headers->len == READER_MAX_HEADERS)
-            return STOP;
-        head_add(&reader->head, "", "");
-    }
-    reader->in_name = true;
-    g_string_append_len(last_header(reader)->name, data, (gssize)size);
-    return CONTINUE;
-}
-
-static int on_value(http_parser *parser, const char *data, size_t size)
-{
-    struct reader *reader = parser->data;
-
-    reader->in_name = false;
-    if (!reader->head_done)
-        g_string_append_len(last_header(reader)->value, data, (gssize)size);
-    return CONTINUE;
-}
-
-static int on_head(http_parser *parser)
-{
-    struct reader *reader = parser->data;
-    int status = (int)parser->status_code;
-    bool sized = parser->flags & F_CONTENTLENGTH;
-
-    reader->head_done = true;
-    reader->chunked = parser->flags & F_CHUNKED;
-    reader->upgrade = parser->upgrade;
-    reader->old_version = parser->http_minor == 0;
-    if (reader->kind == READ_REQUEST) {
-        reader->head.method = http_method_str(parser->method);
-        reader->has_body = parser->method != HTTP_CONNECT &&
-                           (reader->chunked || (sized && parser->content_length > 0));
-    } else {
-        reader->head.status = status;
-        reader->has_body = reader->kind == READ_RESPONSE && status >= 200 && status != 204 &&
-                           status != 304 && !(sized && parser->content_length == 0);
-    }
-    reader->open_ended = reader->has_body && !reader->chunked && !sized;
-    if (!reader->has_body)
-        parser->flags |= F_SKIPBODY;
-    reader->keep_alive = http_should_keep_alive(parser);
-    if (reader->has_body)
-        http_parser_pause(parser, 1);
-    return reader->has_body ? CONTINUE : SKIP_BODY;
-}
-
-static int on_body(http_parser *parser, const char *data, size_t size)
-{
-    struct reader *reader = parser->data;
-
-    g_string_append_len(reader->piece, data, (gssize)size);
-    return CONTINUE;
-}
-
-static int on_end(http_parser *parser)
-{
-    struct reader *reader = parser->data;
-
-    reader->done = true;
-    http_parser_pause(parser, 1);
-    return CONTINUE;
-}
 
 void reader_init(struct reader *reader, struct stream *stream, enum reader_kind kind)
 {
     *reader = (struct reader){ .stream = stream, .kind = kind, .piece = g_string_new(NULL) };
     head_init(&reader->head);
-    http_parser_init(&reader->parser, kind == READ_REQUEST ? HTTP_REQUEST : HTTP_RESPONSE);
-    reader->parser.data = reader;
 }
 
 void reader_clear(struct reader *reader)
@@ -109,90 +26,242 @@ void reader_clear(struct reader *reader)
         g_string_free(g_steal_pointer(&reader->piece), TRUE);
 }
 
-static int advance(struct reader *reader, int timeout_ms)
+/* Drops what may stand ahead of the start line. -EAGAIN while that cannot be told. */
+static int skip_to_start(struct reader *reader)
 {
-    static const http_parser_settings settings = {
-        .on_url = on_line,
-        .on_status = on_line,
-        .on_header_field = on_name,
-        .on_header_value = on_value,
-        .on_headers_complete = on_head,
-        .on_body = on_body,
-        .on_message_complete = on_end,
-    };
-    GByteArray *in = reader->stream->in;
-    int more = in->len > 0 ? 1 : stream_fill(reader->stream, timeout_ms);
+    const GByteArray *in = reader->stream->in;
+    guint at = 0;
 
-    if (more <= 0 && !reader->started)
-        return more == 0 || more == -ECONNRESET ? -ENODATA : more;
-    if (more < 0)
-        return more;
-    reader->started = true;
-    http_parser_pause(&reader->parser, 0);
-
-    size_t parsed = http_parser_execute(&reader->parser, &settings, (char *)in->data, in->len);
-    enum http_errno error = HTTP_PARSER_ERRNO(&reader->parser);
-    if (!more)
-        return reader->done ? 0 : -ECONNRESET;
-    stream_consume(reader->stream, parsed);
-    if (error == HPE_HEADER_OVERFLOW || error == HPE_CB_header_field)
-        return -EMSGSIZE;
-    return error == HPE_OK || error == HPE_PAUSED ? 0 : -EBADMSG;
-}
-
-static bool is_one_line(const GString *text)
-{
-    return strcspn(text->str, "\r\n") == text->len;
-}
-
-static bool is_token(const GString *text)
-{
-    for (size_t i = 0; i < text->len; i++)
-        if (!g_ascii_isgraph(text->str[i]))
-            return false;
-    return text->len > 0;
-}
-
-/* The parser lets through some spellings on which servers disagree. */
-static bool is_unambiguous(const struct reader *reader)
-{
-    const struct head *head = &reader->head;
-    const char *coding = head_get(head, "Transfer-Encoding");
-
-    for (guint i = 0; i < head->headers->len; i++) {
-        struct header *header = head_at(head, i);
-
-        if (!is_token(header->name) || !is_one_line(header->value))
-            return false;
-        g_string_truncate(header->value, strlen(g_strchomp(header->value->str)));
+    if (reader->kind == READ_REQUEST) {
+        while (at < in->len && (in->data[at] == '\r' || in->data[at] == '\n'))
+            at++;
+        stream_consume(reader->stream, at);
+        return in->len > 0 ? 0 : -EAGAIN;
     }
-    if (coding && (!reader->chunked || g_ascii_strcasecmp(coding, "chunked") != 0 ||
-                   head_count(head, "Transfer-Encoding") > 1))
+    for (; at <= MAX_JUNK && at + 4 <= in->len; at++) {
+        if (g_ascii_strncasecmp((const char *)in->data + at, "HTTP", 4) == 0) {
+            stream_consume(reader->stream, at);
+            return 0;
+        }
+    }
+    return at > MAX_JUNK ? -EBADMSG : -EAGAIN;
+}
+
+/* The size of the head with its empty line, or 0. No head ends before `from`. */
+static size_t find_head_end(const GByteArray *in, size_t from)
+{
+    for (size_t at = MAX(from, 2); at < in->len; at++)
+        if (in->data[at] == '\n' && in->data[at - 1 - (in->data[at - 1] == '\r')] == '\n')
+            return at + 1;
+    return 0;
+}
+
+/* Returns the size of the head at the start of `in`, or 0 for a response that has none. */
+static int await_head(struct reader *reader, int timeout_ms)
+{
+    const GByteArray *in = reader->stream->in;
+    size_t size = 0;
+    int r;
+
+    while ((r = skip_to_start(reader)) == -EAGAIN) {
+        r = stream_fill(reader->stream, timeout_ms);
+        if (in->len == 0 && (r == 0 || r == -ECONNRESET))
+            return -ENODATA;
+        if (r < 0)
+            return r;
+        if (r == 0)
+            return reader->head_is_optional ? 0 : -EBADMSG;
+    }
+    if (r < 0)
+        return reader->head_is_optional ? 0 : r;
+    for (size_t searched = 0; !(size = find_head_end(in, searched)) && in->len <= HEAD_MAX_SIZE;) {
+        searched = in->len;
+        r = stream_fill(reader->stream, timeout_ms);
+        /* Over TLS, somebody on the way could cut a head to drop a cookie's attributes. */
+        if (r == 0 && reader->kind != READ_REQUEST && !reader->stream->tls)
+            return (int)in->len;
+        if (r <= 0)
+            return r ?: -ECONNRESET;
+    }
+    return size == 0 || size > HEAD_MAX_SIZE ? -EMSGSIZE : (int)size;
+}
+
+/* A length may be repeated, in one header or several. */
+static gint64 declared_length(const struct head *head)
+{
+    g_auto(GStrv) values = head_list(head, "Content-Length");
+    guint64 length;
+
+    if (!values[0])
+        return NO_LENGTH;
+    for (char **each = values; *each; each++)
+        if (strcmp(*each, values[0]) != 0)
+            return TWO_LENGTHS;
+    return g_ascii_string_to_unsigned(values[0], 10, 0, G_MAXINT64, &length, NULL) ? (gint64)length
+                                                                                   : BAD_LENGTH;
+}
+
+/* Servers differ on a request with any of these, and the guest can send a plain one instead. */
+static bool has_one_length(const struct reader *reader, gint64 length)
+{
+    g_auto(GStrv) codings = head_list(&reader->head, "Transfer-Encoding");
+
+    if (head_has_lookalike(&reader->head, "Content-Length") ||
+        head_has_lookalike(&reader->head, "Transfer-Encoding"))
         return false;
-    return reader->parser.http_major == 1 && is_one_line(head->line) &&
-           head_count(head, "Content-Length") == !!(reader->parser.flags & F_CONTENTLENGTH) &&
-           !(reader->kind == READ_REQUEST && strpbrk(head->line->str, "\t\f"));
+    if (head_get(&reader->head, "Transfer-Encoding"))
+        return reader->chunked && !codings[1] && !head_get(&reader->head, "Content-Length");
+    return length >= 0 || !head_get(&reader->head, "Content-Length");
+}
+
+static bool may_have_body(const struct reader *reader)
+{
+    int status = reader->head.status;
+
+    if (reader->kind == READ_REQUEST)
+        return strcmp(reader->head.method, "CONNECT") != 0;
+    return reader->kind == READ_RESPONSE && status / 100 != 1 && status != 204 && status != 205 &&
+           status != 304;
+}
+
+static int read_framing(struct reader *reader)
+{
+    struct head *head = &reader->head;
+    gint64 length = declared_length(head);
+    bool is_request = reader->kind == READ_REQUEST;
+
+    reader->chunked = !reader->old_version && head_lists(head, "Transfer-Encoding", "chunked");
+    if (is_request ? !has_one_length(reader, length) : length == TWO_LENGTHS && !reader->chunked)
+        return -EBADMSG;
+    if (reader->chunked)
+        length = NO_LENGTH;
+    reader->has_body =
+        may_have_body(reader) && (reader->chunked || length > 0 || (!is_request && length < 0));
+    reader->open_ended = reader->has_body && !reader->chunked && length < 0;
+    reader->keep_alive = !reader->open_ended && !head_lists(head, "Connection", "close") &&
+                         (!reader->old_version || head_lists(head, "Connection", "keep-alive"));
+    reader->done = !reader->has_body;
+    reader->place = reader->chunked ? AT_CHUNK_SIZE : IN_DATA;
+    reader->left = length >= 0 ? (guint64)length : G_MAXUINT64;
+    /* Browsers read no body after a 205, and other clients do. */
+    if (head->status == 205) {
+        reader->keep_alive &= length == 0;
+        length = 0;
+    }
+    head_remove(head, "Transfer-Encoding");
+    head_set_length(head, length);
+    return 0;
 }
 
 int reader_head(struct reader *reader, int timeout_ms)
 {
-    while (!reader->head_done) {
-        int r = advance(reader, timeout_ms);
-        if (r < 0)
-            return r;
+    int size = await_head(reader, timeout_ms);
+
+    if (size < 0)
+        return size;
+    if (size == 0) {
+        reader->head.status = 200;
+        g_string_assign(reader->head.line, "OK");
+        return read_framing(reader);
     }
-    return is_unambiguous(reader) ? 0 : -EBADMSG;
+
+    g_autofree char *text = g_strndup((const char *)reader->stream->in->data, (size_t)size);
+    if (strlen(text) < (size_t)size)
+        return -EBADMSG;
+    stream_consume(reader->stream, (size_t)size);
+
+    int r = reader->kind == READ_REQUEST
+                ? parse_request(text, &reader->head, &reader->old_version)
+                : parse_response(text, &reader->head, &reader->old_version);
+    return r ?: read_framing(reader);
+}
+
+int reader_final_head(struct reader *reader, int timeout_ms)
+{
+    int r;
+
+    while ((r = reader_head(reader, timeout_ms)) == 0 && reader->head.status / 100 == 1 &&
+           reader->head.status != STATUS_SWITCHING) {
+        reader_clear(reader);
+        reader_init(reader, reader->stream, reader->kind);
+    }
+    return r;
+}
+
+static int read_chunk_line(struct reader *reader, const char *data, size_t size)
+{
+    size -= size > 0 && data[size - 1] == '\r';
+    if (reader->place == IN_TRAILER) {
+        reader->done = size == 0;
+        return 0;
+    }
+    if (reader->place == AT_CHUNK_END) {
+        reader->place = AT_CHUNK_SIZE;
+        return size == 0 ? 0 : -EBADMSG;
+    }
+
+    g_autofree char *line = g_strndup(data, size);
+    line[strcspn(line, ";")] = '\0';
+    if (!g_ascii_string_to_unsigned(g_strchomp(line), 16, 0, G_MAXINT64, &reader->left, NULL))
+        return -EBADMSG;
+    reader->place = reader->left > 0 ? IN_DATA : IN_TRAILER;
+    return 0;
+}
+
+/* Returns how many bytes it took, which is none if it needs more. */
+static size_t take(struct reader *reader, const char *data, size_t size)
+{
+    if (reader->place != IN_DATA) {
+        const char *end = memchr(data, '\n', MIN(size, MAX_CHUNK_LINE));
+
+        if (end)
+            reader->error = read_chunk_line(reader, data, (size_t)(end - data));
+        else if (size >= MAX_CHUNK_LINE)
+            reader->error = -EBADMSG;
+        return end ? (size_t)(end - data) + 1 : 0;
+    }
+    size = (size_t)MIN(size, reader->left);
+    g_string_append_len(reader->piece, data, (gssize)size);
+    reader->left -= size;
+    if (reader->left == 0) {
+        reader->place = AT_CHUNK_END;
+        reader->done = !reader->chunked;
+    }
+    return size;
 }
 
 int reader_body(struct reader *reader)
 {
+    const GByteArray *in = reader->stream->in;
+
     g_string_truncate(reader->piece, 0);
-    while (reader->piece->len == 0 && !reader->done) {
-        int r = advance(reader, STREAM_FOREVER);
-        if (r < 0)
-            return r;
+    while (!reader->done && !reader->error) {
+        size_t at = 0;
+
+        for (size_t taken = 1; taken > 0 && at < in->len && !reader->done && !reader->error;) {
+            taken = take(reader, (const char *)in->data + at, in->len - at);
+            at += taken;
+        }
+        stream_consume(reader->stream, at);
+        if (reader->piece->len > 0 || reader->done || reader->error)
+            break;
+
+        int r = stream_fill(reader->stream, STREAM_FOREVER);
+        reader->done = r == 0 && reader->open_ended;
+        if (r <= 0 && !reader->done)
+            reader->error = r ?: -ECONNRESET;
     }
-    return reader->piece->len > 0;
+    return reader->piece->len > 0 ? 1 : reader->error;
+}
+
+int reader_pour(struct reader *reader, body_sink *sink, void *user)
+{
+    int r;
+
+    while ((r = reader_body(reader)) > 0 &&
+           (r = sink(reader->piece->str, reader->piece->len, user)) >= 0)
+        continue;
+    return r;
 }
 
 int body_write(struct stream *stream, const char *data, size_t size, bool chunked)

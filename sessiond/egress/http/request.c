@@ -6,9 +6,26 @@
 #include "sessiond/egress/http/form.h"
 #include "sessiond/egress/http/path.h"
 
+char *request_target(const struct request *request)
+{
+    return g_strconcat(request->path, request->query ? "?" : "",
+                       request->query ? request->query->str : NULL, NULL);
+}
+
 bool request_overrides_path(const struct request *request)
 {
     return head_get(request->head, "X-Original-URL") || head_get(request->head, "X-Rewrite-URL");
+}
+
+static bool has_two_types(const struct request *request)
+{
+    return head_count(request->head, "Content-Type") > 1;
+}
+
+bool request_is_ambiguous(const struct request *request)
+{
+    return path_is_ambiguous(request->path) || request_overrides_path(request) ||
+           has_two_types(request);
 }
 
 static bool claims(const struct request *request, const char *claimed, const char *method)
@@ -73,7 +90,9 @@ bool request_overrides_method(const struct request *request, const char *method)
         if (fields_claim(request, fields, method))
             return true;
     }
-    return request->body && request->body->len > 0 && body_claims(request, method);
+    /* Read as its other type, the body might claim anything. */
+    return has_two_types(request) ||
+           (request->body && request->body->len > 0 && body_claims(request, method));
 }
 
 void binding_init(struct binding *binding, const json_t *entry)
@@ -101,8 +120,9 @@ bool binding_has_host(const struct binding *binding, const struct destination *d
 
 bool binding_matches_exactly(const struct binding *binding, const struct request *request)
 {
-    if (!rule_matches(&binding->host, &request->destination->host) ||
-        (binding->path && !path_matches_exactly(binding->path, request->path)))
+    if (!rule_matches(&binding->host, &request->destination->host) || has_two_types(request) ||
+        (binding->path &&
+         (request_overrides_path(request) || !path_matches_exactly(binding->path, request->path))))
         return false;
     return !binding->method || (strcmp(binding->method, request->head->method) == 0 &&
                                 !request_overrides_method(request, NULL));

@@ -1,6 +1,7 @@
 /* A request as the rules see it. */
 #pragma once
 
+#include "sessiond/egress/http/body.h"
 #include "sessiond/egress/http/head.h"
 #include "sessiond/egress/net/dial.h"
 
@@ -10,12 +11,20 @@ struct request {
     bool websocket;
     struct head *head;
     char *path;
-    GString *query; /* after the ?, or NULL if there is none */
-    GString *body;  /* NULL unless it was read ahead */
+    GString *query;            /* after the ?, or NULL if there is none */
+    GString *body;             /* NULL unless it was read ahead */
+    int counted;               /* how much of that counts against the limit on all such bodies */
+    const struct body *unread; /* the body if it was not read ahead, or NULL */
 };
+
+/* The path and the query. */
+char *request_target(const struct request *request);
 
 /* Whether it carries a header with which some servers let a request claim another path. */
 bool request_overrides_path(const struct request *request);
+
+/* Whether servers would disagree on its path or on what kind of body it has. */
+bool request_is_ambiguous(const struct request *request);
 
 /* Whether a header, the query or a form that was read asks the server to take the request for
  * `method`, or for any other than its own if that is NULL. */

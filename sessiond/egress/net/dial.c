@@ -2,6 +2,7 @@
 
 #include <netdb.h>
 #include <poll.h>
+#include <string.h>
 
 #include "common/clock.h"
 
@@ -9,6 +10,27 @@ enum {
     CONNECT_MS = 20000,
     HEAD_START_MS = 250, /* what one address gets before the next joins the race */
 };
+
+bool destination_is(const struct destination *destination, const struct host *host)
+{
+    return destination->host.port == host->port && strcmp(destination->host.name, host->name) == 0;
+}
+
+static bool has_address(const struct destination *destination, const struct address *address)
+{
+    for (size_t i = 0; i < destination->count; i++)
+        if (memcmp(&destination->addresses[i], address, sizeof(*address)) == 0)
+            return true;
+    return false;
+}
+
+bool destination_covers(const struct destination *whole, const struct destination *part)
+{
+    for (size_t i = 0; i < part->count; i++)
+        if (!has_address(whole, &part->addresses[i]))
+            return false;
+    return destination_is(whole, &part->host) && whole->in_guest == part->in_guest;
+}
 
 static void add(struct destination *destination, const struct address *address, bool own)
 {

@@ -13,7 +13,14 @@ struct destination {
     size_t count; /* 0 until it is resolved */
     struct address addresses[DESTINATION_MAX_ADDRESSES];
     bool own[DESTINATION_MAX_ADDRESSES]; /* the address is this machine's */
+    bool in_guest;                       /* it is a server of the guest's own, and has no address */
 };
+
+/* Whether it is this host and port, in this spelling. */
+bool destination_is(const struct destination *destination, const struct host *host);
+
+/* Whether every place that `part` may have led to is one of `whole`. */
+bool destination_covers(const struct destination *whole, const struct destination *part);
 
 int destination_resolve(struct destination *destination, struct failure *failure);
 

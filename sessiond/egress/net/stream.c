@@ -15,6 +15,7 @@ enum {
     HANDSHAKE_MS = 30000,
     LINGER_QUIET_MS = 2000,
     LINGER_MS = 30000,
+    KEEPALIVE_S = 45, /* as in Chromium */
 };
 
 void stream_open(struct stream *stream, int fd, int watched_fd)
@@ -22,6 +23,8 @@ void stream_open(struct stream *stream, int fd, int watched_fd)
     g_unix_set_fd_nonblocking(fd, TRUE, NULL);
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
     setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){ 1 }, sizeof(int));
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){ KEEPALIVE_S }, sizeof(int));
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &(int){ KEEPALIVE_S }, sizeof(int));
     *stream = (struct stream){ fd, watched_fd, NULL, g_byte_array_new() };
 }
 
@@ -31,6 +34,14 @@ void stream_close(struct stream *stream)
     close_fd(&stream->fd);
     g_clear_pointer(&stream->in, g_byte_array_unref);
     *stream = STREAM_CLOSED;
+}
+
+struct stream stream_take(struct stream *stream)
+{
+    struct stream taken = *stream;
+
+    *stream = STREAM_CLOSED;
+    return taken;
 }
 
 static int await(const struct stream *stream, short events, int timeout_ms)
@@ -64,7 +75,7 @@ static int plain_result(ssize_t result, short wanted, short *events)
     return result < 0 ? -errno : (int)result;
 }
 
-static int try_read(struct stream *stream, short *events)
+int stream_try_read(struct stream *stream, short *events)
 {
     guint had = stream->in->len;
     guint8 *room = g_byte_array_set_size(stream->in, had + READ_SIZE)->data + had;
@@ -75,7 +86,7 @@ static int try_read(struct stream *stream, short *events)
     return MIN(r, 1);
 }
 
-static int try_write(struct stream *stream, const void *data, size_t size, short *events)
+int stream_try_write(struct stream *stream, const void *data, size_t size, short *events)
 {
     size = MIN(size, READ_SIZE);
     if (stream->tls)
@@ -87,7 +98,7 @@ int stream_fill(struct stream *stream, int timeout_ms)
 {
     for (;;) {
         short events = 0;
-        int r = try_read(stream, &events);
+        int r = stream_try_read(stream, &events);
 
         if (r != -EAGAIN || (r = await(stream, events, timeout_ms)) < 0)
             return r;
@@ -103,7 +114,7 @@ int stream_write(struct stream *stream, const void *data, size_t size)
 {
     for (size_t sent = 0; sent < size;) {
         short events = 0;
-        int r = try_write(stream, (const char *)data + sent, size - sent, &events);
+        int r = stream_try_write(stream, (const char *)data + sent, size - sent, &events);
 
         if (r == -EAGAIN)
             r = await(stream, events, STREAM_FOREVER);
@@ -112,6 +123,22 @@ int stream_write(struct stream *stream, const void *data, size_t size)
         sent += (size_t)r;
     }
     return 0;
+}
+
+SSL_CTX *stream_new_context(const SSL_METHOD *method)
+{
+    SSL_CTX *context = SSL_CTX_new(method);
+
+    if (!context)
+        return NULL;
+    SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+    SSL_CTX_set_options(context,
+                        SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
+    SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
+                                  SSL_MODE_RELEASE_BUFFERS);
+    SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+    SSL_CTX_set_num_tickets(context, 0);
+    return context;
 }
 
 int stream_start_tls(struct stream *stream, SSL *tls)
@@ -141,14 +168,32 @@ int stream_start_tls(struct stream *stream, SSL *tls)
     }
 }
 
-bool stream_is_idle(struct stream *stream)
+char *stream_protocol(const struct stream *stream)
 {
-    return stream->fd >= 0 && stream->in->len == 0 && try_read(stream, &(short){ 0 }) == -EAGAIN;
+    const unsigned char *name = NULL;
+    unsigned size = 0;
+
+    if (stream->tls)
+        SSL_get0_alpn_selected(stream->tls, &name, &size);
+    return size > 0 ? g_strndup((const char *)name, size) : NULL;
 }
 
-bool stream_peer_left(const struct stream *stream)
+bool stream_speaks_http2(const struct stream *stream)
 {
-    return poll(&(struct pollfd){ stream->fd, POLLRDHUP, 0 }, 1, 0) != 0;
+    g_autofree char *protocol = stream_protocol(stream);
+
+    return g_strcmp0(protocol, "h2") == 0;
+}
+
+bool stream_is_idle(struct stream *stream)
+{
+    return stream->fd >= 0 && stream->in->len == 0 &&
+           stream_try_read(stream, &(short){ 0 }) == -EAGAIN;
+}
+
+bool peer_has_left(int fd)
+{
+    return poll(&(struct pollfd){ fd, POLLRDHUP, 0 }, 1, 0) != 0;
 }
 
 /* 0, or -EAGAIN while the socket has no room for TLS's closing alert. */
@@ -174,7 +219,7 @@ void stream_finish(struct stream *stream)
         return;
     /* Reads meanwhile, since the peer may make room only once it has sent everything. */
     for (short events = 0; end_writing(stream, &events) == -EAGAIN; events = 0) {
-        int r = try_read(stream, &events);
+        int r = stream_try_read(stream, &events);
         int64_t left = deadline - clock_ms();
 
         stream_consume(stream, stream->in->len);
@@ -193,10 +238,15 @@ void stream_abort(struct stream *stream)
     setsockopt(stream->fd, SOL_SOCKET, SO_LINGER, &(struct linger){ 1, 0 }, sizeof(struct linger));
 }
 
-void stream_end_like(struct stream *stream, const struct stream *other)
+bool stream_ended_ragged(const struct stream *stream)
 {
     /* After an alert, OpenSSL reads no further, and so never meets the socket's end. */
-    if (stream->tls && other->tls && BIO_eof(SSL_get_rbio(other->tls)))
+    return stream->tls && BIO_eof(SSL_get_rbio(stream->tls));
+}
+
+void stream_end_ragged(struct stream *stream)
+{
+    if (stream->tls)
         SSL_set_quiet_shutdown(stream->tls, 1);
 }
 
@@ -209,14 +259,14 @@ static int apply_filter(struct stream *stream)
 static int pump(struct stream *from, struct stream *to, short *from_events, short *to_events)
 {
     if (from->in->len == 0) {
-        int r = try_read(from, from_events);
+        int r = stream_try_read(from, from_events);
 
         if (r == 0)
             return end_writing(to, to_events);
         return r > 0 ? apply_filter(from) ?: 1 : r;
     }
 
-    int r = try_write(to, from->in->data, from->in->len, to_events);
+    int r = stream_try_write(to, from->in->data, from->in->len, to_events);
     if (r > 0)
         stream_consume(from, (size_t)r);
     return r;

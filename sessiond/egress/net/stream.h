@@ -25,21 +25,36 @@ struct stream {
 
 #define STREAM_CLOSED ((struct stream){ -1, -1, NULL, NULL })
 
+#define AUTO_STREAM __attribute__((cleanup(stream_close)))
+
 /* Takes `fd`. */
 void stream_open(struct stream *stream, int fd, int watched_fd);
 void stream_close(struct stream *stream);
+/* Moves it out, and leaves it closed. */
+struct stream stream_take(struct stream *stream);
 
 /* Adds to `in`. 1 if it did, 0 at the end of the stream, or a negative errno. */
 int stream_fill(struct stream *stream, int timeout_ms);
 void stream_consume(struct stream *stream, size_t size);
 int stream_write(struct stream *stream, const void *data, size_t size);
 
+/* These do not wait. They return -EAGAIN instead, and add what to poll for to `events`. */
+int stream_try_read(struct stream *stream, short *events);
+int stream_try_write(struct stream *stream, const void *data, size_t size, short *events);
+
+/* The settings that a stream's TLS needs. NULL without memory. */
+SSL_CTX *stream_new_context(const SSL_METHOD *method);
+
 /* Takes `tls`, and shakes hands. What `in` holds is the start of the handshake. */
 int stream_start_tls(struct stream *stream, SSL *tls);
 
+/* What was agreed by ALPN, or NULL. */
+char *stream_protocol(const struct stream *stream);
+bool stream_speaks_http2(const struct stream *stream);
+
 /* Whether it is open and its peer has neither spoken nor left. */
 bool stream_is_idle(struct stream *stream);
-bool stream_peer_left(const struct stream *stream);
+bool peer_has_left(int fd);
 
 /* Ends our side, and drops what the peer still sends, so that no reset overtakes our last words. */
 void stream_finish(struct stream *stream);
@@ -47,8 +62,9 @@ void stream_finish(struct stream *stream);
 /* Has it end with a reset instead, which no peer takes for the end of a message. */
 void stream_abort(struct stream *stream);
 
-/* If the TLS of `other` ended without its closing alert, so will ours. */
-void stream_end_like(struct stream *stream, const struct stream *other);
+/* Whether the peer's TLS ended without its closing alert, and has ours end so. */
+bool stream_ended_ragged(const struct stream *stream);
+void stream_end_ragged(struct stream *stream);
 
 /* Copies both ways, `in` first, until both have ended or one breaks. `on_sent`, if not NULL,
  * runs whenever bytes have gone from `one` to `other`. */

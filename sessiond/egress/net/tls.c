@@ -18,16 +18,11 @@ struct tls {
     X509 *authority;
     EVP_PKEY *site_key; /* one for all the sites that we stand in for */
     SSL_CTX *server;
-    SSL_CTX *client;
+    struct trust *trust;
     SSL_CTX *peek;
     GString *trusted;
     GMutex lock;              /* for `certificates` */
     GHashTable *certificates; /* by name, so that the browser need not verify a new one each time */
-};
-
-struct hello {
-    bool seen;
-    char *name;
 };
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(X509, X509_free)
@@ -84,7 +79,7 @@ static int trust(struct tls *tls, const char *pem, struct failure *failure)
     int count = 0;
 
     for (X509 *each; memory && (each = PEM_read_bio_X509(memory, NULL, NULL, "")); count++) {
-        X509_STORE_add_cert(SSL_CTX_get_cert_store(tls->client), each);
+        trust_add(tls->trust, each);
         append_pem(tls->trusted, each);
         X509_free(each);
     }
@@ -95,6 +90,39 @@ static int trust(struct tls *tls, const char *pem, struct failure *failure)
     return 0;
 }
 
+static int note_protocols(SSL *ssl, int *alert, void *unused)
+{
+    struct hello *hello = SSL_get_app_data(ssl);
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+    const unsigned char *list;
+    size_t size = 0;
+
+    SSL_client_hello_get0_ext(ssl, TLSEXT_TYPE_application_layer_protocol_negotiation, &list,
+                              &size);
+    /* After the list's length, each name follows its own. */
+    for (size_t at = 2; at < size && at + list[at] < size; at += 1U + list[at]) {
+        g_autofree char *name = g_strndup((const char *)list + at + 1, list[at]);
+
+        if (*name)
+            g_strv_builder_add(names, name);
+    }
+    g_strfreev(hello->protocols);
+    hello->protocols = g_strv_builder_end(names);
+    return SSL_CLIENT_HELLO_SUCCESS;
+}
+
+static int choose_protocol(SSL *ssl, const unsigned char **chosen, unsigned char *size,
+                           const unsigned char *offered, unsigned offered_size, void *unused)
+{
+    const char *protocol = SSL_get_app_data(ssl);
+
+    if (!protocol)
+        return SSL_TLSEXT_ERR_NOACK;
+    *chosen = (const unsigned char *)protocol;
+    *size = (unsigned char)strlen(protocol);
+    return SSL_TLSEXT_ERR_OK;
+}
+
 static int note_name(SSL *ssl, int *alert, void *unused)
 {
     struct hello *hello = SSL_get_app_data(ssl);
@@ -103,22 +131,6 @@ static int note_name(SSL *ssl, int *alert, void *unused)
     hello->name = g_strdup(SSL_get_servername(ssl, TLSEXT_NAMETYPE_host_name));
     *alert = SSL_AD_USER_CANCELLED;
     return SSL_TLSEXT_ERR_ALERT_FATAL;
-}
-
-static SSL_CTX *new_context(const SSL_METHOD *method)
-{
-    SSL_CTX *context = SSL_CTX_new(method);
-
-    if (!context)
-        return NULL;
-    SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
-    SSL_CTX_set_options(context,
-                        SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
-    SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
-                                  SSL_MODE_RELEASE_BUFFERS);
-    SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
-    SSL_CTX_set_num_tickets(context, 0);
-    return context;
 }
 
 static int set_up(struct tls *tls, const char *extra_ca, struct failure *failure)
@@ -137,19 +149,17 @@ static int set_up(struct tls *tls, const char *extra_ca, struct failure *failure
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)X509_free);
     tls->authority_key = EVP_EC_gen("P-256");
     tls->site_key = EVP_EC_gen("P-256");
-    tls->server = new_context(TLS_server_method());
-    tls->client = new_context(TLS_client_method());
-    tls->peek = new_context(TLS_server_method());
+    tls->server = stream_new_context(TLS_server_method());
+    tls->trust = trust_new();
+    tls->peek = stream_new_context(TLS_server_method());
     if (tls->authority_key)
         tls->authority = issue(tls, tls->authority_key, "Mayfly session authority", authority);
-    if (!tls->authority || !tls->site_key || !tls->server || !tls->client || !tls->peek)
+    if (!tls->authority || !tls->site_key || !tls->server || !tls->trust || !tls->peek)
         return fail_errno(failure, -ENOMEM, "cannot make the session's certificate authority");
     append_pem(tls->trusted, tls->authority);
     SSL_CTX_set_tlsext_servername_callback(tls->peek, note_name);
-    SSL_CTX_set_verify(tls->client, SSL_VERIFY_PEER, NULL);
-    /* The hashed folder is read on demand; parsing the whole bundle would slow every start. */
-    SSL_CTX_set_default_verify_dir(tls->client);
-    X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(tls->client), X509_V_FLAG_PARTIAL_CHAIN);
+    SSL_CTX_set_client_hello_cb(tls->peek, note_protocols, NULL);
+    SSL_CTX_set_alpn_select_cb(tls->server, choose_protocol, NULL);
     return extra_ca && *extra_ca ? trust(tls, extra_ca, failure) : 0;
 }
 
@@ -173,7 +183,7 @@ void tls_free(struct tls *tls)
     EVP_PKEY_free(tls->site_key);
     X509_free(tls->authority);
     SSL_CTX_free(tls->server);
-    SSL_CTX_free(tls->client);
+    trust_free(tls->trust);
     SSL_CTX_free(tls->peek);
     g_string_free(tls->trusted, TRUE);
     g_hash_table_unref(tls->certificates);
@@ -186,27 +196,41 @@ const char *tls_trusted_pem(const struct tls *tls)
     return tls->trusted->str;
 }
 
+struct trust *tls_trust(const struct tls *tls)
+{
+    return tls->trust;
+}
+
+void hello_clear(struct hello *hello)
+{
+    g_clear_pointer(&hello->name, g_free);
+    g_clear_pointer(&hello->protocols, g_strfreev);
+}
+
+bool hello_offers(const struct hello *hello, const char *protocol)
+{
+    return protocol && hello->protocols &&
+           g_strv_contains((const char *const *)hello->protocols, protocol);
+}
+
 /* OpenSSL does the parsing, in a handshake that goes nowhere and stops at the name. */
-int tls_peek_name(const struct tls *tls, struct stream *client, char **name)
+int tls_peek(const struct tls *tls, struct stream *client, struct hello *hello)
 {
     g_autoptr(SSL) ssl = SSL_new(tls->peek);
-    struct hello hello = { 0 };
     guint fed = 0;
 
     if (!ssl)
         return -ENOMEM;
     SSL_set_bio(ssl, BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
-    SSL_set_app_data(ssl, &hello);
+    SSL_set_app_data(ssl, hello);
     for (;;) {
         BIO_write(SSL_get_rbio(ssl), client->in->data + fed, (int)(client->in->len - fed));
         fed = client->in->len;
 
         int error = SSL_get_error(ssl, SSL_accept(ssl));
         ERR_clear_error();
-        if (hello.seen) {
-            *name = hello.name;
+        if (hello->seen)
             return 0;
-        }
         if (error != SSL_ERROR_WANT_READ || fed > MAX_HELLO)
             return -EPROTO;
         if (stream_fill(client, HELLO_MS) <= 0)
@@ -245,40 +269,14 @@ static bool present(struct tls *tls, SSL *ssl, const struct host *host)
     return certificate && SSL_use_cert_and_key(ssl, certificate, tls->site_key, NULL, 1);
 }
 
-int tls_accept(struct tls *tls, struct stream *client, const struct host *host)
+int tls_accept(struct tls *tls, struct stream *client, const struct host *host,
+               const char *protocol)
 {
     g_autoptr(SSL) ssl = SSL_new(tls->server);
 
     if (!ssl || !present(tls, ssl, host))
         return -ENOMEM;
+    SSL_set_app_data(ssl, (char *)protocol); /* only this one handshake reads it */
     SSL_set_accept_state(ssl);
     return stream_start_tls(client, g_steal_pointer(&ssl));
-}
-
-int tls_connect(const struct tls *tls, struct stream *site, const struct host *host,
-                struct failure *failure)
-{
-    g_autoptr(SSL) ssl = SSL_new(tls->client);
-
-    if (!ssl || !(is_address(host) ? X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), host->name)
-                                   : SSL_set_tlsext_host_name(ssl, host->name) &&
-                                         SSL_set1_host(ssl, host->name)))
-        return fail_errno(failure, -ENOMEM, "cannot start TLS");
-    /* As strict as the browser for which we stand in. */
-    SSL_set_hostflags(ssl,
-                      X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS | X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);
-    SSL_set_connect_state(ssl);
-
-    int r = stream_start_tls(site, g_steal_pointer(&ssl));
-    long verified = SSL_get_verify_result(site->tls);
-    if (verified != X509_V_OK)
-        return refuse(failure, 502, "bad_certificate",
-                      "The certificate of %s cannot be trusted: %s. For a private authority, start "
-                      "the daemon with --ca.",
-                      host->name, X509_verify_cert_error_string(verified));
-    if (r < 0)
-        return refuse(failure, 502, "tls_failed",
-                      "The TLS handshake with %s failed: %s. Does port %d speak HTTPS?", host->name,
-                      g_strerror(-r), host->port);
-    return 0;
 }

@@ -1,9 +1,7 @@
-/* The session's certificate authority, and TLS towards the guest and towards sites. */
+/* The session's certificate authority, and TLS towards the guest. */
 #pragma once
 
-#include "common/failure.h"
-#include "sessiond/egress/net/stream.h"
-#include "sessiond/policy/host.h"
+#include "sessiond/egress/net/trust.h"
 
 /* Its keys exist only in this process's memory. Threads may share it. */
 struct tls;
@@ -15,13 +13,24 @@ void tls_free(struct tls *tls);
 /* What the guest should trust, as PEM: the session's authority, then those of `extra_ca`. */
 const char *tls_trusted_pem(const struct tls *tls);
 
-/* Reads the ClientHello into `client->in` and leaves it there. `*name` is its server name, or NULL
- * if it has none. */
-int tls_peek_name(const struct tls *tls, struct stream *client, char **name);
+/* For TLS towards sites, with the same authorities. */
+struct trust *tls_trust(const struct tls *tls);
 
-/* Answers the guest's handshake as `host`. */
-int tls_accept(struct tls *tls, struct stream *client, const struct host *host);
+/* What a ClientHello asks for. */
+struct hello {
+    bool seen;
+    char *name;      /* the server's, or NULL */
+    GStrv protocols; /* those that it offers by ALPN, or NULL */
+};
 
-/* Shakes hands with a site, which must prove that it is `host`. */
-int tls_connect(const struct tls *tls, struct stream *site, const struct host *host,
-                struct failure *failure);
+#define AUTO_HELLO __attribute__((cleanup(hello_clear)))
+
+void hello_clear(struct hello *hello);
+bool hello_offers(const struct hello *hello, const char *protocol);
+
+/* Reads the ClientHello into `client->in` and leaves it there. */
+int tls_peek(const struct tls *tls, struct stream *client, struct hello *hello);
+
+/* Answers the guest's handshake as `host`. `protocol` is one that it offers, or NULL. */
+int tls_accept(struct tls *tls, struct stream *client, const struct host *host,
+               const char *protocol);

@@ -1,6 +1,5 @@
 #include "sessiond/egress/proxy/page.h"
 
-#include <http_parser.h>
 #include <string.h>
 
 static const char style[] =
@@ -18,10 +17,32 @@ static const char *title(const struct failure *failure)
                                   : "This request was not sent";
 }
 
-void page_send(struct stream *client, const struct failure *failure, bool head_only)
+static const char *reason(int status)
+{
+    static const struct {
+        int status;
+        const char *text;
+    } reasons[] = {
+        { 400, "Bad Request" },
+        { 403, "Forbidden" },
+        { 413, "Payload Too Large" },
+        { 429, "Too Many Requests" },
+        { 431, "Request Header Fields Too Large" },
+        { 502, "Bad Gateway" },
+        { 503, "Service Unavailable" },
+        { 504, "Gateway Timeout" },
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(reasons); i++)
+        if (reasons[i].status == status)
+            return reasons[i].text;
+    return "Internal Server Error";
+}
+
+char *page_make(const struct failure *failure, struct head *head)
 {
     g_autofree char *line = g_strdup(failure->message);
-    g_autofree char *html = g_markup_printf_escaped(
+    char *html = g_markup_printf_escaped(
         "<!doctype html><html lang=\"en\"><meta charset=\"utf-8\"><title>%s</title>"
         "<style>%s</style><h1>%s</h1><p>%s</p><p><small>Mayfly: %s</small></p>\n",
         title(failure), style, title(failure), failure->message, failure->code);
@@ -29,12 +50,26 @@ void page_send(struct stream *client, const struct failure *failure, bool head_o
     for (char *at = line; *at; at++)
         if (!g_ascii_isprint(*at))
             *at = '?';
+    head->status = failure->status;
+    head_add(head, failure->status >= 500 ? "Mayfly-Failed" : "Mayfly-Refused", line);
+    head_add(head, "Content-Type", "text/html; charset=utf-8");
+    head_add(head, "Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'");
+    head_add(head, "Cache-Control", "no-store");
+    head_set_length(head, (gint64)strlen(html));
+    return html;
+}
 
-    g_autofree char *response = g_strdup_printf(
-        "HTTP/1.1 %d %s\r\nMayfly-%s: %s\r\nContent-Type: text/html; charset=utf-8\r\n"
-        "Content-Security-Policy: default-src 'none'; style-src 'unsafe-inline'\r\n"
-        "Cache-Control: no-store\r\nContent-Length: %zu\r\nConnection: close\r\n\r\n%s",
-        failure->status, http_status_str((enum http_status)failure->status),
-        failure->status >= 500 ? "Failed" : "Refused", line, strlen(html), head_only ? "" : html);
-    stream_write(client, response, strlen(response));
+void page_send(struct stream *guest, const struct failure *failure, bool head_only)
+{
+    g_autoptr(GString) out = g_string_new(NULL);
+    AUTO_HEAD struct head head;
+
+    head_init(&head);
+
+    g_autofree char *html = page_make(failure, &head);
+    head_add(&head, "Connection", "close");
+    g_string_printf(out, "HTTP/1.1 %d %s\r\n", head.status, reason(head.status));
+    head_append_headers(&head, out);
+    g_string_append(out, head_only ? "" : html);
+    stream_write(guest, out->str, out->len);
 }

@@ -1,144 +1,156 @@
-#include "sessiond/egress/proxy/connection.h"
+#include "sessiond/egress/proxy/tunnel.h"
 
-#include <poll.h>
 #include <string.h>
 
 #include "common/clock.h"
+#include "common/fields.h"
+#include "guest-agent/shared/layout.h"
 #include "sessiond/egress/proxy/page.h"
-#include "sessiond/egress/proxy/traffic.h"
+#include "sessiond/egress/proxy/serve_http1.h"
+#include "sessiond/egress/proxy/serve_http2.h"
+#include "sessiond/egress/proxy/sniff.h"
+#include "sessiond/egress/route/traffic.h"
 
-enum {
-    TLS_HANDSHAKE_RECORD = 0x16,
-    MAX_METHOD = 12,
-};
-
-enum protocol {
-    PROTOCOL_NONE,
-    PROTOCOL_TLS,
-    PROTOCOL_HTTP,
-    PROTOCOL_OTHER,
-};
-
-static bool starts_like_http(const GByteArray *bytes)
+static void relay(struct connection *connection, struct stream *site)
 {
-    g_autofree char *start = g_strndup((const char *)bytes->data, MIN(bytes->len, MAX_METHOD + 2));
-    size_t method = strspn(start, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
-
-    return method > 0 && g_str_has_prefix(start + method, " /");
+    route_report(&connection->route, NULL, NULL);
+    traffic_relay(&connection->route, &connection->guest, site);
 }
 
-/* Waits for either side's first bytes: in SSH or MySQL the server speaks first. */
-static enum protocol sniff(struct connection *connection, bool web_only)
+static void note_setback(struct connection *connection)
 {
-    struct stream *client = &connection->client;
-    struct pollfd fds[] = { { client->fd, POLLIN, 0 }, { connection->site.fd, POLLIN, 0 } };
-
-    if (client->in->len == 0) {
-        bool greeted = connection->site.fd >= 0 && connection->site.in->len > 0;
-
-        if (!greeted && TEMP_FAILURE_RETRY(poll(fds, 2, CONNECTION_IDLE_MS)) <= 0)
-            return PROTOCOL_NONE;
-        if (!fds[0].revents)
-            return web_only ? PROTOCOL_NONE : PROTOCOL_OTHER;
-        if (stream_fill(client, CONNECTION_IDLE_MS) <= 0)
-            return PROTOCOL_NONE;
-    }
-    if (client->in->data[0] == TLS_HANDSHAKE_RECORD)
-        return PROTOCOL_TLS;
-    return web_only || starts_like_http(client->in) ? PROTOCOL_HTTP : PROTOCOL_OTHER;
+    route_report(&connection->route, NULL, &connection->setback);
+    connection->setback_ms = clock_ms();
 }
 
-static void relay(struct connection *connection)
+/* On the web's ports, another protocol would only be a way round the check of names. */
+static bool is_web_port(const struct host *host)
 {
-    route_report(connection, NULL, NULL);
-    traffic_relay(connection);
+    return host->port == 80 || host->port == 443;
 }
 
 /* On a shared server, the name in the handshake chooses the site, not the one that we judged. */
-static int check_server_name(struct connection *connection, struct failure *failure)
+static int read_hello(struct connection *connection, struct hello *hello, struct failure *failure)
 {
     struct host *tunnel = &connection->tunnel;
-    g_autofree char *name = NULL;
     struct host named;
-    int r = tls_peek_name(connection->gateway->tls, &connection->client, &name);
+    int r = tls_peek(connection->route.gateway->tls, &connection->guest, hello);
 
     if (r == -EPROTO)
         return refuse(failure, 400, "bad_tls", "This is not a handshake of TLS 1.2 or later.");
     if (r < 0)
         return fail_errno(failure, r, "the handshake was cut");
-    if (name ? !host_parse_name(name, &named) || !host_same(&named, tunnel)
-             : tunnel->kind == HOST_NAME)
+    if (hello->name ? !host_parse_name(hello->name, &named) || !host_same(&named, tunnel)
+                    : tunnel->kind == HOST_NAME)
         return refuse(failure, 403, "name_mismatch",
                       "The handshake does not name the tunnel's host.");
-    if (tunnel->kind == HOST_LOCALHOST && (name || connection->loopback_port))
-        g_strlcpy(tunnel->name, name ? named.name : "127.0.0.1", sizeof(tunnel->name));
+    if (tunnel->kind == HOST_LOCALHOST && (hello->name || connection->loopback_port))
+        g_strlcpy(tunnel->name, hello->name ? named.name : "127.0.0.1", sizeof(tunnel->name));
     return 0;
 }
 
-static void serve_tls(struct connection *connection)
+/* The guest gets the version that the site would have given it. But in HTTP/1 a browser has six
+ * connections to a site, and six held requests would leave it none. */
+static const char *choose_protocol(const struct connection *connection, const struct hello *hello,
+                                   const struct stream *site)
 {
+    const struct route *route = &connection->route;
+    bool may_hold =
+        site->fd >= 0 && approvals_guard(route->gateway->approvals, &route->destination);
+
+    if (hello_offers(hello, "http/1.1") &&
+        !(hello_offers(hello, "h2") && (may_hold || stream_speaks_http2(site))))
+        return "http/1.1";
+    return hello_offers(hello, "h2") ? "h2" : NULL;
+}
+
+static void serve_inspected(struct connection *connection, const struct hello *hello)
+{
+    struct route *route = &connection->route;
+    AUTO_STREAM struct stream site = STREAM_CLOSED;
+
+    if (!connection->setback_ms && hello_offers(hello, "h2") &&
+        (route_choose(route, &connection->tunnel, NULL, &connection->setback) < 0 ||
+         link_dial(route, true, NAMES("h2", "http/1.1"), &site, &connection->setback) < 0))
+        note_setback(connection);
+    if (tls_accept(route->gateway->tls, &connection->guest, &connection->tunnel,
+                   choose_protocol(connection, hello, &site)) < 0)
+        return;
+    if (site.fd >= 0)
+        pool_add(&connection->pool, &route->destination, &site);
+    if (stream_speaks_http2(&connection->guest))
+        serve_http2(connection);
+    else
+        serve_http1(connection, NULL);
+}
+
+static void serve_tls(struct connection *connection, bool unread)
+{
+    AUTO_HELLO struct hello hello = { 0 };
     struct failure failure;
 
-    if (check_server_name(connection, &failure) < 0) {
+    if (read_hello(connection, &hello, &failure) < 0) {
         if (failure.status < 500 && !connection->setback_ms)
-            route_report(connection, NULL, &failure);
-    } else if (connection->site.fd >= 0) {
-        relay(connection);
-    } else if (tls_accept(connection->gateway->tls, &connection->client, &connection->tunnel) ==
-               0) {
-        exchange_serve(connection);
+            route_report(&connection->route, NULL, &failure);
+    } else if (unread) {
+        relay(connection, &connection->route.early);
+    } else {
+        serve_inspected(connection, &hello);
     }
 }
 
-/* Leaves `site` open only if its bytes may pass unread. */
+/* Leaves the route's `early` open only if its bytes may pass unread. */
 static int open_tunnel(struct connection *connection, const struct host *host)
 {
-    connection->tunnelled = true;
-    connection->tunnel = *host;
-    stream_close(&connection->site);
+    struct route *route = &connection->route;
 
-    int r = route_choose(connection, host, &connection->setback);
-    if (r == 0 && route_is_inspected(connection))
-        stream_close(&connection->site);
-    else if (r == 0)
-        r = route_connect(connection, false, &connection->setback);
-    if (r < 0) {
-        route_report(connection, NULL, &connection->setback);
-        connection->setback_ms = clock_ms();
-    }
+    route->tunnelled = true;
+    connection->tunnel = *host;
+    pool_empty(&connection->pool);
+
+    int r = route_choose(route, host, NULL, &connection->setback);
+    if (r == 0 && route_is_inspected(route))
+        stream_close(&route->early);
+    else if (r == 0 && route->early.fd < 0)
+        r = route_dial(route, false, &route->early, &connection->setback);
+    if (r < 0)
+        note_setback(connection);
     return r;
 }
 
-static void serve(struct connection *connection)
+static void serve_tunnel(struct connection *connection)
 {
-    int port = connection->tunnel.port;
+    struct stream *site = &connection->route.early;
+    bool unread = site->fd >= 0;
 
-    /* On the web's ports, another protocol would only be a way round the check of names. */
-    switch (sniff(connection, connection->site.fd < 0 || port == 80 || port == 443)) {
+    switch (sniff(&connection->guest, unread && !is_web_port(&connection->tunnel) ? site : NULL,
+                  CONNECTION_IDLE_MS)) {
     case PROTOCOL_TLS:
-        serve_tls(connection);
+        serve_tls(connection, unread);
         break;
     case PROTOCOL_HTTP:
-        exchange_serve(connection);
+        if (unread)
+            pool_add(&connection->pool, &connection->route.destination, site);
+        serve_http1(connection, NULL);
         break;
     case PROTOCOL_OTHER:
-        relay(connection);
+        relay(connection, site);
         break;
     case PROTOCOL_NONE:
         break;
     }
 }
 
-void tunnel_serve_loopback(struct connection *connection)
+static void serve_loopback(struct connection *connection)
 {
     struct host host = { HOST_LOCALHOST, "localhost", .port = connection->loopback_port };
 
     /* A program that waits for a port to open must see it close while the host's is closed. */
     if (open_tunnel(connection, &host) == 0 || connection->setback.status < 500)
-        serve(connection);
+        serve_tunnel(connection);
 }
 
-void tunnel_serve_connect(struct connection *connection, const struct head *request)
+static void serve_connect(struct connection *connection, const struct head *request)
 {
     static const char established[] = "HTTP/1.1 200 Connection established\r\n\r\n";
     /* A browser shows nothing of a refused CONNECT, so it gets its page inside the tunnel. */
@@ -147,10 +159,43 @@ void tunnel_serve_connect(struct connection *connection, const struct head *requ
 
     if (!host_parse(request->line->str, request->line->len, -1, &host)) {
         failure_set(&connection->setback, 400, "bad_request", "CONNECT needs a host and a port.");
-        page_send(&connection->client, &connection->setback, false);
+        page_send(&connection->guest, &connection->setback, false);
     } else if (open_tunnel(connection, &host) < 0 && !browser) {
-        page_send(&connection->client, &connection->setback, false);
-    } else if (stream_write(&connection->client, established, strlen(established)) == 0) {
-        serve(connection);
+        page_send(&connection->guest, &connection->setback, false);
+    } else if (stream_write(&connection->guest, established, strlen(established)) == 0) {
+        serve_tunnel(connection);
     }
+}
+
+/* For plain HTTP the browser first tries the proxy over TLS, the only way in which it speaks HTTP/2
+ * to one. If nothing can be held, we hang up, and it goes on to the plain proxy. */
+static void serve_secure_proxy(struct connection *connection)
+{
+    const struct gateway *gateway = connection->route.gateway;
+    const struct host proxy = { HOST_ADDRESS, GUEST_PROXY_ADDRESS };
+
+    if (approvals_hold_any(gateway->approvals) &&
+        tls_accept(gateway->tls, &connection->guest, &proxy, "h2") == 0 &&
+        stream_speaks_http2(&connection->guest))
+        serve_http2(connection);
+}
+
+static void serve_proxy(struct connection *connection)
+{
+    enum protocol protocol = sniff(&connection->guest, NULL, CONNECTION_IDLE_MS);
+    AUTO_HEAD struct head connect;
+
+    head_init(&connect);
+    if (protocol == PROTOCOL_TLS)
+        serve_secure_proxy(connection);
+    else if (protocol == PROTOCOL_HTTP && serve_http1(connection, &connect))
+        serve_connect(connection, &connect);
+}
+
+void tunnel_serve(struct connection *connection)
+{
+    if (connection->loopback_port)
+        serve_loopback(connection);
+    else
+        serve_proxy(connection);
 }

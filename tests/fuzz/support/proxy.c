@@ -3,7 +3,7 @@
 #include <sys/eventfd.h>
 
 #include "common/fields.h"
-#include "sessiond/egress/proxy/connection.h"
+#include "sessiond/egress/proxy/tunnel.h"
 #include "sessiond/policy/policy.h"
 
 /* The linker sends calls of `name` here. */
@@ -71,13 +71,14 @@ WRAP(int, destination_dial, const struct destination *destination, int watched_f
     return open_side(destination->host.name, world.reply);
 }
 
-WRAP(int, tls_accept, struct tls *tls, struct stream *client, const struct host *host)
+WRAP(int, tls_accept, struct tls *tls, struct stream *client, const struct host *host,
+     const char *protocol)
 {
     return -EPROTO;
 }
 
-WRAP(int, tls_connect, const struct tls *tls, struct stream *site, const struct host *host,
-     struct failure *failure)
+WRAP(int, trust_connect, struct trust *trust, struct stream *site, const struct host *host,
+     const char *const *protocols, const struct issuer_source *issuers, struct failure *failure)
 {
     return 0;
 }
@@ -128,7 +129,7 @@ static void clear_transcript(void *transcript)
 GArray *proxy_run(struct input request, struct input reply, size_t piece)
 {
     static struct gateway gateway;
-    struct connection connection = { &gateway, .site = STREAM_CLOSED };
+    struct connection connection;
 
     if (!gateway.tls)
         set_up(&gateway);
@@ -136,10 +137,9 @@ GArray *proxy_run(struct input request, struct input reply, size_t piece)
     world.piece = piece;
     world.transcripts = g_array_new(FALSE, FALSE, sizeof(struct transcript));
     g_array_set_clear_func(world.transcripts, clear_transcript);
-    stream_open(&connection.client, open_side("guest", request), -1);
-    exchange_serve(&connection);
-    stream_close(&connection.site);
-    stream_close(&connection.client);
+    connection_init(&connection, &gateway, open_side("guest", request), 0);
+    tunnel_serve(&connection);
+    connection_clear(&connection);
     g_assert(gateway.buffered == 0 && gateway.held == 0);
     return g_steal_pointer(&world.transcripts);
 }

@@ -2,10 +2,10 @@
  * so only this knows that an old one is still in use. */
 #pragma once
 
-#include "sessiond/egress/proxy/connection.h"
+#include "sessiond/egress/route/route.h"
 
 /* Joins the guest and the site until either ends. */
-void traffic_relay(struct connection *connection);
+void traffic_relay(const struct route *route, struct stream *guest, struct stream *site);
 
 /* A new list of each "host:port" that was sent something at or after that clock_ms(). */
 json_t *traffic_since(int64_t since_ms);

@@ -1,4 +1,4 @@
-#include "sessiond/egress/proxy/traffic.h"
+#include "sessiond/egress/route/traffic.h"
 
 #include "common/clock.h"
 
@@ -19,13 +19,12 @@ static void note_sent(void *host)
     json_object_set_new(last_sent_ms, host, json_integer(clock_ms()));
 }
 
-void traffic_relay(struct connection *connection)
+void traffic_relay(const struct route *route, struct stream *guest, struct stream *site)
 {
     char host[HOST_MAX_TEXT];
 
-    host_format(&connection->destination.host, 0, host);
-    stream_relay(&connection->client, &connection->site, connection->in_guest ? NULL : note_sent,
-                 host);
+    host_format(&route->destination.host, 0, host);
+    stream_relay(guest, site, route->destination.in_guest ? NULL : note_sent, host);
 }
 
 json_t *traffic_since(int64_t since_ms)

@@ -1,4 +1,4 @@
-#include "sessiond/egress/proxy/network.h"
+#include "sessiond/egress/route/network.h"
 
 static const struct rule *rule_at(const GArray *rules, guint index)
 {

@@ -1,4 +1,4 @@
-#include "sessiond/egress/proxy/keeper.h"
+#include "sessiond/egress/route/keeper.h"
 
 #include <poll.h>
 #include <sys/eventfd.h>

@@ -1,4 +1,4 @@
-#include "sessiond/egress/proxy/parent.h"
+#include "sessiond/egress/route/parent.h"
 
 #include <string.h>
 
@@ -73,7 +73,7 @@ bool parent_carries(const struct parent *parent, const struct destination *desti
 
 int parent_refused(int status, const struct host *host, struct failure *failure)
 {
-    if (status == HTTP_STATUS_PROXY_AUTHENTICATION_REQUIRED)
+    if (status == STATUS_PROXY_LOGIN)
         return refuse(failure, 502, "proxy_refused",
                       "The upstream proxy wants another user name or password. Give them in the "
                       "daemon's --proxy, as http://user:password@host:port.");

@@ -1,0 +1,25 @@
+/* An answer to a request, whoever gave it and in whichever version of HTTP. */
+#pragma once
+
+#include "sessiond/egress/http/body.h"
+#include "sessiond/egress/http/head.h"
+#include "sessiond/egress/net/stream.h"
+
+/* It must stay where it is, since its body may point to it. */
+struct reply {
+    struct head head;
+    bool has_body;
+    bool open_ended;       /* the body ends with the site's connection */
+    struct stream *socket; /* after status 101: lent, for the WebSocket */
+    struct body body;
+
+    /* Set once the body is poured. */
+    struct head trailers;
+    bool ragged; /* the site's TLS ended without its closing alert */
+};
+
+#define AUTO_REPLY __attribute__((cleanup(reply_clear)))
+
+void reply_init(struct reply *reply);
+void reply_clear(struct reply *reply);
+int reply_pour(struct reply *reply, body_sink *sink, void *user);

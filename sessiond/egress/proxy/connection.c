@@ -1,0 +1,17 @@
+#include "sessiond/egress/proxy/connection.h"
+
+void connection_init(struct connection *connection, struct gateway *gateway, int fd,
+                     int loopback_port)
+{
+    *connection = (struct connection){ loopback_port };
+    stream_open(&connection->guest, fd, -1);
+    route_init(&connection->route, gateway, fd);
+    pool_init(&connection->pool);
+}
+
+void connection_clear(struct connection *connection)
+{
+    pool_clear(&connection->pool);
+    route_clear(&connection->route);
+    stream_close(&connection->guest);
+}

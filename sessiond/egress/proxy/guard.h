@@ -1,0 +1,12 @@
+/* What happens to a request for a host with approvals or secrets before it may leave. */
+#pragma once
+
+#include "sessiond/egress/route/route.h"
+
+/* Reads the body ahead if a rule depends on it, and waits for a decision if one is needed. Notes
+ * that decision in `event` as `approval`. */
+int guard_request(const struct route *route, struct request *request, json_t *event,
+                  struct failure *failure);
+
+/* Frees the body that was read ahead. */
+void guard_release(const struct route *route, struct request *request);

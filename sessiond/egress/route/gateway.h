@@ -1,0 +1,38 @@
+/* What all connections share. */
+#pragma once
+
+#include "common/channel.h"
+#include "sessiond/egress/approvals/approvals.h"
+#include "sessiond/egress/net/tls.h"
+#include "sessiond/egress/route/network.h"
+#include "sessiond/egress/route/parent.h"
+#include "sessiond/egress/secrets/secrets.h"
+
+enum {
+    GATEWAY_MAX_CONNECTIONS = 512,
+    GATEWAY_MAX_STREAMS = 1024,
+    GATEWAY_MAX_BUFFERED = 128 << 20,
+    GATEWAY_MAX_HELD = 32,
+};
+
+struct gateway {
+    /* Fixed before the first connection. */
+    struct channel *keeper;
+    struct tls *tls;
+    struct parent *parent; /* or NULL */
+    struct secrets *secrets;
+    struct approvals *approvals;
+    bool inspect;
+
+    /* Atomic. */
+    int connections;
+    int streams;  /* requests under way in HTTP/2 */
+    int buffered; /* bytes of request bodies */
+    int held;
+
+    /* Guards what follows, and each route's `admitted`. */
+    GMutex lock;
+    struct network network;
+    GQueue routes;
+    GSList *ports; /* of the guest's loopback, at which we listen */
+};

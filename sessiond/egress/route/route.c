@@ -1,0 +1,189 @@
+#include "sessiond/egress/route/route.h"
+
+#include <string.h>
+#include <sys/socket.h>
+
+#include "sessiond/egress/route/keeper.h"
+
+#define LOCK(gateway) \
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&(gateway)->lock)
+
+void route_init(struct route *route, struct gateway *gateway, int watched_fd)
+{
+    LOCK(gateway);
+
+    *route = (struct route){ gateway, watched_fd, .early = STREAM_CLOSED, .entry.data = route };
+    g_queue_push_tail_link(&gateway->routes, &route->entry);
+}
+
+void route_clear(struct route *route)
+{
+    LOCK(route->gateway);
+
+    g_queue_unlink(&route->gateway->routes, &route->entry);
+    stream_close(&route->early);
+}
+
+static void restart(struct route *route, const struct host *host)
+{
+    LOCK(route->gateway);
+
+    route->admitted = false;
+    route->destination = (struct destination){ *host };
+    stream_close(&route->early);
+}
+
+/* One step under the lock, so that a change of the rules either precedes it or sees it. */
+static int judge(struct route *route, bool admit, struct failure *failure)
+{
+    LOCK(route->gateway);
+    int r = network_judge(&route->gateway->network, &route->destination, &route->verdict, failure);
+
+    route->admitted = admit && r == 0;
+    return r;
+}
+
+/* Where we listen in the guest, dialling there would only come back to us. */
+static bool may_be_in_guest(struct gateway *gateway, const struct host *host)
+{
+    LOCK(gateway);
+
+    return host->kind == HOST_LOCALHOST &&
+           !g_slist_find(gateway->ports, GINT_TO_POINTER(host->port));
+}
+
+static int dial_guest(const struct route *route, struct stream *site, struct failure *failure)
+{
+    AUTO_MESSAGE struct message reply = { 0 };
+    int port = route->destination.host.port;
+
+    if (keeper_ask(route->gateway->keeper, "dial", json_pack("{s:i}", "port", port),
+                   route->watched_fd, &reply, failure) < 0 ||
+        reply.fd_count == 0)
+        return refuse(failure, 502, "unreachable", "Nothing in the desktop listens on port %d.",
+                      port);
+    stream_open(site, message_take_fd(&reply, 0), route->watched_fd);
+    return 0;
+}
+
+int route_choose(struct route *route, const struct host *host, const struct destination *known,
+                 struct failure *failure)
+{
+    struct destination *destination = &route->destination;
+    struct failure ignored;
+
+    if ((route->admitted || destination->in_guest) && destination_is(destination, host))
+        return 0;
+    restart(route, host);
+
+    int r = judge(route, false, failure);
+    if (r < 0) {
+        destination->in_guest =
+            may_be_in_guest(route->gateway, host) &&
+            ((known && known->in_guest) || dial_guest(route, &route->early, &ignored) == 0);
+        return destination->in_guest ? 0 : r;
+    }
+    if (known && !known->in_guest)
+        *destination = *known;
+    else
+        r = destination_resolve(destination, failure);
+    /* Behind a company's proxy, often only the proxy can resolve outside names. */
+    if (r < 0 && !parent_carries(route->gateway->parent, destination))
+        return r;
+    return judge(route, true, failure);
+}
+
+bool route_is_guarded(const struct route *route)
+{
+    return approvals_guard(route->gateway->approvals, &route->destination) ||
+           (!route->destination.in_guest &&
+            secrets_guard(route->gateway->secrets, &route->destination));
+}
+
+bool route_is_inspected(const struct route *route)
+{
+    return (route->gateway->inspect && !route->destination.in_guest) || route_is_guarded(route);
+}
+
+bool route_speaks_to_parent(const struct route *route, bool tls)
+{
+    return !tls && !route->tunnelled && parent_carries(route->gateway->parent, &route->destination);
+}
+
+int route_dial(struct route *route, bool tls, struct stream *site, struct failure *failure)
+{
+    const struct parent *parent = route->gateway->parent;
+    const struct destination *destination = &route->destination;
+
+    if (route->early.fd >= 0) {
+        *site = stream_take(&route->early);
+        return 0;
+    }
+    if (destination->in_guest)
+        return dial_guest(route, site, failure);
+    if (parent_carries(parent, destination)) {
+        int r =
+            parent_connect(parent, route_speaks_to_parent(route, tls) ? NULL : &destination->host,
+                           route->watched_fd, site, failure);
+        if (r < 0)
+            stream_close(site);
+        return r;
+    }
+
+    int fd = destination_dial(destination, route->watched_fd, failure);
+    if (fd < 0)
+        return fd;
+    stream_open(site, fd, route->watched_fd);
+    return 0;
+}
+
+static void set_text(json_t *event, const char *name, const char *text)
+{
+    if (*text)
+        json_object_set_new(event, name, json_string(text));
+}
+
+void route_report(const struct route *route, json_t *event, const struct failure *failure)
+{
+    const struct host *host = &route->destination.host;
+    bool allowed = !failure || failure->status >= 500;
+    json_auto_t *details = event;
+
+    /* What stays inside the guest has not left the session. */
+    if (route->destination.in_guest)
+        return;
+
+    json_t *notice =
+        json_pack("{s:s, s:i, s:b}", "host", host->name, "port", host->port, "allowed", allowed);
+    if (allowed || strcmp(failure->code, "denied") == 0)
+        set_text(notice, "rule", route->verdict.rule);
+    if (failure)
+        set_text(notice, allowed ? "error" : "reason", failure->code);
+    set_text(notice, "suggest", route->verdict.suggestion);
+    json_object_update(notice, details);
+    keeper_tell(route->gateway->keeper, "request", notice);
+}
+
+void routes_update(struct gateway *gateway, const json_t *rules)
+{
+    LOCK(gateway);
+
+    network_update(&gateway->network, rules);
+    for (const GList *each = gateway->routes.head; each; each = each->next) {
+        const struct route *route = each->data;
+        struct verdict verdict;
+        struct failure failure;
+
+        if (route->admitted &&
+            network_judge(&gateway->network, &route->destination, &verdict, &failure) < 0)
+            shutdown(route->watched_fd, SHUT_RDWR);
+    }
+}
+
+void routes_cut_all(struct gateway *gateway)
+{
+    LOCK(gateway);
+
+    for (const GList *each = gateway->routes.head; each; each = each->next)
+        shutdown(((const struct route *)each->data)->watched_fd, SHUT_RDWR);
+}
