@@ -97,7 +97,7 @@ export class Session {
 
   status(): Promise<Wire.Status>;
   /** The little that any of the session's tokens may know. */
-  caller(): Promise<Wire.Outline>;
+  caller(): Promise<Wire.CallerReply>;
   /** Moves the deadline, or changes network rules. */
   update(change: Wire.Update): Promise<Wire.Status>;
   /** Destroys the desktop. If it has ended already, this still returns its receipt. */

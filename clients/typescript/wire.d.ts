@@ -80,6 +80,8 @@ export interface ApprovalRule {
 export interface Notify {
   url: string;
   secret?: string;
+  /** Its links may also see the screen and take over. */
+  takeover?: boolean;
 }
 
 /** Seals the record to these age keys. */
@@ -180,6 +182,13 @@ export interface Takeover {
 export interface PageName {
   url: string;
   title?: string;
+}
+
+export interface CallerReply extends Outline {
+  /** With an Idempotency-Key: the session holds a call with that key. */
+  resumable?: boolean;
+  /** For a webhook's link that may take over. */
+  takeover?: Takeover | null;
 }
 
 export interface Status extends Outline {
@@ -526,6 +535,7 @@ export interface ActionResult {
   state?: "pending" | "allowed" | "denied" | "expired" | "cancelled";
   decision?: "allow" | "deny" | null;
   answer?: string | null;
+  /** A person had the desktop while the question waited. */
   handed_back?: boolean;
 }
 
@@ -760,6 +770,8 @@ export interface Tools {
 export interface Calls {
   /** As the model wrote them. Its whole output will do. */
   calls: Record<string, any>[];
+  /** With an Idempotency-Key: how long a call runs on while nobody waits for it. */
+  linger_ms?: number;
 }
 
 /** Send the model the results and then the messages. */

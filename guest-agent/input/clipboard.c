@@ -94,6 +94,19 @@ void clipboard_put(const char *text)
     XSetSelectionOwner(seat.display, clipboard, seat.window, CurrentTime);
 }
 
+void clipboard_clear(void)
+{
+    const Atom selections[] = { clipboard, XA_PRIMARY, XA_SECONDARY };
+
+    g_clear_pointer(&offered, g_free);
+    for (size_t i = 0; i < G_N_ELEMENTS(selections); i++)
+        XSetSelectionOwner(seat.display, selections[i], None, CurrentTime);
+    /* xterm keeps what is selected there too, and pastes it when no selection has an owner. */
+    for (Atom buffer = XA_CUT_BUFFER0; buffer <= XA_CUT_BUFFER7; buffer++)
+        XDeleteProperty(seat.display, DefaultRootWindow(seat.display), buffer);
+    XSync(seat.display, False);
+}
+
 static bool is_converted(const XEvent *event, void *user)
 {
     struct transfer *transfer = user;

@@ -13,3 +13,6 @@ void clipboard_start(void (*on_change)(void));
 /* Valid UTF-8, which is empty if the clipboard holds no text. */
 int clipboard_get(char **text, struct failure *failure);
 void clipboard_put(const char *text);
+
+/* Empties the clipboard and every other place from which a program can paste. */
+void clipboard_clear(void);

@@ -93,6 +93,12 @@ static int work_clipboard_put(struct job *job)
     return f.error;
 }
 
+static int work_clipboard_clear(struct job *job)
+{
+    clipboard_clear();
+    return 0;
+}
+
 static gboolean finish(void *user)
 {
     struct job *job = user;
@@ -212,6 +218,11 @@ static void on_clipboard_put(struct call *call, struct message *request, void *u
     submit((struct job){ work_clipboard_put }, request->body, call);
 }
 
+static void on_clipboard_clear(struct call *call, struct message *request, void *user)
+{
+    submit((struct job){ work_clipboard_clear }, request->body, call);
+}
+
 static gboolean announce_clipboard(void *unused)
 {
     is_announcing = false;
@@ -233,6 +244,7 @@ int input_start(const char *display, struct channel *channel, void (*caught_up)(
         { "release", on_release },
         { "clipboard_get", on_clipboard_get },
         { "clipboard_put", on_clipboard_put },
+        { "clipboard_clear", on_clipboard_clear },
         { NULL },
     };
     int r = seat_open(display, failure);

@@ -25,7 +25,8 @@ enum {
     MANAGERS = ROLE_OWNER | ROLE_LAUNCHER,
     DRIVERS = MANAGERS | ROLE_AGENT,
     WATCHERS = MANAGERS | ROLE_WATCH | ROLE_REVIEW,
-    REVIEWERS = ROLE_OWNER | ROLE_REVIEW,
+    REVIEWERS = ROLE_OWNER | ROLE_REVIEW | ROLE_LINK, /* the keeper narrows a link's part */
+    DECIDERS = REVIEWERS | ROLE_APPROVE,
     ANY_TOKEN = MANAGERS | ROLES_OF_A_SESSION,
     SESSION = ROUTE_IN_SESSION,
 };
@@ -91,14 +92,14 @@ static const struct route routes[] = {
     { "PUT",     "/clipboard",           DRIVERS,                   on_clipboard, "clipboard_put", SESSION | ROUTE_RAW_BODY },
     { "GET",     "/cdp",                 DRIVERS,                   on_cdp,       "cdp",           SESSION | ROUTE_WEBSOCKET },
 
-    { "GET",     "/vnc",                 WATCHERS | ROLE_LIVE,      on_vnc,       "vnc",           SESSION | ROUTE_WEBSOCKET },
+    { "GET",     "/vnc",                 WATCHERS | ROLE_LIVE | ROLE_LINK, on_vnc, "vnc",           SESSION | ROUTE_WEBSOCKET },
     { "GET",     "/events",              WATCHERS,                  on_forward,   "events",        SESSION },
     { "GET",     "/recording",           WATCHERS,                  on_forward,   "recording",     SESSION },
     { "GET",     "/pictures/*",          WATCHERS,                  on_forward,   "picture",       SESSION },
     { "GET",     "/approvals",           ANY_TOKEN & ~ROLE_LIVE,    on_forward,   "approvals",     SESSION },
     { "GET",     "/approvals/*",         ANY_TOKEN & ~ROLE_LIVE,    on_forward,   "approval",      SESSION },
-    { "GET",     "/approvals/*/picture", WATCHERS | ROLE_APPROVE,   on_forward,   "approval_picture", SESSION },
-    { "POST",    "/approvals/*",         REVIEWERS | ROLE_APPROVE,  on_forward,   "decide",        SESSION },
+    { "GET",     "/approvals/*/picture", WATCHERS | DECIDERS,       on_forward,   "approval_picture", SESSION },
+    { "POST",    "/approvals/*",         DECIDERS,                  on_forward,   "decide",        SESSION },
     { "POST",    "/takeover",            REVIEWERS,                 on_forward,   "take_over",     SESSION },
     { "DELETE",  "/takeover",            REVIEWERS,                 on_forward,   "hand_back",     SESSION },
 

@@ -74,10 +74,17 @@ static void on_request(struct call *call, struct message *request, void *user)
     client->query = json_object_get(arguments, "query");
     client->item = get_text(arguments, "item") ?: "";
     client->ceiling = json_object_get(caller, "ceiling");
+    client->call_key = get_text(arguments, "call_key");
     client->role = role_from_name(get_text(caller, "role"));
     client->serial = (uint32_t)get_int(caller, "serial");
     client->by = g_strdup(get_text(caller, "name") ?: role_name(client->role));
     gate_enter(client, get_text(arguments, "operation") ?: "");
+}
+
+static void on_left(struct call *call, struct message *notice, void *client)
+{
+    ((struct client *)client)->left = true;
+    call_reply(call, MESSAGE(NULL));
 }
 
 static gboolean on_connection(int listener, GIOCondition condition, void *user)
@@ -91,6 +98,7 @@ static gboolean on_connection(int listener, GIOCondition condition, void *user)
         client->id = ++last_id;
         client->channel = channel_new(fd, on_hang_up, client);
         channel_serve_op(client->channel, "request", on_request, client);
+        channel_serve_op(client->channel, "left", on_left, client);
         g_queue_push_tail(&clients, client);
     }
     return G_SOURCE_CONTINUE;
@@ -108,6 +116,11 @@ int clients_listen(void)
 bool client_is_waiting(const struct client *client)
 {
     return client->call && !call_is_cancelled(client->call);
+}
+
+bool client_lost_daemon(const struct client *client)
+{
+    return client->call && call_is_cancelled(client->call) && !client->left;
 }
 
 void client_reply(struct client *client, struct message reply)

@@ -15,10 +15,12 @@ struct client {
     struct channel *channel;
     struct call *call; /* NULL once answered */
     struct message request;
-    json_t *body; /* lent from the request, like the next three */
+    json_t *body; /* lent from the request, like the next four */
     json_t *query;
     const char *item;
     const json_t *ceiling;
+    const char *call_key; /* stands for its token and Idempotency-Key, or is NULL */
+    bool left;            /* sessiond said that its own client went away */
 
     enum role role;
     uint32_t serial;
@@ -40,6 +42,9 @@ void client_release(struct client *client);
 
 /* Whether it is still there, and has had no answer. */
 bool client_is_waiting(const struct client *client);
+
+/* For `on_leave`: whether it is sessiond that went away, and not the caller. */
+bool client_lost_daemon(const struct client *client);
 
 /* Each answers at most once; a later answer is dropped. */
 void client_reply(struct client *client, struct message reply);

@@ -15,6 +15,8 @@
 #include "sessiond/keeper/lifecycle/pause.h"
 #include "sessiond/keeper/named_tokens.h"
 #include "sessiond/keeper/oversight/approvals.h"
+#include "sessiond/keeper/oversight/links.h"
+#include "sessiond/keeper/oversight/permits.h"
 #include "sessiond/keeper/oversight/safety.h"
 #include "sessiond/keeper/oversight/takeover.h"
 #include "sessiond/keeper/oversight/watchers.h"
@@ -108,11 +110,21 @@ int gate_check_state(const struct client *client, struct failure *failure)
     return 0;
 }
 
+/* A repeat starts nothing, so it may wait for its outcome during a takeover or a pause. */
+static bool is_repeat(const struct client *client)
+{
+    return (client->operation->run == batch_submit || client->operation->run == safety_check) &&
+           session.state != SESSION_CLOSING && retry_is_repeat(client);
+}
+
 static int check(struct client *client, struct failure *failure)
 {
     const char *grant = client->operation->grant;
-    int r = named_tokens_check(client, failure);
+    int r = client->role == ROLE_LINK ? link_check(client, failure)
+                                      : named_tokens_check(client, failure);
 
+    if (r == 0 && is_repeat(client))
+        return 0;
     r = r ?: gate_check_state(client, failure);
     if (r < 0)
         return r;
@@ -131,39 +143,14 @@ static int check(struct client *client, struct failure *failure)
     return 0;
 }
 
-static void on_decided(const struct verdict *verdict, void *user)
+static void run_allowed(struct client *client)
 {
-    struct client *client = user;
     struct failure failure;
 
-    client->on_leave = NULL;
-    if (verdict_refusal(verdict, &failure) < 0 || gate_check_state(client, &failure) < 0)
+    if (gate_check_state(client, &failure) < 0)
         client_fail(client, &failure);
-    else if (client_is_waiting(client))
+    else
         client->operation->run(client);
-    client_release(client);
-}
-
-static void withdraw(struct client *client)
-{
-    approval_cancel(client->work);
-}
-
-static void ask_first(struct client *client, int64_t timeout_s)
-{
-    const char *name = client->operation->name;
-    json_auto_t *action = json_pack("{s:s}", "type", name);
-    struct failure failure;
-
-    json_object_update_missing(action, client->body);
-    if (*client->item)
-        json_object_set_new(action, "path", json_string(client->item));
-    client->work = approval_ask_for_action(action, timeout_s, on_decided, client, &failure);
-    if (!client->work) {
-        client_fail(client, &failure);
-        return;
-    }
-    client_hold(client)->on_leave = withdraw;
 }
 
 /* False once the client is refused. */
@@ -189,7 +176,7 @@ static void ask_or_run(struct client *client)
         client->role == ROLE_OWNER ? 0 : approval_rule_for(client->operation->grant);
 
     if (timeout_s > 0)
-        ask_first(client, timeout_s);
+        permit_ask(client, client->operation->name, timeout_s, run_allowed);
     else
         client->operation->run(client);
 }

@@ -54,7 +54,7 @@ static void log_change(const struct token *token, const char *by, bool revoked)
 
 static void cut_if_its_own(struct client *client, void *token)
 {
-    if (client->serial == (struct token *)token - tokens)
+    if (client->role != ROLE_LINK && client->serial == (struct token *)token - tokens)
         client_cut(client, &withdrawn);
 }
 

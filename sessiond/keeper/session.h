@@ -25,7 +25,7 @@ struct session {
     json_t *spec;   /* with its secrets' values, for a fork */
     json_t *host;   /* the daemon's settings */
     json_t *origin; /* of a fork: what its reply said of the parent */
-    const char *review_url;
+    json_t *links;  /* {"prefix", "key"} of the webhook's links, or NULL if it gets none */
     int state_fd;
 
     struct record *record;

@@ -3,10 +3,13 @@
 #include <inttypes.h>
 
 #include "sessiond/keeper/drive/batch.h"
+#include "sessiond/keeper/drive/retries.h"
 #include "sessiond/keeper/lifecycle/deadline.h"
 #include "sessiond/keeper/network.h"
 #include "sessiond/keeper/observed.h"
 #include "sessiond/keeper/oversight/approvals.h"
+#include "sessiond/keeper/oversight/links.h"
+#include "sessiond/keeper/oversight/permits.h"
 #include "sessiond/keeper/oversight/takeover.h"
 #include "sessiond/keeper/session.h"
 #include "sessiond/spec/spec.h"
@@ -61,7 +64,15 @@ void status_get(struct client *client)
 
 void status_get_caller(struct client *client)
 {
-    client_reply(client, MESSAGE(outline(client)));
+    json_t *reply = outline(client);
+    const char *key = client->call_key;
+
+    if (key)
+        json_object_set_new(reply, "resumable",
+                            json_boolean(retries_know_call(key) || permits_await_call(key)));
+    if (client->role == ROLE_LINK && links_may_take_over())
+        json_object_set_new(reply, "takeover", takeover_json(client));
+    client_reply(client, MESSAGE(reply));
 }
 
 static void on_network_changed(const struct failure *failure, void *user)

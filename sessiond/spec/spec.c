@@ -142,11 +142,13 @@ static json_t *read_notify(struct fields *f)
     if (!given)
         return NULL;
 
-    struct fields notify = fields_open(given, "notify", NAMES("url", "secret"), f->failure);
+    struct fields notify =
+        fields_open(given, "notify", NAMES("url", "secret", "takeover"), f->failure);
     g_autoptr(GUri) uri =
         g_uri_parse(fields_text(&notify, "url", MAX_URL, ""), G_URI_FLAGS_ENCODED, NULL);
 
     fields_text(&notify, "secret", 256, NULL);
+    fields_bool(&notify, "takeover", false);
     if (!uri || !g_strv_contains(NAMES("http", "https"), g_uri_get_scheme(uri)) ||
         !g_uri_get_host(uri) || !*g_uri_get_host(uri))
         fields_refuse(&notify, "url", "invalid_field", "must be an http or https URL");
@@ -258,7 +260,10 @@ json_t *spec_redact(const json_t *spec)
         json_object_del(json_array_get(secrets, i), "value");
     if (webhook) {
         g_uri_split_network(webhook, G_URI_FLAGS_ENCODED, NULL, &webhook_host, NULL, NULL);
-        json_object_set_new(copy, "notify", json_pack("{s:s?}", "host", webhook_host));
+        json_object_set_new(
+            copy, "notify",
+            json_pack("{s:s?, s:O*}", "host", webhook_host, "takeover",
+                      json_object_get(json_object_get(spec, "notify"), "takeover")));
     }
     return copy;
 }

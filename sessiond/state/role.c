@@ -1,9 +1,14 @@
 #include "sessiond/state/role.h"
 
 #include <glib.h>
+#include <string.h>
 
-static const char *const names[] = { "owner",  "launcher", "agent",   "watch",
-                                     "review", "live",     "approve", "metrics" };
+enum {
+    SIGNATURE_DIGITS = 40
+};
+
+static const char *const names[] = { "owner", "launcher", "agent",   "watch", "review",
+                                     "live",  "approve",  "metrics", "link" };
 
 const char *role_name(enum role role)
 {
@@ -16,4 +21,13 @@ enum role role_from_name(const char *name)
         if (g_strcmp0(name, names[i]) == 0)
             return 1U << i;
     return 0;
+}
+
+char *role_sign_token(const char *key, const char *session, enum role role, uint32_t serial)
+{
+    g_autofree char *claim = g_strdup_printf("mf.%s.%s.%u", role_name(role), session, serial);
+    g_autofree char *signature =
+        g_compute_hmac_for_string(G_CHECKSUM_SHA256, (const guchar *)key, strlen(key), claim, -1);
+
+    return g_strdup_printf("%s.%.*s", claim, SIGNATURE_DIGITS, signature);
 }

@@ -153,7 +153,7 @@ def test_an_agent_logs_in_and_pays_with_a_persons_help_and_is_logged_in_tomorrow
             tab.box(".live[data-connected=true] canvas:focus")
             tab.press(*code, "Enter")
             until(lambda: shows(tab, ".frame", GREEN))
-            tab.click("button", "Hand back")
+            tab.click("button", "Done, continue")
             guide.finish()
             assert "Hello, ada" in guide.run("invoice.pdf")
             tab.wait_for_text("Download completed", ".timeline")

@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -122,7 +123,7 @@ def test_a_gated_command_waits_and_the_webhook_is_retried(daemon, site, pool):
         hooks = site.received("/hook")
         sent = json.loads(hooks[-1].body)
         assert len(hooks) == 3 and sent["approval"]["id"] == approval["id"]
-        assert sent["review_url"] == session.opened["review_url"]
+        assert sent["review_url"].startswith(f"{daemon.url}/view/{session.id}#token=")
         digest = hmac.new(b"shared", hooks[-1].body, hashlib.sha256).hexdigest()
         assert hooks[-1].headers["Mayfly-Signature"] == f"sha256={digest}"
         decide(session, "deny")
@@ -216,14 +217,19 @@ def test_a_reviewer_who_has_not_taken_over_only_watches(session, page):
     assert until(page.reports) == ["y"]
 
 
-def test_ask_human_returns_when_control_comes_back(session, pool):
-    asked = pool.submit(run, session, ask(), MOVE, screenshot=True)
-    pending(session)
-    session.request("POST", "/takeover", role="review").ok()
-    session.request("DELETE", "/takeover", role="review").ok()
-    reply = asked.result().json
-    assert reply["results"][0]["handed_back"] and reply["results"][1]["ok"] and reply["screenshot"]
+def test_handing_back_decides_nothing(session, pool):
+    asked = pool.submit(run, session, ask(), MOVE)
+    path = f"/approvals/{pending(session)['id']}"
+    for role in "review", "owner":
+        session.request("POST", "/takeover", role="review").ok()
+        session.request("DELETE", "/takeover", role=role).ok()
+    assert session.request("GET", path).json["state"] == "pending"
+    decide(session, "deny", answer="No")
+    [result] = asked.result().json["results"]
+    assert (result["ok"], result["answer"], result["handed_back"]) == (False, "No", True)
 
+
+def test_an_answer_in_a_takeover_returns_when_control_comes_back(session, pool):
     asked = pool.submit(run, session, ask(), screenshot=True)
     pending(session)
     session.request("POST", "/takeover", role="review").ok()
@@ -232,3 +238,94 @@ def test_ask_human_returns_when_control_comes_back(session, pool):
         asked.result(0.5)
     session.request("DELETE", "/takeover", role="review").ok()
     assert asked.result().json["results"][0]["answer"] == "Done"
+
+
+def test_a_questions_time_stands_still_during_a_takeover(session, pool):
+    asked = pool.submit(run, session, ask(timeout_s=3), MOVE)
+    path = f"/approvals/{pending(session)['id']}"
+    session.request("POST", "/takeover", role="review").ok()
+    time.sleep(3.2)
+    assert session.request("GET", path).json["state"] == "pending"
+    session.request("DELETE", "/takeover", role="review").ok()
+    [result] = asked.result().json["results"]
+    assert result["error"]["code"] == "approval_expired"
+
+
+def test_what_a_person_pasted_or_selected_is_gone_at_hand_back(session, page):
+    session.act({"type": "navigate", "url": page.url}, settle=True)
+    session.request("POST", "/takeover", role="review").ok()
+    with Vnc.open(session, "review") as person:
+        person.copy("plum-4711")
+        until(lambda: session.request("GET", "/clipboard", role="owner").json["text"])
+        person.press("ctrl", "v")
+        until(lambda: "plum-4711" in page.reports())
+        person.press("ctrl", "a")  # which also makes it the primary selection
+        person.press("ctrl", "c")
+        person.type("x")
+        until(lambda: "x" in page.reports())
+    session.request("DELETE", "/takeover", role="review").ok()
+    assert session.request("GET", "/clipboard").ok().json["text"] == ""
+    session.act({"type": "key", "keys": "ctrl+v"}, {**MOVE, "type": "click", "button": "middle"},
+                {"type": "type", "text": "y"})
+    until(lambda: "xy" in page.reports())
+
+
+class Link:
+    """Asks a question, and holds the link that the webhook gets for it."""
+
+    def __init__(self, session, site, pool):
+        site.requests.clear()
+        self.asked = pool.submit(run, session, ask())
+        sent = json.loads(site.wait_for("/hook").body)
+        self.id, self.session = sent["approval"]["id"], session
+        self.role = f"link-{self.id}"
+        session.tokens[self.role] = sent["review_url"].split("#token=")[1]
+
+    def request(self, route, body=None):
+        return self.session.request(*route.split(" "), body, role=self.role)
+
+    def allow(self, id):
+        return self.request(f"POST /approvals/{id}", {"decision": "allow"})
+
+
+def test_a_webhooks_link_decides_its_own_approval_and_nothing_else(daemon, site, pool):
+    site.pages["/hook"] = ""
+    with daemon.open(app=["xterm"], grants=["exec"], approve=[{"action": "exec"}],
+                     notify={"url": f"{site.url}/hook"}) as session:
+        link = Link(session, site, pool)
+        pool.submit(session.request, "POST", "/exec", {"argv": ["true"]})
+        other = until(lambda: session.status()["pending_approvals"][1:])[0]
+        assert [one["id"] for one in link.request("GET /approvals").json["approvals"]] == [link.id]
+        assert link.request(f"GET /approvals/{link.id}/picture").body.startswith(b"\xff\xd8")
+        assert link.allow(other).status == 404
+        assert link.request(f"GET /approvals/{other}/picture").status == 404
+        for route in ["GET ", "DELETE ", "POST /takeover", "DELETE /takeover", "GET /screenshot",
+                      "GET /events", "GET /recording", "GET /receipt", "POST /tokens"]:
+            assert link.request(route).status == 403, route
+        with pytest.raises(websocket.WebSocketBadStatusException, match="403"):
+            Vnc.open(session, link.role)
+
+        assert link.allow(link.id).ok().json["by"] == link.role
+        assert link.asked.result().json["results"][0]["ok"]
+        for route in "GET /approvals", f"GET /approvals/{link.id}/picture", "GET /caller":
+            assert link.request(route).status == 401, route
+
+
+def test_a_link_that_may_take_over_lasts_until_it_hands_back(daemon, site, pool):
+    site.pages["/hook"] = ""
+    notify = {"url": f"{site.url}/hook", "takeover": True}
+    with daemon.open(app=["xterm"], notify=notify) as session:
+        link = Link(session, site, pool)
+        session.request("POST", "/takeover", role="review").ok()
+        for route in "POST /takeover", "DELETE /takeover":
+            assert link.request(route).error == (409, "takeover")
+        session.request("DELETE", "/takeover", role="review").ok()
+
+        assert link.request("POST /takeover").ok().json["takeover"]["yours"]
+        with Vnc.open(session, link.role) as person:
+            link.allow(link.id).ok()
+            person.frame()
+            link.request("DELETE /takeover").ok()
+            until(lambda: session.status()["watchers"] == 0)
+        assert link.request("POST /takeover").status == 401
+        assert link.asked.result().json["results"][0]["ok"]

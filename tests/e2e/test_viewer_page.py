@@ -207,6 +207,7 @@ def test_the_keyboard_alone_answers_takes_over_and_hands_back(view, session, sit
         tab.tab_to("Answer")
         tab.press("x", "l")
         tab.tab_to("Allow")
+        tab.box("button", "Allow")
         tab.press("Enter")
         assert asking.result().json["results"][0]["answer"] == "xl"
 
@@ -221,6 +222,126 @@ def test_the_keyboard_alone_answers_takes_over_and_hands_back(view, session, sit
         tab.tab_to("Hand back")
         tab.press("Enter")
         until(lambda: session.status()["takeover"] is None)
+
+
+def ask(pool, session, **fields):
+    """Once the question is allowed, the batch types a word into the page."""
+    actions = [{"type": "ask_human", "message": "Delete all records?", **fields},
+               {"type": "type", "text": "deleted"}]
+    return pool.submit(lambda: session.request("POST", "/actions", {"actions": actions}).json)
+
+
+def middle(box):
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+def test_handing_back_decides_nothing_and_a_typed_refusal_arrives(view, session, site):
+    with view(session) as tab, ThreadPoolExecutor() as pool:
+        asking = ask(pool, session)
+        tab.fill(".approval input", "No")
+        tab.click_at(*middle(tab.box("button", "Take over")), count=2)
+        tab.wait_for_text("waits during the takeover", ".approval")
+        assert {"Done, continue", "Deny", "Hand back"} <= set(tab.buttons())
+        tab.click("button", "Hand back")
+        tab.wait_for_text("still needs your decision", "#toast")
+        tab.wait_for_text("expires in", ".approval")
+        assert session.status()["pending_approvals"] and not asking.done()
+
+        take_over(tab)
+        tab.click("button", "Deny")
+        [result] = asking.result()["results"]
+        assert (result["decision"], result["answer"], site.reports()) == ("deny", "No", [])
+
+        asking = ask(pool, session)
+        tab.box("button", "Allow")
+        take_over(tab)
+        tab.click("button", "Done, continue")
+        assert asking.result()["results"][0]["handed_back"]
+        until(lambda: "deleted" in site.reports())
+
+
+@contextmanager
+def two_payments(view, session, site):
+    """Cards for 5 and for 9,000, in that order. Gives the tab and the approvals' paths."""
+    site.pages["/buy"] = """<body style="height: 100vh" onclick="fetch('/pay', {method: 'POST',
+        body: new URLSearchParams({total: event.x < 200 ? 5 : 9000})})">"""
+    session.act({"type": "navigate", "url": f"{site.url}/buy"})
+    with view(session, "approve", height=1200) as tab:
+        for x, total in (100, 5), (300, 9000):
+            session.act({"type": "click", "x": x, "y": 400})
+            tab.wait_for_text(f"total\n{total}")
+        yield tab, [f"/approvals/{id}" for id in session.status()["pending_approvals"]]
+    for id in session.status()["pending_approvals"]:
+        session.request("POST", f"/approvals/{id}", {"decision": "deny"}, role="owner")
+
+
+def stop_clock(tab):
+    """However slow the machine, the test's next press then comes right after the change."""
+    tab.js("(now => performance.now = () => now)(performance.now() + 3600e3)")
+
+
+def test_a_card_that_goes_leaves_a_gap_under_the_pointer(view, session, site):
+    with two_payments(view, session, site) as (tab, (small, large)):
+        x, y = middle(tab.box("button", "Allow"))
+        tab.call("Input.dispatchMouseEvent", type="mouseMoved", x=x, y=y)
+        session.request("POST", small, {"decision": "deny"}, role="owner").ok()
+        tab.wait_for_text("This no longer waits", ".gap")
+        tab.box("button", "Allow")
+        tab.click_at(x, y)
+        tab.call("Input.dispatchMouseEvent", type="mouseMoved", x=1, y=1)
+        until(lambda: not tab.text(".gap"))
+        assert session.request("GET", large).json["state"] == "pending"
+        tab.click("button", "Allow")
+        assert site.wait_for("/pay").body == b"total=9000"
+
+
+@pytest.mark.parametrize("press", ["click", "key"])
+def test_a_card_that_has_just_moved_takes_no_press(view, session, site, press):
+    with two_payments(view, session, site) as (tab, (small, large)):
+        place = middle(tab.box("button", "Allow"))
+        tab.js("document.querySelector('.approval:last-child .primary').focus()")
+        stop_clock(tab)
+        session.request("POST", small, {"decision": "deny"}, role="owner").ok()
+        until(lambda: "total\n5" not in tab.text())
+        if press == "click":
+            assert tab.js(f"document.elementFromPoint{place}.textContent") == "Allow"
+            tab.click_at(*place)
+        else:
+            tab.press("Enter")
+        tab.wait_for_text("just appeared or moved", "#toast")
+        assert session.request("GET", large).json["state"] == "pending"
+
+
+def test_a_card_that_has_just_appeared_takes_no_click(view, session):
+    with view(session, "approve") as tab, ThreadPoolExecutor() as pool:
+        stop_clock(tab)
+        asking = ask(pool, session)
+        tab.wait_for_text("Delete all records?", ".approval")
+        tab.click_at(*middle(tab.js(
+            "document.querySelector('.approval .primary').getBoundingClientRect().toJSON()")))
+        tab.wait_for_text("just appeared or moved", "#toast")
+        [id] = session.status()["pending_approvals"]
+        session.request("POST", f"/approvals/{id}", {"decision": "deny"}, role="owner").ok()
+        assert asking.result()["results"][0]["decision"] == "deny"
+
+
+@pytest.mark.parametrize("takeover", [False, True])
+def test_a_webhooks_link_shows_its_card_and_then_ends(browser, daemon, site, takeover):
+    site.pages["/hook"] = ""
+    site.requests.clear()
+    notify = {"url": f"{site.url}/hook", "takeover": takeover}
+    with daemon.open(url=site.url, notify=notify) as session, ThreadPoolExecutor() as pool:
+        asking = ask(pool, session)
+        with browser.tab(json.loads(site.wait_for("/hook").body)["review_url"]) as tab:
+            tab.wait_for_text("Delete all records?", ".approval")
+            assert "Close" not in tab.buttons() and ("Take over" in tab.buttons()) == takeover
+            if takeover:
+                take_over(tab)
+                wait_for_colour(tab, BLUE)
+            tab.click("button", "Done, continue" if takeover else "Allow")
+            tab.wait_for_text("This link has ended")
+            assert [result["ok"] for result in asking.result()["results"]] == [True, True]
+            assert tab.faults() == []
 
 
 def test_a_phone_fits_the_page_and_types_any_text(view, session, site):

@@ -24,6 +24,8 @@ interface Status {
   watchers?: number;
   caller?: { role: string; name?: string };
   viewer_url?: string;
+  // The pending ones, which the page adds for the roles that cannot read the status.
+  approvals?: Approval[];
   // Only from `mayfly replay`.
   verified?: boolean;
 }

@@ -1,10 +1,12 @@
 // A card for each approval that waits for a person.
 
-import { button, dialog, el, setText, toast } from "./dom.js";
+import { button, dialog, el, fill, setText, toast } from "./dom.js";
 import { foldedBox, requestView } from "./request.js";
+import { requireSteady } from "./steady.js";
 import { clock } from "./words.js";
 
 const MAX_ANSWER = 1000;
+const GAP_MS = 2000;
 
 /** @type {Record<string, string>} */
 const HEADINGS = {
@@ -30,52 +32,94 @@ function pictureButton(api, path) {
 }
 
 class Card {
-  expiry = el("span", "mono");
+  #expiry = el("span", { class: "mono", "aria-live": "off" });
+  #allow = button("Allow", () => this.#decide("allow"), "primary");
+  #hint = el("p", { class: "hint", hidden: "" }, "Either choice hands the desktop back.");
+  #shown = new AbortController();
+  #decidedHere = false;
+  #answer;
+  #model;
 
   /**
    * @param {import("./model.js").Model} model
    * @param {Approval} approval
    */
   constructor(model, approval) {
+    this.#model = model;
     this.approval = approval;
-    const path = `/approvals/${encodeURIComponent(approval.id)}`;
+    this.path = `/approvals/${encodeURIComponent(approval.id)}`;
     const heading = approval.request?.websocket
       ? "Open this WebSocket?" : HEADINGS[approval.kind] ?? "Allow this?";
-    const answer = el("input", { "aria-label": "Answer", maxlength: String(MAX_ANSWER),
+    this.#answer = el("input", { "aria-label": "Answer", maxlength: String(MAX_ANSWER),
       placeholder: approval.kind === "ask_human" ? "Your answer" : "Note (optional)",
       autocomplete: "off" });
-
-    /** @param {string} decision */
-    const decide = (decision) => async (/** @type {MouseEvent} */ event) => {
-      // The second half of a double click would land on the card that moved up.
-      if (event.detail > 1) return;
-      const body = answer.value ? { decision, answer: answer.value } : { decision };
-      await model.api.send("POST", path, { body }).finally(() => model.refresh());
-      // With no timeline, the card would only vanish.
-      if (!model.may("record")) {
-        toast(`${decision === "allow" ? "Allowed" : "Denied"}: ${approval.summary}`);
-      }
-    };
 
     const { request, message, action } = approval;
     this.node = el("article", { class: "approval", "aria-label": heading },
       el("header", {},
-        el("div", {}, el("h2", {}, heading), this.expiry),
-        approval.picture && pictureButton(model.api, `${path}/picture`)),
+        el("div", {}, el("h2", {}, heading), this.#expiry),
+        approval.picture && pictureButton(model.api, `${this.path}/picture`)),
       (message || !request?.url) && el("p", "message", message || approval.summary),
       ...(request?.url ? requestView(request) : []),
       Boolean(request && !request.url) && el("p", "target mono",
         `Allowing lets one request through: ${request?.method} ${request?.host}${request?.path}`),
       Boolean(action) && foldedBox("Action", el("pre", {}, JSON.stringify(action, null, 1))),
       model.may("decide")
-        ? el("div", "row", answer, button("Deny", decide("deny")),
-          button("Allow", decide("allow"), "primary"))
-        : el("p", "hint", "This link only watches. A reviewer must decide."));
+        ? el("div", "row", this.#answer, button("Deny", () => this.#decide("deny")), this.#allow)
+        : el("p", "hint", "This link only watches. A reviewer must decide."),
+      this.#hint);
+    this.update();
+    requireSteady(this.node, this.#shown.signal);
   }
 
+  /** Whether this is the agent's question, which waits for the desktop as well as for an answer. */
+  get #handsBack() {
+    return this.approval.kind === "ask_human" && Boolean(this.#model.status.takeover?.yours);
+  }
+
+  update() {
+    const left = this.#model.until(this.approval.expires_at);
+    const expiry = Number.isNaN(left) ? "" : `expires in ${clock(left)}`;
+    setText(this.#expiry, this.#model.status.takeover ? "waits during the takeover" : expiry);
+    // Someone who did the step by hand must not take a second request for a way to say so.
+    const finishing = this.approval.request ? "Allow, continue" : "Done, continue";
+    setText(this.#allow, this.#handsBack ? finishing : "Allow");
+    this.#hint.hidden = !this.#handsBack;
+  }
+
+  /** @param {"allow" | "deny"} decision */
+  async #decide(decision) {
+    const model = this.#model;
+    const handsBack = this.#handsBack;
+    const body = { decision, answer: this.#answer.value || undefined };
+    try {
+      await model.api.send("POST", this.path, { body });
+      this.#decidedHere = true;
+      if (handsBack) await model.api.send("DELETE", "/takeover");
+    } finally {
+      await model.refresh();
+    }
+    // With no timeline, the card would only vanish.
+    if (!model.may("record")) {
+      toast(`${decision === "allow" ? "Allowed" : "Denied"}: ${this.approval.summary}`);
+    }
+  }
+
+  /** A card that goes unbidden leaves a gap, so that no other slides under a resting pointer. */
   remove() {
-    for (const image of this.node.querySelectorAll("img")) URL.revokeObjectURL(image.src);
-    this.node.remove();
+    const { node } = this;
+    this.#shown.abort();
+    for (const image of node.querySelectorAll("img")) URL.revokeObjectURL(image.src);
+    if (this.#decidedHere || !node.matches(":hover")) return node.remove();
+    node.style.height = `${node.offsetHeight}px`;
+    node.className = "gap";
+    node.removeAttribute("aria-label");
+    fill(node, el("p", {}, "This no longer waits:"), el("p", "mono", this.approval.summary));
+    const timer = setInterval(() => {
+      if (node.matches(":hover")) return;
+      clearInterval(timer);
+      node.remove();
+    }, GAP_MS);
   }
 }
 
@@ -86,34 +130,41 @@ export function approvalsPanel(model) {
   const node = el("section",
     { class: "approvals", "aria-label": "Approvals", "aria-live": "polite" });
   const pending = () => model.status.pending_approvals ?? [];
+  let timesAreStale = false;
 
   function draw() {
     for (const [id, card] of cards) {
-      const left = model.until(card.approval.expires_at);
-      setText(card.expiry, Number.isNaN(left) ? "" : `expires in ${clock(left)}`);
+      card.update();
       if (pending().includes(id)) continue;
       card.remove();
       cards.delete(id);
     }
   }
 
-  async function addNew() {
-    /** @type {{approvals: Approval[]}} */
-    const { approvals } = await model.api.get("/approvals");
-    for (const approval of approvals) {
-      if (!pending().includes(approval.id) || cards.has(approval.id)) continue;
-      const card = new Card(model, approval);
-      card.expiry.setAttribute("aria-live", "off");
+  /** @param {Approval[]} approvals */
+  function take(approvals) {
+    for (const approval of approvals.filter(({ id }) => pending().includes(id))) {
+      const card = cards.get(approval.id) ?? new Card(model, approval);
+      if (!cards.has(approval.id)) node.append(card.node);
       cards.set(approval.id, card);
-      node.append(card.node);
+      card.approval.expires_at = approval.expires_at;
     }
     draw();
   }
 
+  async function fetchAll() {
+    const { takeover } = model.status;
+    take((await model.api.get("/approvals")).approvals);
+    if (!takeover) timesAreStale = false;
+  }
+
   model.onStatus(() => {
-    draw();
+    const { approvals, takeover } = model.status;
+    take(approvals ?? []);
+    if (takeover) timesAreStale = true;
+    const needed = pending().some((id) => !cards.has(id) || (timesAreStale && !takeover));
     // If this fails, the next status tries again.
-    if (pending().some((id) => !cards.has(id))) addNew().catch(() => {});
+    if (needed) fetchAll().catch(() => {});
   });
   return node;
 }

@@ -1,6 +1,6 @@
 // The bar above a session: what it shows, its state, its time left, and what a person can do to it.
 
-import { brand, button, dialog, el, plain, setText } from "./dom.js";
+import { brand, button, dialog, el, plain, setText, toast } from "./dom.js";
 import { clock, describeState } from "./words.js";
 
 const EXTEND_S = 15 * 60;
@@ -12,11 +12,11 @@ const SHORT_MS = 2 * 60 * 1000;
  * A button that changes the session, then shows the result.
  * @param {Model} model
  * @param {string} label
- * @param {() => Promise<unknown>} change
+ * @param {(event: MouseEvent) => Promise<unknown>} change
  * @param {string} [style]
  */
 function changeButton(model, label, change, style = "") {
-  return button(label, () => change().finally(() => model.refresh()), style);
+  return button(label, (event) => change(event).finally(() => model.refresh()), style);
 }
 
 /** @param {Model} model */
@@ -29,8 +29,16 @@ function extendButton(model) {
 
 /** @param {Model} model */
 function takeoverButton(model) {
-  const node = changeButton(model, "", () =>
-    model.api.send(model.status.takeover?.yours ? "DELETE" : "POST", "/takeover"));
+  const node = changeButton(model, "", async (event) => {
+    const { takeover, pending_approvals: waiting } = model.status;
+    // The second half of a double click would undo the first.
+    if (event.detail > 1) return;
+    await model.api.send(takeover?.yours ? "DELETE" : "POST", "/takeover");
+    if (takeover?.yours && waiting?.length) toast("Handed back. A card still needs your decision.");
+  });
+  node.addEventListener("keydown", (event) => {
+    if (event.repeat && event.key === "Enter") event.preventDefault();
+  });
   model.onStatus(() => {
     setText(node, model.status.takeover?.yours ? "Hand back" : "Take over");
     node.className = model.status.takeover?.yours ? "human" : "";

@@ -22,7 +22,12 @@ const ABILITIES = {
   watch: ["screen", "record"],
   live: ["screen"],
   approve: ["decide"],
+  link: ["decide"],
 };
+
+/** What a webhook's link gains if the owner lets it take over. */
+const TAKEOVER_ABILITIES = ["screen", "takeover"];
+const NARROW_ROLES = ["live", "approve", "link"];
 
 /** Events after which the status is stale. */
 const STATUS_EVENTS = ["page", "approval", "takeover", "pause", "resume", "update", "close"];
@@ -34,7 +39,7 @@ const STATUS_EVENTS = ["page", "approval", "takeover", "pause", "resume", "updat
  * @returns {Promise<Status>}
  */
 export async function readStatus(api, caller) {
-  if (caller?.role !== "live" && caller?.role !== "approve") {
+  if (!NARROW_ROLES.includes(caller?.role ?? "")) {
     try {
       return await api.get("");
     } catch (error) {
@@ -43,11 +48,11 @@ export async function readStatus(api, caller) {
   }
   /** @type {Status} */
   const status = await api.get("/caller");
-  if (status.caller?.role === "approve") {
+  if (status.caller?.role !== "live") {
     /** @type {{approvals: Approval[]}} */
     const { approvals } = await api.get("/approvals");
-    const pending = approvals.filter(({ state }) => state === "pending");
-    status.pending_approvals = pending.map(({ id }) => id);
+    status.approvals = approvals.filter(({ state }) => state === "pending");
+    status.pending_approvals = status.approvals.map(({ id }) => id);
   }
   return status;
 }
@@ -91,7 +96,9 @@ export class Model {
   /** @param {Ability} ability */
   may(ability) {
     if (this.kept) return ability === "record";
-    return ABILITIES[this.status.caller?.role ?? ""]?.includes(ability) ?? false;
+    const role = this.status.caller?.role ?? "";
+    const widened = role === "link" && this.status.takeover !== undefined;
+    return ABILITIES[role]?.includes(ability) || (widened && TAKEOVER_ABILITIES.includes(ability));
   }
 
   /**

@@ -20,7 +20,8 @@ const RETRY_MS = 1000;
 function showEnd(api, id, error) {
   if (statusOf(error) === 410) showClosed(api, id, messageOf(error));
   else if (statusOf(error) === 404) showNotice("No such session", el("p", {}, messageOf(error)));
-  else askForToken(messageOf(error));
+  else if (!api.token.startsWith("mf.link.")) askForToken(messageOf(error));
+  else showNotice("This link has ended", el("p", {}, `${messageOf(error)}.`));
 }
 
 /** @param {Model} model */

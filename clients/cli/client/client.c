@@ -7,19 +7,75 @@
 
 #include "clients/cli/client/daemon.h"
 #include "clients/cli/client/home.h"
+#include "clients/cli/client/resume.h"
 #include "common/fields.h"
 #include "common/files/pem.h"
+#include "common/text.h"
 
 enum {
     CHUNK = 128 << 10,
     MAX_REPLY = 256 << 20,
+    MAX_RESUMPTIONS = 6,
 };
+
+/* What it takes to send a message again that may be waiting for a person. */
+struct asking {
+    char *path;
+    char *key;
+    int64_t patience_s;
+    bool sent;
+    GBytes *json;
+    int fd; /* or the body is this file's rest */
+    off_t offset, size;
+};
+
+static struct asking *asking_of(SoupMessage *message)
+{
+    return g_object_get_data(G_OBJECT(message), "asking");
+}
+
+static void asking_free(void *user)
+{
+    struct asking *asking = user;
+
+    g_free(asking->path);
+    g_free(asking->key);
+    g_bytes_unref(asking->json);
+    g_free(asking);
+}
+
+static void on_headers_written(SoupMessage *message, void *asking)
+{
+    ((struct asking *)asking)->sent = true;
+}
+
+static void prepare_to_ask(SoupMessage *message, const char *path)
+{
+    struct asking *asking = g_new(struct asking, 1);
+
+    *asking =
+        (struct asking){ g_strdup(path), text_random_hex(16), resume_patience_s(NULL), .fd = -1 };
+    soup_message_headers_replace(soup_message_get_request_headers(message), "Idempotency-Key",
+                                 asking->key);
+    g_signal_connect(message, "wrote-headers", G_CALLBACK(on_headers_written), asking);
+    g_object_set_data_full(G_OBJECT(message), "asking", asking, asking_free);
+}
 
 static bool is_loopback(const char *host)
 {
     g_autoptr(GInetAddress) address = g_inet_address_new_from_string(host);
 
     return address ? g_inet_address_get_is_loopback(address) : strcmp(host, "localhost") == 0;
+}
+
+void client_move(struct client *client, const char *url)
+{
+    char *copy = g_strdup(url);
+
+    while (g_str_has_suffix(copy, "/"))
+        copy[strlen(copy) - 1] = '\0';
+    g_free(client->url);
+    client->url = copy;
 }
 
 static int configure(struct client *client, struct failure *failure)
@@ -33,9 +89,7 @@ static int configure(struct client *client, struct failure *failure)
     for (const char *c = g_strstrip(client->token); *c; c++)
         if (!g_ascii_isgraph(*c))
             return misuse(failure, "MAYFLY_TOKEN holds a character that no token has");
-    while (g_str_has_suffix(client->url, "/"))
-        client->url[strlen(client->url) - 1] = '\0';
-
+    client_move(client, client->url);
     client->http =
         soup_session_new_with_options("timeout", 0, "user-agent", "mayfly/" MAYFLY_VERSION, NULL);
     soup_session_remove_feature_by_type(client->http, SOUP_TYPE_CONTENT_DECODER);
@@ -89,6 +143,8 @@ SoupMessage *client_message(struct client *client, const char *method, const cha
     soup_message_add_flags(message, SOUP_MESSAGE_NO_REDIRECT);
     soup_message_headers_replace(soup_message_get_request_headers(message), "Authorization",
                                  credentials);
+    if (g_regex_match_simple("^/(actions|exec|files|diff|clipboard)", path, 0, 0))
+        prepare_to_ask(message, path);
     return message;
 }
 
@@ -101,6 +157,10 @@ int client_set_json(SoupMessage *message, const json_t *body, struct failure *fa
 
     g_autoptr(GBytes) bytes = g_bytes_new_take(text, strlen(text));
     soup_message_set_request_body_from_bytes(message, "application/json", bytes);
+    if (asking_of(message)) {
+        asking_of(message)->json = g_bytes_ref(bytes);
+        asking_of(message)->patience_s = resume_patience_s(json_object_get(body, "actions"));
+    }
     return 0;
 }
 
@@ -141,7 +201,7 @@ json_t *client_read_json(GInputStream *body, struct failure *failure)
     return json;
 }
 
-GInputStream *client_send(struct client *client, SoupMessage *message, struct failure *failure)
+static GInputStream *send_once(struct client *client, SoupMessage *message, struct failure *failure)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(GInputStream) body =
@@ -171,6 +231,43 @@ GInputStream *client_send(struct client *client, SoupMessage *message, struct fa
         failure_set(failure, status, "not_mayfly", "%s answered %d; is it a Mayfly daemon?",
                     client->url, status);
     return NULL;
+}
+
+static void set_file(SoupMessage *message, int fd, off_t size)
+{
+    g_autoptr(GInputStream) source = g_unix_input_stream_new(fd, FALSE);
+
+    soup_message_set_request_body(message, "application/octet-stream", source,
+                                  size > 0 ? size : -1);
+}
+
+/* Makes the message ready to be sent again, if the daemon went while the session held it. */
+static bool resume(struct client *client, SoupMessage *message, const struct failure *failure)
+{
+    struct asking *asking = asking_of(message);
+    bool resumable = false;
+
+    if (!asking || !asking->sent ||
+        !(strcmp(failure->code, "unreachable") == 0 || resume_is_gateway_failure(failure)) ||
+        !resume_await(client, asking->key, asking->patience_s, false, &resumable) || !resumable)
+        return false;
+
+    g_autoptr(SoupMessage) moved = client_message(client, "GET", asking->path);
+    soup_message_set_uri(message, soup_message_get_uri(moved));
+    if (asking->json)
+        soup_message_set_request_body_from_bytes(message, "application/json", asking->json);
+    if (asking->fd >= 0)
+        set_file(message, asking->fd, asking->size);
+    return asking->fd < 0 || lseek(asking->fd, asking->offset, SEEK_SET) >= 0;
+}
+
+GInputStream *client_send(struct client *client, SoupMessage *message, struct failure *failure)
+{
+    GInputStream *body = send_once(client, message, failure);
+
+    for (int i = 0; !body && i < MAX_RESUMPTIONS && resume(client, message, failure); i++)
+        body = send_once(client, message, failure);
+    return body;
 }
 
 int client_read_lines(GInputStream *body, client_line_handler *each, void *user,
@@ -241,13 +338,20 @@ json_t *client_upload(struct client *client, const char *method, const char *pat
     struct stat status;
     bool is_file = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
     struct progress progress = { name, is_file ? status.st_size - lseek(fd, 0, SEEK_CUR) : 0 };
-    g_autoptr(GInputStream) source = g_unix_input_stream_new(fd, FALSE);
     g_autoptr(SoupMessage) message = client_message(client, method, path);
+    struct asking *asking = asking_of(message);
 
+    if (asking && is_file) {
+        asking->fd = fd;
+        asking->offset = lseek(fd, 0, SEEK_CUR);
+        asking->size = progress.total;
+    } else if (asking) { /* a pipe cannot be read again */
+        g_signal_handlers_disconnect_by_data(message, asking);
+        soup_message_headers_remove(soup_message_get_request_headers(message), "Idempotency-Key");
+    }
     /* A stream cannot be sent again, which a kept connection that has died would call for. */
     soup_message_add_flags(message, SOUP_MESSAGE_NEW_CONNECTION);
-    soup_message_set_request_body(message, "application/octet-stream", source,
-                                  progress.total > 0 ? progress.total : -1);
+    set_file(message, fd, progress.total);
     /* So that a refused token is told why before the body is under way. */
     soup_message_headers_set_expectations(soup_message_get_request_headers(message),
                                           SOUP_EXPECTATION_CONTINUE);

@@ -22,6 +22,9 @@ struct client {
 struct client *client_new(bool start, struct failure *failure);
 void client_free(struct client *client);
 
+/* Later messages go to this address. */
+void client_move(struct client *client, const char *url);
+
 /* Connects, if that is not done yet, and for a command in a session chooses the session. */
 int client_attach(struct invocation *invocation, struct failure *failure);
 
@@ -33,7 +36,7 @@ SoupMessage *client_message(struct client *client, const char *method, const cha
 int client_set_json(SoupMessage *message, const json_t *body, struct failure *failure);
 
 /* The body of a successful reply. The API's error becomes `failure`. The thread's current
- * GCancellable stops it. */
+ * GCancellable stops it. A message that may be waiting for a person outlasts a restart. */
 GInputStream *client_send(struct client *client, SoupMessage *message, struct failure *failure);
 
 GBytes *client_read_bytes(GInputStream *body, struct failure *failure);

@@ -133,6 +133,8 @@ static int run_batch(struct invocation *invocation, json_t *batch, struct failur
 
     if (shot && !json_is_object(json_object_get(batch, "screenshot")))
         json_object_set_new(batch, "screenshot", json_pack("{s:s}", "format", format_for(shot)));
+    /* It is sent with a key, and must still stop when this command does. */
+    json_object_update_missing_new(batch, json_pack("{s:i}", "linger_ms", 0));
 
     json_auto_t *reply = api_call(invocation, "POST", "/actions", batch, failure);
     if (!reply)

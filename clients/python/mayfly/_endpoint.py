@@ -5,7 +5,7 @@ import json
 import os
 import re
 import ssl
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Optional, Tuple, Union
 from urllib.parse import urlsplit
@@ -20,6 +20,12 @@ class Endpoint:
     url: str
     token: str = field(repr=False)
     tls: Optional[ssl.SSLContext]
+    #: The state folder that gave the address, if one did.
+    folder: Optional[Path] = None
+
+    def found_again(self) -> "Endpoint":
+        """A local daemon may have come back on another port."""
+        return replace(self, url=_read_endpoint(self.folder)[0]) if self.folder else self
 
 
 def _is_served(folder: Path) -> bool:
@@ -36,9 +42,12 @@ def _is_served(folder: Path) -> bool:
     return False
 
 
-def _read_endpoint(state_dir: Optional[StrPath]) -> Tuple[str, str]:
+def _state_folder(given: Optional[StrPath]) -> Path:
     usual = Path(os.getenv("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"), "mayfly")
-    folder = Path(state_dir or os.getenv("MAYFLY_STATE_DIR") or usual)
+    return Path(given or os.getenv("MAYFLY_STATE_DIR") or usual).absolute()
+
+
+def _read_endpoint(folder: Path) -> Tuple[str, str]:
     try:
         found = json.loads((folder / "endpoint.json").read_bytes())
         if _is_served(folder):
@@ -81,7 +90,8 @@ def find_endpoint(
     url: Optional[str], token: Optional[str], state_dir: Optional[StrPath], ca: Optional[StrPath]
 ) -> Endpoint:
     url = url or (None if state_dir else os.getenv("MAYFLY_URL"))
-    url, owner = (url, "") if url else _read_endpoint(state_dir)
+    folder = None if url else _state_folder(state_dir)
+    url, owner = _read_endpoint(folder) if folder else (url or "", "")
     token = (token if token is not None else os.getenv("MAYFLY_TOKEN") or owner).strip()
 
     if not _is_address(url):
@@ -93,5 +103,5 @@ def find_endpoint(
 
     secure = urlsplit(url).scheme == "https"
     return Endpoint(
-        url.rstrip("/"), token, _trust(ca or os.getenv("MAYFLY_CA")) if secure else None
+        url.rstrip("/"), token, _trust(ca or os.getenv("MAYFLY_CA")) if secure else None, folder
     )

@@ -9,7 +9,7 @@ from uuid import uuid4
 from . import types as wire
 from ._download import Download, json_lines
 from ._errors import ActionError, ApiError, ConnectionError, MayflyError, misuse
-from ._transport import Content, Request, Transport
+from ._transport import RESTART_S, Content, Request, Transport
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -23,6 +23,10 @@ Role = Literal["agent", "review"]
 LINGER_MS = 3000
 CANCEL_S = 5
 ABANDON_S = 30
+USUAL_QUESTION_S = 600
+#: The routes on which a call may wait for a person.
+ASKING = ("actions", "anthropic", "openai", "gemini", "exec", "files", "downloads", "diff",
+          "clipboard")
 
 
 class Cdp(NamedTuple):
@@ -46,6 +50,12 @@ def _as_json(call: object) -> object:
     """The vendors' Python packages hand out Pydantic models."""
     dump = getattr(call, "model_dump", None)
     return dump(mode="json", by_alias=True, exclude_none=True) if dump else call
+
+
+def _patience_s(actions: Sequence[Mapping[str, Any]]) -> float:
+    given = [action for action in actions if isinstance(action, Mapping)]
+    limits = [action.get("timeout_s") for action in given if action.get("type") == "ask_human"]
+    return max([RESTART_S, *(s if isinstance(s, int) else USUAL_QUESTION_S for s in limits)])
 
 
 def open_session(transport: Transport, path: str, fields: Mapping[str, object]) -> Session:
@@ -98,6 +108,11 @@ class Session:
         return own or self._transport.endpoint.token
 
     def _request(self, method: str, route: str, role: Optional[Role], **details: Any) -> Request:
+        rereadable = isinstance(details.get("content", ""), (str, bytes, bytearray, memoryview))
+        if route[1:].partition("/")[0] in ASKING and rereadable:
+            details.setdefault("repeatable", method == "GET" or "key" in details)
+            details.setdefault("key", str(uuid4()))
+            details["caller_path"] = f"{self._path}/caller"
         return Request(method, self._path + route, self._token(role), **details)
 
     def _json(self, method: str, route: str, role: Optional[Role] = None, **details: Any) -> Any:
@@ -111,9 +126,9 @@ class Session:
     def status(self) -> wire.Status:
         return cast(wire.Status, self._json("GET", ""))
 
-    def caller(self) -> wire.Outline:
+    def caller(self) -> wire.CallerReply:
         """The little that any of the session's tokens may know."""
-        return cast(wire.Outline, self._json("GET", "/caller"))
+        return cast(wire.CallerReply, self._json("GET", "/caller"))
 
     def update(self, **change: Unpack[wire.Update]) -> wire.Status:
         """Moves the deadline, or changes network rules."""
@@ -133,7 +148,9 @@ class Session:
         body = {"linger_ms": LINGER_MS, **batch, "actions": actions}
         key = str(uuid4())
         try:
-            reply: wire.BatchReply = self._json("POST", "/actions", "agent", json=body, key=key)
+            reply: wire.BatchReply = self._json(
+                "POST", "/actions", "agent", json=body, key=key, patience_s=_patience_s(actions)
+            )
         except MayflyError:
             raise
         except BaseException:
@@ -232,7 +249,7 @@ class Session:
 
     def run_calls(self, vendor: wire.Vendor, calls: Sequence[object]) -> wire.CallsReply:
         """Runs a model's calls as it wrote them. Send it the results and then the messages."""
-        body = {"calls": [_as_json(call) for call in calls]}
+        body = {"calls": [_as_json(call) for call in calls], "linger_ms": 0}
         return cast(wire.CallsReply, self._json("POST", f"/{quote(vendor)}", "agent", json=body))
 
     def exec(self, argv: Sequence[str], **options: Unpack[wire.ExecOptions]) -> wire.ExecResult:
@@ -339,6 +356,7 @@ class Session:
         self._json("POST", "/takeover", "review")
 
     def hand_back(self) -> None:
+        """Decides nothing: a question that waits still needs `decide`."""
         self._json("DELETE", "/takeover", "review")
 
     def create_token(

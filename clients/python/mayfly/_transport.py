@@ -2,8 +2,10 @@
 
 import json
 import os
+import selectors
 import socket
 import ssl
+import time
 import weakref
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -23,6 +25,8 @@ CHUNK = 128 << 10
 CONNECT_S = 30
 FIRST_DELAY_S = 0.1
 LONGEST_DELAY_S = 5
+RESTART_S = 60
+LOOK_S = 0.25
 
 
 @dataclass(frozen=True)
@@ -37,10 +41,25 @@ class Request:
     #: By default, a GET or a request with a key.
     repeatable: Optional[bool] = None
     timeout_s: Optional[float] = None
+    #: Of a call that may wait for a person: where to ask, after a restart, whether it still does.
+    caller_path: Optional[str] = None
+    #: How long such a call waits for the daemon to come back.
+    patience_s: float = RESTART_S
 
     def may_repeat(self) -> bool:
         usual = self.method == "GET" or bool(self.key)
         return usual if self.repeatable is None else self.repeatable
+
+
+@dataclass
+class _Course:
+    """What the attempts at one request came to."""
+
+    #: The daemon may have had it, and went before it answered.
+    lost: bool = False
+    #: The caller has had a part of the reply.
+    begun: bool = False
+    retry_after_s: Optional[float] = None
 
 
 class _Unreadable(Exception):
@@ -105,6 +124,18 @@ def _is_passing(error: MayflyError) -> bool:
     return error.status == 503 and error.code != "host_unsupported"
 
 
+def _is_loss(error: MayflyError) -> bool:
+    """The daemon has gone, or the one behind a proxy or another host of the fleet."""
+    behind = error.status == 502 and error.code in ("host_unreachable", "not_mayfly")
+    return behind or isinstance(error, ConnectionError)
+
+
+def _has_closed(connection: HTTPConnection) -> bool:
+    with selectors.DefaultSelector() as selector:
+        selector.register(connection.sock, selectors.EVENT_READ)
+        return bool(selector.select(0))
+
+
 def _close_all(connections: List[HTTPConnection]) -> None:
     with suppress(IndexError):  # other threads take from the list too
         while True:
@@ -120,46 +151,78 @@ class Transport:
         weakref.finalize(self, _close_all, self._idle)
 
     def json(self, request: Request) -> Any:
-        return _parse(200, b"".join(self._retry(request, whole=True)))
+        return _parse(200, b"".join(self._resume(request, whole=True)))
 
     def stream(self, request: Request) -> Chunks:
-        return self._retry(request, whole=False)
+        return self._resume(request, whole=False)
 
     def tidy(self, request: Request, timeout_s: float) -> Any:
         """For a caller that was interrupted: one brief try, whose failure gives None."""
-        brief = replace(request, timeout_s=timeout_s, repeatable=False)
+        brief = replace(request, timeout_s=timeout_s, repeatable=False, caller_path=None)
         with suppress(MayflyError):
             return Scope().run(partial(self.json, brief))
         return None
 
-    def _retry(self, request: Request, whole: bool) -> Chunks:
-        for attempt in range(self._retries + 1):
-            begun = False
-            advice = [FIRST_DELAY_S * 2**attempt]
+    def _resume(self, request: Request, whole: bool) -> Chunks:
+        for restarts in range(self._retries + 1):
+            course = _Course()
             try:
-                with closing(self._exchange(request, advice)) as chunks:
+                yield from self._retry(request, whole, course)
+                return
+            except MayflyError as error:
+                lost = course.lost and not course.begun and _is_loss(error)
+                if not lost or restarts == self._retries or not self._is_held(request):
+                    raise
+
+    def _is_held(self, request: Request) -> bool:
+        """Waits for the daemon, and asks whether the session still has the call."""
+        deadline = time.monotonic() + request.patience_s
+        while request.caller_path and time.monotonic() < deadline:
+            current_scope().check(LOOK_S)
+            probe = Request(
+                "GET", request.caller_path, request.token, key=request.key, repeatable=False
+            )
+            try:
+                self.endpoint = self.endpoint.found_again()
+                return bool(self.json(probe).get("resumable"))
+            except MayflyError as error:
+                if not _is_loss(error) and error.status != 503:
+                    break
+        return False
+
+    def _retry(self, request: Request, whole: bool, course: _Course) -> Chunks:
+        for attempt in range(self._retries + 1):
+            course.retry_after_s = None
+            try:
+                if attempt > 0:
+                    self.endpoint = self.endpoint.found_again()
+                with closing(self._exchange(request, course)) as chunks:
                     for chunk in [b"".join(chunks)] if whole else chunks:
-                        begun = True
+                        course.begun = True
                         yield chunk
                 return
             except MayflyError as error:
                 last = attempt == self._retries
-                if begun or last or not request.may_repeat() or not _is_passing(error):
+                if course.begun or last or not request.may_repeat() or not _is_passing(error):
                     raise
-            current_scope().check(min(advice[-1], LONGEST_DELAY_S))
+            advised = course.retry_after_s
+            delay = FIRST_DELAY_S * 2**attempt if advised is None else advised
+            current_scope().check(min(delay, LONGEST_DELAY_S))
 
-    def _exchange(self, request: Request, delays: List[float]) -> Chunks:
-        """Yields the reply's body. Adds to `delays` what Retry-After asks for."""
+    def _exchange(self, request: Request, course: _Course) -> Chunks:
+        """Yields the reply's body."""
         connection = self._connect(request)
         reusable = False
         try:
             with current_scope().watching(connection.sock):
+                course.lost = True
                 with self._failing_as("unreachable", request.timeout_s):
                     response = self._send(connection, request)
                 with response:
+                    course.lost = response.status == 502
                     if response.status >= 300:
                         if response.headers.get("Retry-After", "").isdecimal():
-                            delays.append(int(response.headers["Retry-After"]))
+                            course.retry_after_s = int(response.headers["Retry-After"])
                         _parse(response.status, b"".join(self._read(response, request)))
                     yield from self._read(response, request)
             reusable = self._retries > 0 and request.may_repeat() and not response.will_close
@@ -175,8 +238,11 @@ class Transport:
             _close_all(self._idle)
         # A kept connection may have died, which only a request that can be repeated survives.
         with suppress(IndexError):
-            if request.may_repeat():
-                return self._idle.pop()
+            while request.may_repeat():
+                kept = self._idle.pop()
+                if not _has_closed(kept):
+                    return kept
+                kept.close()
 
         host, tls = urlsplit(self.endpoint.url).netloc, self.endpoint.tls
         connection = HTTPSConnection(host, context=tls) if tls else HTTPConnection(host)

@@ -98,6 +98,8 @@ class Notify(_Notify, total=False):
     """A webhook for each new approval."""
 
     secret: str
+    #: Its links may also see the screen and take over.
+    takeover: bool
 
 
 class Keep(TypedDict):
@@ -208,6 +210,13 @@ class _PageName(TypedDict):
 
 class PageName(_PageName, total=False):
     title: str
+
+
+class CallerReply(Outline, total=False):
+    #: With an Idempotency-Key: the session holds a call with that key.
+    resumable: bool
+    #: For a webhook's link that may take over.
+    takeover: Union[Takeover, None]
 
 
 class _Status(Outline):
@@ -617,6 +626,7 @@ class ActionResult(_ActionResult, total=False):
     state: Literal["pending", "allowed", "denied", "expired", "cancelled"]
     decision: Union[Literal["allow", "deny"], None]
     answer: Union[str, None]
+    #: A person had the desktop while the question waited.
     handed_back: bool
 
 
@@ -876,9 +886,14 @@ class Tools(TypedDict):
     picture: Union[Size, None]
 
 
-class Calls(TypedDict):
+class _Calls(TypedDict):
     #: As the model wrote them. Its whole output will do.
     calls: Sequence[Dict[str, Any]]
+
+
+class Calls(_Calls, total=False):
+    #: With an Idempotency-Key: how long a call runs on while nobody waits for it.
+    linger_ms: int
 
 
 class CallsReply(TypedDict):

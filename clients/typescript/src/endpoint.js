@@ -2,11 +2,11 @@
 import { X509Certificate } from "node:crypto";
 import { readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 
 import { ConnectionError, MayflyError } from "./errors.js";
 
-/** @typedef {{url: string, token: string, ca?: string[]}} Endpoint */
+/** @typedef {{url: string, token: string, ca?: string[], folder?: string}} Endpoint */
 
 const env = process.env;
 
@@ -79,7 +79,8 @@ function readAuthorities(path) {
 export function findEndpoint(options) {
   const url = options.url || (options.stateDir ? undefined : env.MAYFLY_URL);
   const usual = join(env.XDG_STATE_HOME || join(homedir(), ".local", "state"), "mayfly");
-  const found = url ? { url } : readEndpoint(options.stateDir || env.MAYFLY_STATE_DIR || usual);
+  const folder = resolve(options.stateDir || env.MAYFLY_STATE_DIR || usual);
+  const found = url ? { url } : readEndpoint(folder);
   const token = options.token ?? (env.MAYFLY_TOKEN || ("token" in found ? found.token : ""));
   const ca = options.ca || env.MAYFLY_CA;
 
@@ -89,5 +90,16 @@ export function findEndpoint(options) {
     url: checkUrl(found.url),
     token: token.trim(),
     ca: ca ? readAuthorities(ca) : undefined,
+    folder: url ? undefined : folder,
   };
+}
+
+/**
+ * A local daemon may have come back on another port.
+ * @param {Endpoint} endpoint
+ * @returns {Endpoint}
+ */
+export function findAgain(endpoint) {
+  const { folder } = endpoint;
+  return folder ? { ...endpoint, url: checkUrl(readEndpoint(folder).url) } : endpoint;
 }

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 
 import { jsonLines } from "./download.js";
 import { ActionError, ApiError, ConnectionError } from "./errors.js";
+import { RESTART_S } from "./transport.js";
 
 /** @import * as Api from "../index.js" */
 /** @import { Download } from "./download.js" */
@@ -11,12 +12,23 @@ import { ActionError, ApiError, ConnectionError } from "./errors.js";
 /** How long a batch runs on without us: enough to reconnect, and little if we were killed. */
 const LINGER_MS = 3000;
 const CANCEL_MS = 5000;
+const USUAL_QUESTION_S = 600;
+/** The routes on which a call may wait for a person. */
+const ASKING = /^\/(actions|anthropic|openai|gemini|exec|files|downloads|diff|clipboard)(\/|$)/;
 
 const quote = encodeURIComponent;
 
 /** @param {string} path */
 function fileRoute(path) {
   return `/files/${path.split("/").map(quote).join("/")}`;
+}
+
+/** @param {Api.Action[]} actions */
+function patienceFor(actions) {
+  const limits = actions.map((action) =>
+    action?.type === "ask_human" ? action.timeout_s || USUAL_QUESTION_S : 0,
+  );
+  return limits.reduce((longest, limit) => Math.max(longest, limit), RESTART_S);
 }
 
 /** @param {Api.Target} target */
@@ -79,7 +91,15 @@ export class Session {
 
   /** @type {(method: string, route: string, details?: Details) => Request} */
   #request(method, route, details = {}) {
-    return { ...details, method, path: this.#path + route, token: this.#token(details.as) };
+    const { content = "", key } = details;
+    const rereadable = typeof content === "string" || content instanceof Uint8Array;
+    const asking = method !== "DELETE" && ASKING.test(route) && rereadable && {
+      repeatable: method === "GET" || Boolean(key),
+      key: randomUUID(),
+      callerPath: `${this.#path}/caller`,
+    };
+    const token = this.#token(details.as);
+    return { ...asking, ...details, method, path: this.#path + route, token };
   }
 
   /** @type {(method: string, route: string, details?: Details) => Promise<any>} */
@@ -129,7 +149,8 @@ export class Session {
     let reply;
 
     try {
-      reply = await this.#json("POST", "/actions", { as: "agent", json, key, signal });
+      const patienceS = patienceFor(json.actions);
+      reply = await this.#json("POST", "/actions", { as: "agent", json, key, signal, patienceS });
     } catch (error) {
       if (signal?.aborted) await this.#cancel(key);
       throw error;
@@ -230,7 +251,8 @@ export class Session {
 
   /** @type {Api.Session["runCalls"]} */
   runCalls(vendor, calls, { signal } = {}) {
-    return this.#json("POST", `/${quote(vendor)}`, { as: "agent", json: { calls }, signal });
+    const json = { calls, linger_ms: 0 };
+    return this.#json("POST", `/${quote(vendor)}`, { as: "agent", json, signal });
   }
 
   /** @type {Api.Session["exec"]} */

@@ -7,6 +7,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { urlToHttpOptions } from "node:url";
 
 import { Download } from "./download.js";
+import { findAgain } from "./endpoint.js";
 import { ApiError, ConnectionError } from "./errors.js";
 
 /**
@@ -21,12 +22,28 @@ import { ApiError, ConnectionError } from "./errors.js";
  * @property {boolean} [repeatable] By default, a GET or a request with a key.
  * @property {number} [retries]
  * @property {AbortSignal} [signal]
+ * @property {string} [callerPath] Of a call that may wait for a person: where to ask, after a
+ *   restart, whether it still does.
+ * @property {number} [patienceS] How long such a call waits for the daemon to come back.
  */
+
+/** @typedef {{lost: boolean}} Course Whether the daemon may have had a request, and went. */
 
 const FIRST_DELAY_MS = 100;
 const LONGEST_DELAY_MS = 5000;
 const CONNECT_MS = 30000;
 const KEEPALIVE_MS = 30000;
+const LOOK_MS = 250;
+export const RESTART_S = 60;
+
+/**
+ * The daemon has gone, or the one behind a proxy or another host of the fleet.
+ * @param {unknown} error
+ */
+function isLoss(error) {
+  if (!(error instanceof ApiError)) return error instanceof ConnectionError;
+  return error.status === 502 && ["host_unreachable", "not_mayfly"].includes(error.code);
+}
 
 /** @param {object} query */
 function encodeQuery(query) {
@@ -82,7 +99,7 @@ export class Transport {
    * @returns {Promise<any>}
    */
   json(request) {
-    return this.#retry(request, async (response) =>
+    return this.#resume(request, async (response) =>
       parseReply(200, await this.#text(response, request.signal)),
     );
   }
@@ -97,7 +114,7 @@ export class Transport {
 
   /** @param {Request} request */
   async *#stream(request) {
-    yield* this.#chunks(await this.#retry(request, async (response) => response), request.signal);
+    yield* this.#chunks(await this.#resume(request, async (response) => response), request.signal);
   }
 
   /**
@@ -128,15 +145,59 @@ export class Transport {
    * @param {(response: http.IncomingMessage) => Promise<T>} read
    * @returns {Promise<T>}
    */
-  async #retry(request, read) {
+  async #resume(request, read) {
+    for (let restarts = 0; ; restarts++) {
+      const course = { lost: false };
+      try {
+        return await this.#retry(request, read, course);
+      } catch (error) {
+        const patient = restarts < (request.retries ?? this.#retries);
+        if (!course.lost || !isLoss(error) || !patient || !(await this.#isHeld(request))) {
+          throw error;
+        }
+      }
+    }
+  }
+
+  /**
+   * Waits for the daemon, and asks whether the session still has the call.
+   * @param {Request} request
+   */
+  async #isHeld({ callerPath: path, patienceS = RESTART_S, token, key, signal }) {
+    const deadline = performance.now() + patienceS * 1000;
+
+    while (path && performance.now() < deadline) {
+      await sleep(LOOK_MS, null, { signal }).catch(() => signal?.throwIfAborted());
+      try {
+        this.#endpoint = findAgain(this.#endpoint);
+        const reply = await this.json({ method: "GET", path, token, key, signal, retries: 0 });
+        return Boolean(reply.resumable);
+      } catch (error) {
+        signal?.throwIfAborted();
+        if (!isLoss(error) && !(error instanceof ApiError && error.status === 503)) break;
+      }
+    }
+    return false;
+  }
+
+  /**
+   * @template T
+   * @param {Request} request
+   * @param {(response: http.IncomingMessage) => Promise<T>} read
+   * @param {Course} course
+   * @returns {Promise<T>}
+   */
+  async #retry(request, read, course) {
     const { signal, retries = this.#retries } = request;
     const repeatable = request.repeatable ?? (request.method === "GET" || Boolean(request.key));
 
     for (let attempt = 0; ; attempt++) {
       let delay = FIRST_DELAY_MS * 2 ** attempt;
       try {
-        const response = await this.#send(request, repeatable && retries > 0);
+        if (attempt > 0) this.#endpoint = findAgain(this.#endpoint);
+        const response = await this.#send(request, repeatable && retries > 0, course);
         const status = response.statusCode ?? 0;
+        course.lost = status === 502;
         if (status < 300) return await read(response);
         delay = Number(response.headers["retry-after"]) * 1000 || delay;
         parseReply(status, await this.#text(response, signal));
@@ -157,9 +218,11 @@ export class Transport {
   /**
    * @param {Request} request
    * @param {boolean} repeatable
+   * @param {Course} course
    * @returns {Promise<http.IncomingMessage>}
    */
-  #send({ method, path, token = this.token, query = {}, json, content, key, signal }, repeatable) {
+  #send(request, repeatable, course) {
+    const { method, path, token = this.token, query = {}, json, content, key, signal } = request;
     const body = json ? JSON.stringify(json) : content;
     const url = new URL(this.url);
     const { hostname, port } = urlToHttpOptions(url);
@@ -186,7 +249,12 @@ export class Transport {
 
       signal?.addEventListener("abort", abort);
       outgoing.on("close", () => signal?.removeEventListener("abort", abort));
-      outgoing.on("socket", (socket) => socket.setKeepAlive(true, KEEPALIVE_MS));
+      outgoing.on("socket", (socket) => {
+        const connected = () => (course.lost = true);
+        socket.setKeepAlive(true, KEEPALIVE_MS);
+        if (!socket.connecting) connected();
+        else socket.once(this.#protocol === https ? "secureConnect" : "connect", connected);
+      });
       outgoing.on("timeout", () => {
         if (outgoing.socket?.connecting) outgoing.destroy(new Error("timed out"));
       });

@@ -13,8 +13,7 @@
 
 enum {
     MIN_TOKEN_LENGTH = 16,
-    MAX_TOKEN_LENGTH = 512,
-    SIGNATURE_DIGITS = 40
+    MAX_TOKEN_LENGTH = 512
 };
 
 static char *owner_token;
@@ -73,13 +72,19 @@ const char *tokens_owner(void)
     return owner_token;
 }
 
+char *token_key_for_links(const char *session)
+{
+    g_autofree char *purpose = g_strconcat("links of ", session, NULL);
+
+    return g_compute_hmac_for_string(G_CHECKSUM_SHA256, (const guchar *)signing_secret,
+                                     strlen(signing_secret), purpose, -1);
+}
+
 char *token_mint(const char *session, enum role role, uint32_t serial)
 {
-    g_autofree char *claim = g_strdup_printf("mf.%s.%s.%u", role_name(role), session, serial);
-    g_autofree char *signature = g_compute_hmac_for_string(
-        G_CHECKSUM_SHA256, (const guchar *)signing_secret, strlen(signing_secret), claim, -1);
+    g_autofree char *link_key = role == ROLE_LINK ? token_key_for_links(session) : NULL;
 
-    return g_strdup_printf("%s.%.*s", claim, SIGNATURE_DIGITS, signature);
+    return role_sign_token(link_key ?: signing_secret, session, role, serial);
 }
 
 char *token_link(const char *session, const char *token)

@@ -21,6 +21,9 @@ const char *tokens_owner(void);
 
 char *token_mint(const char *session, enum role role, uint32_t serial);
 
+/* Lets a keeper sign the links of its own approvals, and no other token. */
+char *token_key_for_links(const char *session);
+
 /* The viewer's address for a session's token. */
 char *token_link(const char *session, const char *token);
 

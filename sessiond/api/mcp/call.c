@@ -6,13 +6,34 @@
 #include "common/text.h"
 #include "sessiond/api/sessions/link.h"
 
+/* Gives a batch a retry key, so that a question in it outlasts the daemon. It still stops as soon
+ * as its client leaves. */
+static void name_batch(const struct tool_call *call, json_t *arguments)
+{
+    json_t *body = json_object_get(arguments, "body");
+    bool unnamed = !*(request_header(call->request, "Idempotency-Key") ?: "");
+
+    json_object_set_new(body, "linger_ms", json_integer(0));
+
+    g_autofree char *text = json_dumps(body, JSON_COMPACT | JSON_SORT_KEYS);
+    g_autofree char *bound = g_strconcat(get_text(arguments, "call_key"), text, NULL);
+    g_autofree char *digest = text_sha256(bound);
+    g_autofree char *key = unnamed ? text_random_hex(16) : g_strdup(digest);
+    json_object_set_new(
+        arguments, "retry",
+        json_pack("{s:s, s:s, s:b}", "key", key, "body", digest, "unnamed", unnamed));
+}
+
 int tool_send(struct tool_call *call, const char *op, struct message message)
 {
     json_t *arguments =
-        json_pack("{s:{s:s, s:I}, s:{}, s:{}}", "caller", "role", role_name(ROLE_AGENT), "serial",
-                  (json_int_t)call->request->caller.serial, "body", "query");
+        json_pack("{s:{s:s, s:I}, s:{}, s:{}, s:o}", "caller", "role", role_name(ROLE_AGENT),
+                  "serial", (json_int_t)call->request->caller.serial, "body", "query", "call_key",
+                  link_call_key(call->request, ""));
 
     json_object_update_new(arguments, message.body);
+    if (strcmp(op, "actions") == 0)
+        name_batch(call, arguments);
     message.body = arguments;
     return link_open(call->session, op, message, &call->failure);
 }

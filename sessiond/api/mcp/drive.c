@@ -62,7 +62,7 @@ static void say_answer(struct tool_call *call, const json_t *result)
 {
     if (get_bool(result, "handed_back"))
         tool_say(call, "The person took over the desktop and has handed it back.");
-    else if (get_text(result, "decision"))
+    if (get_text(result, "decision"))
         tool_say(call, "The person allowed it.");
     if (get_text(result, "answer"))
         tool_say(call, "Their answer: %s", get_text(result, "answer"));

@@ -3,19 +3,35 @@
 #include <poll.h>
 
 #include "common/fields.h"
+#include "common/text.h"
 #include "sessiond/api/host/host.h"
 #include "sessiond/api/host/registry.h"
 #include "sessiond/state/ending.h"
+
+json_t *link_call_key(const struct request *request, const char *fallback)
+{
+    const char *given = request_header(request, "Idempotency-Key");
+    const char *key = given && *given ? given : fallback;
+
+    if (!key)
+        return NULL;
+
+    g_autofree char *token = caller_key(&request->caller);
+    g_autofree char *scoped = g_strjoin(" ", token, key, NULL);
+    g_autofree char *digest = text_sha256(scoped);
+    return json_string(digest);
+}
 
 json_t *link_arguments(const struct request *request)
 {
     const struct caller *caller = &request->caller;
 
-    return json_pack("{s:{s:s, s:I, s:s*, s:O*}, s:O*, s:O, s:s}", "caller", "role",
+    return json_pack("{s:{s:s, s:I, s:s*, s:O*}, s:O*, s:O, s:s, s:o*}", "caller", "role",
                      role_name(caller->role), "serial", (json_int_t)caller->serial, "name",
                      get_text(caller->launcher, "name"), "ceiling",
                      json_object_get(caller->launcher, "ceiling"), "body", request->body, "query",
-                     request->query, "item", request->item);
+                     request->query, "item", request->item, "call_key",
+                     link_call_key(request, NULL));
 }
 
 /* The keeper has ended, or is about to: its receipt says why. */
@@ -46,14 +62,21 @@ int link_open(const char *session, const char *op, struct message message, struc
     return take_fd(&link);
 }
 
+void link_report_leaving(int link)
+{
+    wire_send(link, MESSAGE(json_pack("{s:s, s:{}}", "op", "left", "args")));
+}
+
 int link_await(int link, const char *session, int client, struct message *answer,
                struct failure *failure)
 {
     struct pollfd watched[] = { { link, POLLIN, 0 }, { client, POLLRDHUP, 0 } };
     AUTO_MESSAGE struct message frame = { 0 };
 
-    if (TEMP_FAILURE_RETRY(poll(watched, 2, -1)) < 0 || !watched[0].revents)
+    if (TEMP_FAILURE_RETRY(poll(watched, 2, -1)) < 0 || !watched[0].revents) {
+        link_report_leaving(link);
         return refuse(failure, 400, "client_gone", "the client closed its connection");
+    }
     if (wire_receive(link, &frame) < 0)
         return explain_loss(session, failure);
 

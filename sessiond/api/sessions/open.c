@@ -74,14 +74,15 @@ static json_t *start_frame(const struct opening *opening)
 {
     const struct caller *caller = &opening->request->caller;
     const char *id = get_text(opening->entry, "id");
-    g_autofree char *review = token_mint(id, ROLE_REVIEW, 0);
-    g_autofree char *review_url = caller_may_review(caller) ? token_link(id, review) : NULL;
+    g_autofree char *prefix = token_link(id, "");
+    g_autofree char *key = token_key_for_links(id);
+    json_t *links =
+        caller_may_review(caller) ? json_pack("{s:s, s:s}", "prefix", prefix, "key", key) : NULL;
 
-    return json_pack("{s:i, s:s, s:{s:O, s:O, s:s, s:s*, s:s*, s:O*, s:o}}", "id", 1, "op", "start",
+    return json_pack("{s:i, s:s, s:{s:O, s:O, s:s, s:o*, s:s*, s:O*, s:o}}", "id", 1, "op", "start",
                      "args", "entry", opening->entry, "spec", opening->spec, "by",
-                     get_text(caller->launcher, "name") ?: "owner", "review_url", review_url,
-                     "identity", opening->identity, "origin", opening->origin, "host",
-                     spawn_settings());
+                     get_text(caller->launcher, "name") ?: "owner", "links", links, "identity",
+                     opening->identity, "origin", opening->origin, "host", spawn_settings());
 }
 
 /* Fills a reserved place, or frees it. */

@@ -18,6 +18,8 @@ static void upload_free(void *user)
 {
     struct upload *upload = user;
 
+    if (upload->link >= 0)
+        link_report_leaving(upload->link);
     /* The cancel must arrive first, or the end of the stream would pass for the end of the file. */
     if (upload->link >= 0 && upload->sink >= 0 &&
         wire_send(upload->link, MESSAGE(json_pack("{s:i}", "cancel", 1))) == 0)

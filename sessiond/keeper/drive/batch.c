@@ -218,13 +218,22 @@ static void on_client_left(struct client *client)
     if (!batch->retry || client_is_waiting(client))
         interrupt(client->work, &(struct failure){ 409, "client_gone", "the client went away" });
     else
-        retry_note_leaving(batch->retry);
+        retry_note_leaving(batch->retry, client);
 }
 
 static void stop(void *batch, const struct failure *reason)
 {
     interrupt(batch, reason);
 }
+
+static bool awaits_person(const void *user)
+{
+    const struct batch *batch = user;
+
+    return batch->parked || (batch->step && step_has_approval(batch->step));
+}
+
+static const struct retry_work work = { stop, awaits_person };
 
 static int admit(const struct client *client, const struct plan *plan, struct failure *failure)
 {
@@ -263,7 +272,7 @@ void batch_submit(struct client *client)
     }
 
     struct batch *batch = g_new(struct batch, 1);
-    *batch = (struct batch){ client_hold(client), retry_begin(client, plan.linger_ms, stop, batch),
+    *batch = (struct batch){ client_hold(client), retry_begin(client, plan.linger_ms, &work, batch),
                              plan, json_array() };
     batch->reply =
         json_pack("{s:O, s:b, s:b}", "results", batch->results, "settled", false, "changed", true);
@@ -283,13 +292,11 @@ void batch_interrupt(const struct failure *reason, bool for_takeover)
         interrupt(running, reason);
 }
 
-void batch_continue_after_takeover(const char *by)
+void batch_continue_after_takeover(void)
 {
     if (running && running->parked) {
         running->parked = false;
         advance(running);
-    } else {
-        approvals_note_hand_back(by);
     }
 }
 

@@ -9,7 +9,7 @@ void batch_submit(struct client *client);
 /* Stops the running batch and refuses the waiting ones. For a takeover, a batch that is asking a
  * person is left to wait, and goes on only after batch_continue_after_takeover. */
 void batch_interrupt(const struct failure *reason, bool for_takeover);
-void batch_continue_after_takeover(const char *by);
+void batch_continue_after_takeover(void);
 
 /* A request is held for approval, so the page will not settle: answer now. */
 void batch_stop_settling(void);

@@ -8,12 +8,14 @@ enum {
 };
 
 struct retry {
-    json_t *identity; /* {"key", "body"} */
+    json_t *identity; /* {"key", "body"}, and "unnamed" if sessiond made the key up */
+    char *call;       /* the client's key, whatever the route and the part of its call */
     struct message reply;
     GQueue waiting;
 
     void *batch; /* while it is under way. With no reply either, it was cancelled before it came */
-    retry_stop *stop;
+    const struct retry_work *work;
+    bool orphaned; /* nobody waits for it, because sessiond has ended */
     int attendants;
     int64_t linger_ms;
     guint lingering;
@@ -28,15 +30,31 @@ static struct message copy_reply(const struct message *reply)
     return MESSAGE(json_deep_copy(reply->body), reply->blob ? g_bytes_ref(reply->blob) : NULL);
 }
 
+/* A client that sends no key can only ask the same again. That must not be taken for a question
+ * that another caller waits for, nor get an answer that the client may have learnt meanwhile. */
+static bool is_asked_again(const struct retry *retry, const json_t *identity)
+{
+    return retry->orphaned && retry->batch && get_bool(retry->identity, "unnamed") &&
+           get_bool(identity, "unnamed") &&
+           g_strcmp0(get_text(retry->identity, "body"), get_text(identity, "body")) == 0;
+}
+
 static struct retry *find(const json_t *identity)
 {
     for (GList *link = retries.head; identity && link; link = link->next) {
         struct retry *retry = link->data;
 
-        if (g_strcmp0(get_text(retry->identity, "key"), get_text(identity, "key")) == 0)
+        if (g_strcmp0(get_text(retry->identity, "key"), get_text(identity, "key")) == 0 ||
+            is_asked_again(retry, identity))
             return retry;
     }
     return NULL;
+}
+
+/* A restart may take longer than any `linger_ms`, and a question has a time limit of its own. */
+static bool outlasts_restart(const struct retry *retry)
+{
+    return retry->orphaned && retry->work->awaits_person(retry->batch);
 }
 
 static gboolean on_abandoned(void *user)
@@ -44,13 +62,17 @@ static gboolean on_abandoned(void *user)
     struct retry *retry = user;
 
     retry->lingering = 0;
-    retry->stop(retry->batch, &gone);
+    if (!outlasts_restart(retry))
+        retry->work->stop(retry->batch, &gone);
     return G_SOURCE_REMOVE;
 }
 
-void retry_note_leaving(struct retry *retry)
+void retry_note_leaving(struct retry *retry, const struct client *client)
 {
-    if (--retry->attendants == 0 && retry->linger_ms >= 0)
+    if (--retry->attendants > 0)
+        return;
+    retry->orphaned = client_lost_daemon(client);
+    if (retry->linger_ms >= 0 && !outlasts_restart(retry))
         retry->lingering = g_timeout_add((guint)retry->linger_ms, on_abandoned, retry);
 }
 
@@ -60,18 +82,32 @@ static void on_repeater_left(struct client *client)
 
     /* Still connected, so its token was cut off. */
     if (client_is_waiting(client))
-        retry->stop(retry->batch, &gone);
+        retry->work->stop(retry->batch, &gone);
     else
-        retry_note_leaving(client->work);
+        retry_note_leaving(client->work, client);
 }
 
 static void attend(struct retry *retry, struct client *client)
 {
     retry->attendants++;
+    retry->orphaned = false;
     g_clear_handle_id(&retry->lingering, g_source_remove);
     client->work = retry;
     client->on_leave = on_repeater_left;
     g_queue_push_tail(&retry->waiting, client_hold(client));
+}
+
+bool retry_is_repeat(const struct client *client)
+{
+    return find(json_object_get(client->request.body, "retry"));
+}
+
+bool retries_know_call(const char *call)
+{
+    for (GList *link = retries.head; call && link; link = link->next)
+        if (g_strcmp0(((struct retry *)link->data)->call, call) == 0)
+            return true;
+    return false;
 }
 
 bool retry_answer(struct client *client)
@@ -83,7 +119,7 @@ bool retry_answer(struct client *client)
         return false;
     if (!retry->batch && !retry->reply.body)
         client_fail(client, &cancelled);
-    else if (!json_equal(retry->identity, identity))
+    else if (g_strcmp0(get_text(retry->identity, "body"), get_text(identity, "body")) != 0)
         client_refuse(client, 400, "idempotency_key_reused",
                       "this Idempotency-Key came with another request before");
     else if (retry->reply.body)
@@ -97,12 +133,13 @@ static void forget(struct retry *retry)
 {
     g_queue_remove(&retries, retry);
     json_decref(retry->identity);
+    g_free(retry->call);
     message_clear(&retry->reply);
     g_free(retry);
 }
 
-struct retry *retry_begin(const struct client *client, int64_t linger_ms, retry_stop *stop,
-                          void *batch)
+struct retry *retry_begin(const struct client *client, int64_t linger_ms,
+                          const struct retry_work *work, void *batch)
 {
     json_t *identity = json_object_get(client->request.body, "retry");
 
@@ -116,8 +153,9 @@ struct retry *retry_begin(const struct client *client, int64_t linger_ms, retry_
         forget(oldest->data);
 
     struct retry *retry = g_new(struct retry, 1);
-    *retry = (struct retry){ json_incref(identity), .batch = batch, .stop = stop, .attendants = 1,
-                             .linger_ms = linger_ms };
+    *retry = (struct retry){ json_incref(identity), g_strdup(client->call_key),
+                             .batch = batch,        .work = work,
+                             .attendants = 1,       .linger_ms = linger_ms };
     g_queue_push_head(&retries, retry);
     return retry;
 }
@@ -134,7 +172,7 @@ void retry_cancel(struct client *client)
     struct retry *retry = find(identity);
     bool stopped = retry && retry->batch;
     if (stopped)
-        retry->stop(retry->batch, &cancelled);
+        retry->work->stop(retry->batch, &cancelled);
     else if (!retry)
         retry_begin(client, -1, NULL, NULL);
     client_reply(client, MESSAGE(json_pack("{s:b}", "cancelled", stopped)));
@@ -170,7 +208,7 @@ void retry_finish(struct retry *retry, const struct message *reply, const struct
             client_fail(client, failure);
         client_release(client);
     }
-    if (!reply) {
+    if (!reply || get_bool(retry->identity, "unnamed")) {
         forget(retry);
         return;
     }

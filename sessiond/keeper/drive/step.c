@@ -263,3 +263,8 @@ bool step_awaits_person(const struct step *step)
 {
     return step->approval && is(step, "ask_human");
 }
+
+bool step_has_approval(const struct step *step)
+{
+    return step->approval;
+}

@@ -27,5 +27,8 @@ void step_interrupt(struct step *step, const struct failure *reason);
 /* Whether it waits for a person's answer, which a takeover is a way to give. */
 bool step_awaits_person(const struct step *step);
 
+/* Whether it waits for any decision: that answer, or leave to run. */
+bool step_has_approval(const struct step *step);
+
 /* A result that says that the action failed so. */
 json_t *step_failure(const struct failure *failure);

@@ -195,7 +195,7 @@ void start_session(struct call *call, struct message *request, void *user)
     session.spec = json_object_get(order, "spec");
     session.host = json_object_get(order, "host");
     session.origin = json_object_get(order, "origin");
-    session.review_url = get_text(order, "review_url");
+    session.links = json_object_get(order, "links");
     session.id = get_text(session.entry, "id");
     opening_begin(call);
 

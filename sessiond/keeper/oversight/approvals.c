@@ -7,6 +7,7 @@
 #include "sessiond/keeper/drive/batch.h"
 #include "sessiond/keeper/history.h"
 #include "sessiond/keeper/lifecycle/deadline.h"
+#include "sessiond/keeper/oversight/links.h"
 #include "sessiond/keeper/oversight/notify.h"
 #include "sessiond/keeper/oversight/takeover.h"
 #include "sessiond/keeper/session.h"
@@ -21,14 +22,24 @@ enum {
 
 struct approval {
     json_t *shown;
-    bool private; /* it arose from what a person did during a takeover */
-    guint expiry;
+    uint32_t serial; /* that of its link's token */
+    bool private;    /* it arose from what a person did during a takeover */
+    bool taken_over; /* a person had the desktop while it waited */
+    guint expiry;    /* 0 while its clock stands still */
+    int64_t left_ms, counted_at_ms;
     approval_decided *on_decided; /* NULL once it is settled */
     void *user;
 };
 
 static GQueue approvals;
 static size_t pending_count;
+static uint32_t last_serial;
+
+static void show_expiry(struct approval *approval)
+{
+    json_object_set_new(approval->shown, "expires_at",
+                        clock_json(clock_wall_ms() + approval->left_ms));
+}
 
 static void log_state(const struct approval *approval)
 {
@@ -48,6 +59,8 @@ static void settle(struct approval *approval, struct verdict verdict, const char
         return;
     approval->on_decided = NULL;
     pending_count--;
+    if (!approval->expiry)
+        show_expiry(approval);
     g_clear_handle_id(&approval->expiry, g_source_remove);
     json_object_update_new(approval->shown,
                            json_pack("{s:s, s:o, s:s*, s:s*}", "state", verdict.state, "decided_at",
@@ -57,6 +70,8 @@ static void settle(struct approval *approval, struct verdict verdict, const char
     deadline_note_activity();
     verdict.id = get_text(approval->shown, "id");
     verdict.allowed = strcmp(verdict.state, "allowed") == 0;
+    verdict.handed_back = approval->taken_over;
+    links_cut_ended();
     on_decided(&verdict, approval->user);
 }
 
@@ -64,6 +79,29 @@ static gboolean on_expiry(void *approval)
 {
     settle(approval, (struct verdict){ .state = "expired" }, NULL);
     return G_SOURCE_REMOVE;
+}
+
+/* Nothing expires while a person has the desktop: they may be busy with that very question. */
+static void set_clock(void *data, void *user)
+{
+    struct approval *approval = data;
+
+    if (!approval->on_decided)
+        return;
+    if (approval->expiry)
+        approval->left_ms = MAX(approval->left_ms - (clock_ms() - approval->counted_at_ms), 0);
+    g_clear_handle_id(&approval->expiry, g_source_remove);
+    approval->counted_at_ms = clock_ms();
+    show_expiry(approval);
+    if (takeover_is_active())
+        approval->taken_over = true;
+    else
+        approval->expiry = g_timeout_add((guint)approval->left_ms, on_expiry, approval);
+}
+
+void approvals_note_takeover(void)
+{
+    g_queue_foreach(&approvals, set_clock, NULL);
 }
 
 /* The audit log keeps what this forgets. */
@@ -101,24 +139,25 @@ struct approval *approval_ask(json_t *subject, int64_t timeout_s, approval_decid
     g_autofree char *picture = picture_name(id);
     g_autofree char *summary = text_cut(get_text(subject, "summary") ?: "", MAX_SUMMARY);
     struct approval *approval = g_new(struct approval, 1);
-    int64_t now = clock_wall_ms();
 
-    timeout_s = CLAMP(timeout_s, 1, SPEC_MAX_SECONDS);
     *approval = (struct approval){
-        json_pack("{s:s, s:s, s:s, s:o, s:o, s:o}", "id", id, "state", "pending", "summary",
-                  summary, "created_at", clock_json(now), "expires_at",
-                  clock_json(now + timeout_s * 1000), "picture",
+        json_pack("{s:s, s:s, s:s, s:o, s:o}", "id", id, "state", "pending", "summary", summary,
+                  "created_at", clock_json(clock_wall_ms()), "picture",
                   json_sprintf("/v1/sessions/%s/approvals/%s/picture", session.id, id)),
-        takeover_is_active(), g_timeout_add((guint)timeout_s * 1000, on_expiry, approval),
-        on_decided, user
+        .serial = ++last_serial,
+        .private = takeover_is_active(),
+        .left_ms = CLAMP(timeout_s, 1, SPEC_MAX_SECONDS) * 1000,
+        .on_decided = on_decided,
+        .user = user,
     };
+    set_clock(approval, NULL);
     json_object_update_missing(approval->shown, subject);
     g_queue_push_tail(&approvals, approval);
     pending_count++;
     history_take_picture(picture, 0, 0);
     log_state(approval);
     deadline_note_activity();
-    notify_approval(approval->shown);
+    notify_approval(approval->shown, approval->serial);
     return approval;
 }
 
@@ -145,21 +184,12 @@ void approvals_cancel_all(void)
         approval_cancel(link->data);
 }
 
-void approvals_note_hand_back(const char *by)
+const json_t *approval_of_link(uint32_t serial)
 {
-    /* There is at most one, as batches take turns; and settling it may ask the next. */
-    for (GList *link = approvals.head; link; link = link->next) {
-        struct approval *approval = link->data;
-
-        if (approval->on_decided && strcmp(get_text(approval->shown, "kind"), "ask_human") == 0) {
-            /* Handing back is no consent to the request that the question was about. */
-            const char *state =
-                json_object_get(approval->shown, "request") ? "cancelled" : "allowed";
-
-            settle(approval, (struct verdict){ .state = state, .handed_back = true }, by);
-            return;
-        }
-    }
+    for (GList *link = approvals.head; link; link = link->next)
+        if (((struct approval *)link->data)->serial == serial)
+            return ((struct approval *)link->data)->shown;
+    return NULL;
 }
 
 int64_t approval_rule_for(const char *name)
@@ -237,8 +267,16 @@ void approvals_hold(struct call *call, struct message *request, void *user)
     batch_stop_settling();
 }
 
-static json_t *as_seen_by(const struct approval *approval, const struct client *client)
+static bool is_visible(const struct approval *approval, const struct client *client)
 {
+    return client->role != ROLE_LINK || client->serial == approval->serial;
+}
+
+static json_t *as_seen_by(struct approval *approval, const struct client *client)
+{
+    if (approval->on_decided && !approval->expiry)
+        show_expiry(approval);
+
     json_t *copy = json_copy(approval->shown);
     bool blind = client->role == ROLE_AGENT && (approval->private || takeover_is_active());
 
@@ -256,7 +294,8 @@ void approvals_list(struct client *client)
     json_t *list = json_array();
 
     for (GList *link = approvals.head; link; link = link->next)
-        json_array_append_new(list, as_seen_by(link->data, client));
+        if (is_visible(link->data, client))
+            json_array_append_new(list, as_seen_by(link->data, client));
     client_reply(client, MESSAGE(json_pack("{s:o}", "approvals", list)));
 }
 
@@ -264,7 +303,8 @@ void approvals_list(struct client *client)
 static struct approval *require(struct client *client)
 {
     for (GList *link = approvals.head; link; link = link->next)
-        if (strcmp(get_text(((struct approval *)link->data)->shown, "id"), client->item) == 0)
+        if (strcmp(get_text(((struct approval *)link->data)->shown, "id"), client->item) == 0 &&
+            is_visible(link->data, client))
             return link->data;
     client_refuse(client, 404, "unknown_approval", "this session has no approval of that id");
     return NULL;
@@ -272,7 +312,7 @@ static struct approval *require(struct client *client)
 
 void approvals_get(struct client *client)
 {
-    const struct approval *approval = require(client);
+    struct approval *approval = require(client);
 
     if (approval)
         client_reply(client, MESSAGE(as_seen_by(approval, client)));

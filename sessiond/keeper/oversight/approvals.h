@@ -10,7 +10,7 @@ struct verdict {
     const char *state; /* allowed, denied, expired or cancelled */
     const char *answer;
     bool allowed;
-    bool handed_back; /* nobody decided, but a person took over and gave control back */
+    bool handed_back; /* a person had the desktop while it waited */
 };
 
 /* Runs exactly once, possibly from inside approval_cancel. */
@@ -27,8 +27,11 @@ struct approval *approval_ask_for_action(json_t *action, int64_t timeout_s,
 void approval_cancel(struct approval *approval);
 void approvals_cancel_all(void);
 
-/* Answers every ask_human that is still open. */
-void approvals_note_hand_back(const char *by);
+/* A takeover has begun or ended. It stops the approvals' clocks, and decides nothing. */
+void approvals_note_takeover(void);
+
+/* Lends the approval, in any state, that a link's token names. NULL once it is forgotten. */
+const json_t *approval_of_link(uint32_t serial);
 
 /* The timeout of the spec's rule {"action": name}, or 0 if there is none. Takes NULL. */
 int64_t approval_rule_for(const char *name);

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "common/process.h"
+#include "sessiond/keeper/oversight/links.h"
 #include "sessiond/keeper/session.h"
 #include "sessiond/sandbox/uid.h"
 
@@ -39,20 +40,20 @@ static void on_delivered(struct message *reply, const struct failure *failure, v
     g_free(delivery);
 }
 
-static json_t *describe(const json_t *approval)
+static json_t *describe(const json_t *approval, uint32_t serial)
 {
+    g_autofree char *link = link_make(serial);
     const char *summary = get_text(approval, "summary");
 
-    return json_pack("{s:s, s:s, s:O, s:{s:s, s:s, s:s, s:s, s:s}, s:s*, s:o}", "event", "approval",
-                     "session", session.id, "labels", json_object_get(session.spec, "labels"),
-                     "approval", "id", get_text(approval, "id"), "state", "pending", "kind",
-                     get_text(approval, "kind"), "summary", summary, "expires_at",
-                     get_text(approval, "expires_at"), "review_url", session.review_url, "text",
-                     json_sprintf("Mayfly session %s waits for an approval. %s", session.id,
-                                  session.review_url ?: ""));
+    return json_pack(
+        "{s:s, s:s, s:O, s:{s:s, s:s, s:s, s:s, s:s}, s:s*, s:o}", "event", "approval", "session",
+        session.id, "labels", json_object_get(session.spec, "labels"), "approval", "id",
+        get_text(approval, "id"), "state", "pending", "kind", get_text(approval, "kind"), "summary",
+        summary, "expires_at", get_text(approval, "expires_at"), "review_url", link, "text",
+        json_sprintf("Mayfly session %s waits for an approval. %s", session.id, link ?: ""));
 }
 
-void notify_approval(const json_t *approval)
+void notify_approval(const json_t *approval, uint32_t serial)
 {
     json_t *webhook = json_object_get(session.spec, "notify");
     const char *id = get_text(approval, "id");
@@ -75,7 +76,7 @@ void notify_approval(const json_t *approval)
     g_queue_push_tail(&deliveries, delivery);
     channel_call(delivery->channel, "start",
                  MESSAGE(json_pack("{s:O, s:O, s:s, s:o}", "webhook", webhook, "host", session.host,
-                                   "id", id, "payload", describe(approval))),
+                                   "id", id, "payload", describe(approval, serial))),
                  on_delivered, delivery);
 }
 

@@ -48,7 +48,7 @@ static void on_client_left(struct client *client)
     if (!check->retry || client_is_waiting(client))
         approval_cancel(check->approval);
     else
-        retry_note_leaving(check->retry);
+        retry_note_leaving(check->retry, client);
 }
 
 static void stop(void *user, const struct failure *reason)
@@ -57,6 +57,13 @@ static void stop(void *user, const struct failure *reason)
 
     approval_cancel(check->approval);
 }
+
+static bool awaits_person(const void *check)
+{
+    return true;
+}
+
+static const struct retry_work work = { stop, awaits_person };
 
 static void decide_by_policy(struct check *check, const char *state, const char *message)
 {
@@ -73,13 +80,15 @@ void safety_check(struct client *client)
 {
     const char *policy = get_text(session.spec, "safety");
     const char *message = get_text(client->body, "message") ?: "";
+    const json_t *given = json_object_get(client->body, "linger_ms");
+    int64_t linger_ms = given ? json_integer_value(given) : LINGER_MS;
     struct failure failure;
 
     if (retry_answer(client))
         return;
 
     struct check *check = g_new(struct check, 1);
-    *check = (struct check){ client_hold(client), retry_begin(client, LINGER_MS, stop, check) };
+    *check = (struct check){ client_hold(client), retry_begin(client, linger_ms, &work, check) };
     if (strcmp(policy, "ask") != 0) {
         decide_by_policy(check, strcmp(policy, "allow") == 0 ? "allowed" : "denied", message);
         return;

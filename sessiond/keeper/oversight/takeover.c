@@ -6,6 +6,7 @@
 #include "sessiond/keeper/lifecycle/pause.h"
 #include "sessiond/keeper/observed.h"
 #include "sessiond/keeper/oversight/approvals.h"
+#include "sessiond/keeper/oversight/links.h"
 #include "sessiond/keeper/oversight/watchers.h"
 #include "sessiond/keeper/session.h"
 
@@ -69,6 +70,8 @@ static void announce(const struct client *client, bool active)
 {
     record_log(session.record, "takeover",
                json_pack("{s:s, s:b}", "by", client->by, "active", active));
+    approvals_note_takeover();
+    links_cut_ended();
     deadline_note_activity();
 }
 
@@ -76,8 +79,8 @@ void takeover_begin(struct client *client)
 {
     struct failure failure;
 
-    if (session.state == SESSION_PAUSED) {
-        pause_explain(&failure);
+    if (link_check_takeover(client, &failure) < 0 ||
+        (session.state == SESSION_PAUSED && pause_explain(&failure) < 0)) {
         client_fail(client, &failure);
         return;
     }
@@ -102,15 +105,28 @@ void takeover_begin(struct client *client)
                client_hold(client));
 }
 
+static void on_clipboard_cleared(struct message *reply, const struct failure *failure, void *user)
+{
+    if (!hold.by && session.guest)
+        guest_call("freeze_exec", MESSAGE(json_pack("{s:b}", "frozen", false)), NULL, NULL);
+}
+
 void takeover_end(struct client *client)
 {
+    struct failure failure;
+
+    if (link_check_takeover(client, &failure) < 0) {
+        client_fail(client, &failure);
+        return;
+    }
     if (hold.by) {
         watchers_release_input();
         g_clear_pointer(&hold.by, g_free);
         observed_forget_recent();
         announce(client, false);
-        guest_call("freeze_exec", MESSAGE(json_pack("{s:b}", "frozen", false)), NULL, NULL);
-        batch_continue_after_takeover(client->by);
+        /* The guest takes this before any paste of the agent's. Commands have to wait for it. */
+        guest_call("clipboard_clear", MESSAGE(NULL), on_clipboard_cleared, NULL);
+        batch_continue_after_takeover();
     }
     reply_with_state(client);
 }

@@ -4,6 +4,7 @@
 #include "sessiond/keeper/lifecycle/deadline.h"
 #include "sessiond/keeper/lifecycle/helper.h"
 #include "sessiond/keeper/lifecycle/pause.h"
+#include "sessiond/keeper/oversight/links.h"
 #include "sessiond/keeper/oversight/takeover.h"
 #include "sessiond/keeper/session.h"
 
@@ -46,6 +47,10 @@ void watchers_attach(struct client *client)
     int ours = -1;
     int theirs = -1;
 
+    if (client->role == ROLE_LINK && !links_may_take_over()) {
+        client_refuse(client, 403, "forbidden", "this link only decides its approval");
+        return;
+    }
     if (clients_count(CLIENT_WATCHES) >= MAX_WATCHERS) {
         client_refuse(client, 429, "too_many_watchers", "%d are already watching", MAX_WATCHERS);
         return;

@@ -96,23 +96,30 @@ class Tab(DevTools):
                        ".filter(b => b.checkVisibility()).map(b => b.innerText)")
 
     def box(self, selector, text=""):
-        """Waits for a visible element whose text starts so, and gives its place on the screen."""
-        return until(lambda: self.js(f"""(() => {{
+        """Waits for a visible element whose text starts so, and gives its place on the screen.
+
+        A card's button also has to take clicks, which it does not just after it was scrolled."""
+        return until(lambda: self.js(f"""(async () => {{
             const node = [...document.querySelectorAll({json.dumps(selector)})].find(
                 n => n.checkVisibility() && n.textContent.startsWith({json.dumps(text)}));
             node?.scrollIntoView({{block: "nearest"}});
-            return node?.getBoundingClientRect().toJSON();
+            if (node?.ariaDisabled) await new Promise(requestAnimationFrame);
+            return node?.ariaDisabled !== "true" && node?.getBoundingClientRect().toJSON();
         }})()"""))
 
     def click(self, selector, text="", at=(0.5, 0.5)):
         box = self.box(selector, text)
-        point = {"x": box["x"] + box["width"] * at[0], "y": box["y"] + box["height"] * at[1]}
+        self.click_at(box["x"] + box["width"] * at[0], box["y"] + box["height"] * at[1])
+
+    def click_at(self, x, y, count=1):
+        point = {"x": x, "y": y}
         if self.phone:
             self.call("Input.dispatchTouchEvent", type="touchStart", touchPoints=[point])
             self.call("Input.dispatchTouchEvent", type="touchEnd", touchPoints=[])
             return
-        for kind in ("mousePressed", "mouseReleased"):
-            self.call("Input.dispatchMouseEvent", type=kind, button="left", clickCount=1, **point)
+        for nth, kind in itertools.product(range(count), ("mousePressed", "mouseReleased")):
+            self.call("Input.dispatchMouseEvent", type=kind, button="left", clickCount=nth + 1,
+                      **point)
 
     def fill(self, selector, text):
         self.box(selector)

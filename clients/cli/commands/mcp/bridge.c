@@ -3,9 +3,15 @@
 #include <string.h>
 
 #include "clients/cli/client/client.h"
+#include "clients/cli/client/resume.h"
 #include "clients/cli/shell/browser.h"
 #include "common/fields.h"
+#include "common/text.h"
 #include "sessiond/api/mcp/protocol.h"
+
+enum {
+    MAX_RESUMPTIONS = 6
+};
 
 struct forwarding {
     struct bridge *bridge;
@@ -58,37 +64,65 @@ static int take_line(const char *line, void *user, struct failure *failure)
     return forwarding->result != NULL;
 }
 
-static json_t *forward(struct bridge *bridge, json_t *params, GCancellable *cancellable,
-                       struct failure *failure)
+static void post(struct client *client, json_t *params, const char *key,
+                 struct forwarding *forwarding, struct failure *failure)
 {
-    /* Found anew each time, as the daemon may have stopped or moved since the last call. */
-    struct client *client = client_new(true, failure);
-    struct forwarding forwarding = { bridge, cancellable };
-
-    if (!client)
-        return NULL;
-    g_free(client->token);
-    client->token = g_strdup(bridge->agent_token);
-    g_cancellable_push_current(cancellable);
-
     /* This side's revision is settled already, and need not be the other side's. */
     json_auto_t *call =
         json_pack("{s:s, s:i, s:s, s:{s:O, s:O*, s:{s:O*}}}", "jsonrpc", "2.0", "id", 1, "method",
                   "tools/call", "params", "name", json_object_get(params, "name"), "arguments",
                   json_object_get(params, "arguments"), "_meta", "progressToken",
                   json_object_get(json_object_get(params, "_meta"), "progressToken"));
-    SoupMessage *message = client_message(client, "POST", "/mcp");
+    g_autoptr(SoupMessage) message = client_message(client, "POST", "/mcp");
     SoupMessageHeaders *headers = soup_message_get_request_headers(message);
     soup_message_headers_replace(headers, "Accept", "application/json, text/event-stream");
     soup_message_headers_replace(headers, "MCP-Protocol-Version", MCP_LAST_HANDSHAKE);
+    soup_message_headers_replace(headers, "Idempotency-Key", key);
 
-    GInputStream *body =
+    g_autoptr(GInputStream) body =
         client_set_json(message, call, failure) < 0 ? NULL : client_send(client, message, failure);
-    if (body && client_read_lines(body, take_line, &forwarding, failure) == 0)
+    if (body && client_read_lines(body, take_line, forwarding, failure) == 0)
         failure_set(failure, 502, "cut_short", "the daemon's reply was cut short");
+}
+
+/* Whether the daemon went during the call, and the call can be sent again without harm. */
+static bool resume(struct client *client, const json_t *params, const char *key,
+                   const struct failure *failure)
+{
+    const char *tool = get_text(params, "name");
+    json_auto_t *question =
+        g_strcmp0(tool, "ask_person") == 0
+            ? json_pack("[{s:s, s:O*}]", "type", "ask_human", "timeout_s",
+                        json_object_get(json_object_get(params, "arguments"), "timeout_s"))
+            : NULL;
+    bool resumable = false;
+
+    return g_strv_contains(NAMES("unreachable", "cut_short", "host_unreachable"), failure->code) &&
+           !g_cancellable_is_cancelled(g_cancellable_get_current()) &&
+           resume_await(client, key, resume_patience_s(question), true, &resumable) &&
+           (resumable || g_strcmp0(tool, "status") == 0);
+}
+
+static json_t *forward(struct bridge *bridge, json_t *params, GCancellable *cancellable,
+                       struct failure *failure)
+{
+    /* Found anew each time, as the daemon may have stopped or moved since the last call. */
+    struct client *client = client_new(true, failure);
+    struct forwarding forwarding = { bridge, cancellable };
+    g_autofree char *key = text_random_hex(16);
+    int resumptions = 0;
+
+    if (!client)
+        return NULL;
+    g_free(client->token);
+    client->token = g_strdup(bridge->agent_token);
+    client->session = g_strdup(bridge->session);
+    g_cancellable_push_current(cancellable);
+    do
+        post(client, params, key, &forwarding, failure);
+    while (!forwarding.result && resumptions++ < MAX_RESUMPTIONS &&
+           resume(client, params, key, failure));
     g_cancellable_pop_current(cancellable);
-    g_clear_object(&body);
-    g_object_unref(message);
     client_free(client);
     return forwarding.result;
 }
