@@ -200,13 +200,14 @@ int run_mcp(struct invocation *invocation, struct failure *failure)
         if (g_strcmp0(option_text(invocation, *name), "-") == 0)
             return misuse(failure, "--%s needs a file here: standard input carries MCP", *name);
 
-    int r = spec_build(&spec, invocation, failure);
-    if (r < 0)
-        return r;
-
+    /* First, since building the spec may start a thread, and one that took SIGTERM would die. */
     AUTO_CLOSE int signals = catch_signals();
     if (signals < 0)
         return fail_errno(failure, -errno, "cannot watch for signals");
+
+    int r = spec_build(&spec, invocation, failure);
+    if (r < 0)
+        return r;
 
     struct stdio stdio = { { invocation, &spec, send_message, &stdio },
                            { false, json_object_get(spec.json, "grants"), NULL, call_tool, cancel,
