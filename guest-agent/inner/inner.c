@@ -142,14 +142,20 @@ static int restrain(pid_t pid, unsigned flags)
     return 0;
 }
 
+static enum filter choose_filter(unsigned flags)
+{
+    if (flags & INNER_PROFILE)
+        return FILTER_BROWSER;
+    return flags & INNER_DISPLAY ? FILTER_DESKTOP : FILTER_PLAIN;
+}
+
 int inner_spawn(const struct inner *inner, pid_t *pid)
 {
     size_t count = MAX(inner->fd_count, 3);
     g_autofree char *options_number = g_strdup_printf("%zu", count);
     g_autoptr(GString) options = make_options(inner, count + 1);
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    AUTO_CLOSE int filter =
-        filter_open(inner->flags & INNER_DISPLAY ? FILTER_DESKTOP : FILTER_PLAIN);
+    AUTO_CLOSE int filter = filter_open(choose_filter(inner->flags));
     AUTO_CLOSE int ours = -1;
     AUTO_CLOSE int theirs = -1;
     pid_t child = 0;

@@ -39,6 +39,12 @@ static int deny_if(scmp_filter_ctx rules, int error, int call, struct scmp_arg_c
     return seccomp_rule_add(rules, SCMP_ACT_ERRNO(error), call, 1, condition);
 }
 
+static int deny_netlink(scmp_filter_ctx rules, int protocol)
+{
+    return seccomp_rule_add(rules, SCMP_ACT_ERRNO(EPROTONOSUPPORT), SCMP_SYS(socket), 2,
+                            SCMP_A0(SCMP_CMP_EQ, AF_NETLINK), INT_IS(2, protocol));
+}
+
 /* A network namespace does not hold every family: AF_VSOCK would reach a hypervisor. */
 static int deny_odd_sockets(scmp_filter_ctx rules)
 {
@@ -48,9 +54,7 @@ static int deny_odd_sockets(scmp_filter_ctx rules)
         if (family != AF_UNIX && family != AF_INET && family != AF_INET6)
             r = deny_if(rules, EAFNOSUPPORT, SCMP_SYS(socket), SCMP_A0(SCMP_CMP_EQ, family));
     r = r ?: deny_if(rules, EAFNOSUPPORT, SCMP_SYS(socketpair), SCMP_A0(SCMP_CMP_NE, AF_UNIX));
-    return r
-               ?: seccomp_rule_add(rules, SCMP_ACT_ERRNO(EPROTONOSUPPORT), SCMP_SYS(socket), 2,
-                                   SCMP_A0(SCMP_CMP_EQ, AF_NETLINK), INT_IS(2, NETLINK_NETFILTER));
+    return r ?: deny_netlink(rules, NETLINK_NETFILTER);
 }
 
 static int add_outer_rules(scmp_filter_ctx rules)
@@ -106,8 +110,12 @@ static int add_inner_rules(scmp_filter_ctx rules, enum filter filter)
         r = seccomp_rule_add(rules, SCMP_ACT_ERRNO(ENOSYS), call, 0);
     r = r ?: deny_mode_bit(rules, S_ISUID);
     r = r ?: deny_mode_bit(rules, S_ISGID);
+    /* Chromium tells pages that they are offline if it finds only a loopback, and that they are
+     * online if it cannot look. */
+    if (filter == FILTER_BROWSER)
+        r = r ?: deny_netlink(rules, NETLINK_ROUTE);
     /* With both, the guest could give a file in a `write` folder capabilities. */
-    if (filter == FILTER_DESKTOP)
+    if (filter != FILTER_PLAIN)
         return r ?: deny(rules, EOPNOTSUPP, "setxattr lsetxattr fsetxattr");
     r = r ?: deny_if(rules, EPERM, SCMP_SYS(unshare), HAS_BITS(0, CLONE_NEWUSER));
     return r ?: deny_if(rules, EPERM, SCMP_SYS(clone), HAS_BITS(0, CLONE_NEWUSER));

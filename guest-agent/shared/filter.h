@@ -7,6 +7,7 @@ enum filter {
     /* On top of that, in inner sandboxes: no mounts and no set-id files, and then either */
     FILTER_DESKTOP, /* no extended attributes, since Chromium's sandbox needs user namespaces, */
     FILTER_PLAIN,   /* or no user namespaces. */
+    FILTER_BROWSER, /* As FILTER_DESKTOP, and no list of the network's interfaces. */
 };
 
 /* Returns a descriptor of the compiled filter, for bubblewrap's --seccomp, or a negative errno. */

@@ -10,6 +10,7 @@ from PIL import Image
 
 from harness import until
 from harness.browsing import Browser, DevTools, click, key, navigate, text
+from harness.journey import assert_asked_only
 from harness.site import Site
 
 GREEN = (0, 128, 0)
@@ -169,6 +170,18 @@ def test_large_canvases_have_room(browser):
     until(lambda: colours(browser) == {GREEN})
 
 
+def test_webgl_draws_on_the_screen(browser):
+    browser.show("""<canvas id=canvas style='position: fixed; inset: 0; width: 100%; height: 100%'>
+        </canvas><script>const gl = canvas.getContext('webgl2');
+        gl.clearColor(0, 128 / 255, 0, 1); gl.clear(gl.COLOR_BUFFER_BIT)</script>""")
+    until(lambda: colours(browser) == {GREEN})
+
+
+def test_a_page_is_online_and_is_not_told_of_automation(browser):
+    browser.show("<script>report([navigator.onLine, navigator.webdriver])</script>")
+    assert browser.reported() == [[True, False]]
+
+
 def test_webrtc_sends_nothing_round_the_proxy(browser):
     with socket.socket(type=socket.SOCK_DGRAM) as listener:
         listener.bind(("127.0.0.1", 0))
@@ -182,6 +195,14 @@ def test_webrtc_sends_nothing_round_the_proxy(browser):
         assert "udp" not in browser.reported()[-1]
         with pytest.raises(BlockingIOError):
             listener.recv(1)
+
+
+def test_typing_in_a_text_area_asks_for_no_dictionary(daemon, site):
+    site.pages["/"] = "<textarea autofocus spellcheck=true rows=20 cols=80></textarea>"
+    with daemon.open(url=site.url) as session:
+        for action in click(40, 140), text("Teh wrods are wrnog. "), click(40, 105, button="right"):
+            session.act(action, settle={"quiet_ms": 700})
+        assert_asked_only(session, site.host)
 
 
 def test_the_browser_sends_no_request_of_its_own(browser):
