@@ -10,6 +10,7 @@
 #include "common/confine.h"
 #include "common/fields.h"
 #include "sessiond/egress/proxy/listener.h"
+#include "sessiond/egress/proxy/websocket.h"
 #include "sessiond/egress/route/traffic.h"
 #include "sessiond/policy/policy.h"
 
@@ -68,6 +69,9 @@ static int configure(struct gateway *gateway, json_t *spec, struct failure *fail
     gateway->inspect = get_bool(json_object_get(spec, "network"), "inspect");
     gateway->secrets = secrets_new(json_object_get(spec, "secrets"));
     gateway->approvals = approvals_new(json_object_get(spec, "approve"));
+    gateway->watches_fronting =
+        !get_bool(spec, "browser_only") && (approvals_hold_any(gateway->approvals) ||
+                                            json_array_size(json_object_get(spec, "secrets")) > 0);
     return 0;
 }
 
@@ -116,6 +120,13 @@ static void on_traffic(struct call *call, struct message *request, void *user)
                                        traffic_since(get_int(request->body, "since_ms")))));
 }
 
+static void on_stop(struct call *call, struct message *request, void *gateway)
+{
+    listener_forget_guest(gateway);
+    websockets_report_all();
+    call_reply(call, MESSAGE(NULL));
+}
+
 static void on_authority(struct call *call, struct message *request, void *user)
 {
     struct gateway *gateway = user;
@@ -134,11 +145,9 @@ static void on_second_start(struct call *call, struct message *request, void *us
 
 static void on_start(struct call *call, struct message *request, void *user)
 {
-    static const struct channel_op ops[] = { { "listen", on_listen },
-                                             { "network", on_network },
-                                             { "arm", on_arm },
-                                             { "traffic", on_traffic },
-                                             { NULL } };
+    static const struct channel_op ops[] = { { "listen", on_listen }, { "network", on_network },
+                                             { "arm", on_arm },       { "traffic", on_traffic },
+                                             { "stop", on_stop },     { NULL } };
     struct gateway *gateway = user;
     struct failure failure;
 

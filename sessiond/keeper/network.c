@@ -6,7 +6,8 @@
 #include "sessiond/keeper/session.h"
 
 enum {
-    PROXY_PORT = 0
+    PROXY_PORT = 0,
+    STOP_PATIENCE_MS = 500,
 };
 
 /* A change, which ends when egress listens on every port that it asked for. */
@@ -107,6 +108,13 @@ void network_make_authority(network_done *done, void *user)
                  change_new(done, user));
 }
 
+/* Whether nothing runs in the guest that could write a request's Host header itself. */
+static bool is_browser_only(void)
+{
+    return !session_has_grant("exec") && !session_has_grant("cdp") &&
+           json_array_size(json_object_get(session.spec, "app")) == 0;
+}
+
 void network_start(network_done *done, void *user)
 {
     json_t *policy = json_copy(session.host);
@@ -116,6 +124,7 @@ void network_start(network_done *done, void *user)
     json_object_del(policy, "base_dir");
     for (const char *const *name = NAMES("url", "network", "secrets", "approve"); *name; name++)
         json_object_set(policy, *name, json_object_get(session.spec, *name));
+    json_object_set_new(policy, "browser_only", json_boolean(is_browser_only()));
     observed_serve_egress(egress);
     channel_serve_op(egress, "hold", approvals_hold, NULL);
     channel_serve_op(egress, "dial", on_dial, NULL);
@@ -163,4 +172,38 @@ void network_update(json_t *network, network_done *done, void *user)
     change->network = json_incref(network);
     channel_call(session.egress->channel, "network", MESSAGE(json_incref(network)), on_updated,
                  change);
+}
+
+static struct {
+    struct helper *egress;
+    guint patience;
+    channel_event *on_gone;
+    void *user;
+} ending;
+
+static gboolean end_egress(void *unused)
+{
+    g_clear_handle_id(&ending.patience, g_source_remove);
+    helper_end(g_steal_pointer(&ending.egress), ending.on_gone, ending.user);
+    return G_SOURCE_REMOVE;
+}
+
+static void on_stopped(struct message *reply, const struct failure *failure, void *user)
+{
+    if (ending.egress)
+        end_egress(NULL);
+}
+
+void network_end(channel_event *on_gone, void *user)
+{
+    ending.egress = g_steal_pointer(&session.egress);
+    ending.on_gone = on_gone;
+    ending.user = user;
+    if (!ending.egress || !session.opened) {
+        end_egress(NULL);
+        return;
+    }
+    helper_dismiss(ending.egress);
+    channel_call(ending.egress->channel, "stop", MESSAGE(NULL), on_stopped, NULL);
+    ending.patience = g_timeout_add(STOP_PATIENCE_MS, end_egress, NULL);
 }

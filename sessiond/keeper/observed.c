@@ -125,9 +125,16 @@ static void on_request(struct call *call, struct message *notice, void *user)
     call_reply(call, MESSAGE(NULL));
 }
 
+static void on_websocket(struct call *call, struct message *notice, void *user)
+{
+    record_log(session.record, "websocket", g_steal_pointer(&notice->body));
+    call_reply(call, MESSAGE(NULL));
+}
+
 void observed_serve_egress(struct channel *egress)
 {
     channel_serve_op(egress, "request", on_request, NULL);
+    channel_serve_op(egress, "websocket", on_websocket, NULL);
 }
 
 json_t *observed_json(void)

@@ -25,6 +25,7 @@ enum kind {
     KIND_DOWNLOAD,
     KIND_BROWSER,
     KIND_CHANGES,
+    KIND_WEBSOCKET,
     KIND_COUNT,
 };
 
@@ -172,7 +173,8 @@ static enum kind kind_of(const char *type, const json_t *fields)
     static const char *const types[KIND_COUNT] = { [KIND_PAGE] = "page",
                                                    [KIND_DOWNLOAD] = "download",
                                                    [KIND_BROWSER] = "browser",
-                                                   [KIND_CHANGES] = "changes" };
+                                                   [KIND_CHANGES] = "changes",
+                                                   [KIND_WEBSOCKET] = "websocket" };
     enum kind kind = KIND_PAGE;
 
     if (strcmp(type, "request") == 0) {

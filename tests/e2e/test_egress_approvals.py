@@ -100,6 +100,20 @@ def test_ambiguous_requests_are_refused(site):
     assert site.requests == []
 
 
+def test_an_odd_request_passes_unless_it_could_be_a_held_one(site):
+    with guarding(site) as egress:
+        for method, path in [("GET", "/%C1%A2"), ("GET", "/a%2Fb;v=1"), ("POST", "/%C1%A2"),
+                             ("POST", "/a%2Fb;v=1"), ("GET", "/a/..;/checkout")]:
+            egress.request(method, site.url + path)
+            assert site.requests.pop()[:2] == (method, path)
+        assert egress.request("POST", f"{site.url}/%C1%A3heckout").status == 400
+        assert egress.request("PUT", f"{site.url}/a/..;/checkout", "_method=POST", FORM).status == 400
+        assert egress.request("PUT", f"{site.url}/checkout", "_method=POST",
+                              {"content-type": "a/b", **FORM}).status == 400
+        assert_held(egress, "post", f"{site.url}/checkout")
+    assert site.requests == []
+
+
 def test_a_method_in_disguise_is_held(site):
     part = '--b\r\nContent-Disposition: form-data; name="_method"\r\n\r\nDELETE\r\n--b--\r\n'
     with guarding(site, {"method": "DELETE", "path": "/items/*"}) as egress:

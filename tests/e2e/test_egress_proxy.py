@@ -198,6 +198,30 @@ def test_a_websocket_passes_until_its_rule_is_removed(server):
             assert read_to_end(client) == read_to_end(accepted) == b""
 
 
+@pytest.mark.parametrize("ending", ["its own", "the session's"])
+def test_a_websockets_messages_are_counted(server, ending):
+    sent = (b"\x81\x82MASKhi" + b"\x89\x80MASK" + b"\x02\xfe\x01\x00MASK" + b"\x81" * 256
+            + b"\x80\x81MASKa" + b"\x81\x80MASK")  # text, a ping, two fragments, an empty one
+    received = b"\x82\x7f" + (70000).to_bytes(8, "big") + b"\x81" * 70000
+    with Egress([host_of(server)]) as egress, \
+            egress.send("GET", f"http://{host_of(server)}/live?key=1", headers=UPGRADE) as client, \
+            server.accept()[0] as accepted:
+        read_head(accepted)
+        accepted.sendall(b"HTTP/1.1 101 Yes\r\n\r\n" + received)
+        read_head(client)
+        assert client.makefile("rb").read(len(received)) == received
+        for byte in sent:
+            client.sendall(bytes([byte]))
+            assert accepted.recv(1) == bytes([byte])
+        if ending == "its own":
+            client.close(), accepted.close()
+        else:
+            egress.peer.call("stop")
+        assert egress.peer.expect("websocket").body == {
+            "host": "localhost", "port": server.getsockname()[1], "path": "/live",
+            "state": "closed", "sent": 3, "received": 1}
+
+
 def test_a_reply_that_is_cut_does_not_look_whole(server):
     with Egress([host_of(server)]) as egress:
         client = egress.send("GET", f"http://{host_of(server)}/")

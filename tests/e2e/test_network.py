@@ -201,6 +201,35 @@ def test_commands_follow_the_same_rules_and_trust_the_session(session, sites):
     assert re.fullmatch(r"200\n200\n.*403 Forbidden.*\n", ran["stdout"]), ran
 
 
+def test_a_command_cannot_front_the_guarded_host(session, sites):
+    ran = session.request("POST", "/exec", {"argv": [
+        "curl", "--silent", "--data", "a", "--header", f"Host: {sites['guarded'].host}",
+        f"{sites['relayed'].url}/checkout"]}).ok().json
+    assert "name_mismatch" in ran["stdout"] and sites["relayed"].requests == []
+
+
+def test_a_websocket_that_is_open_at_the_close_is_counted_and_a_browser_alone_is_not_read(
+        trusting_daemon, sites):
+    def stay_open(handler):
+        echo_socket(handler)
+        handler.rfile.read(1)
+
+    plain, relayed = sites["plain"], sites["relayed"]
+    plain.pages["/socket"] = stay_open
+    with trusting_daemon.open(url=plain.url, network={"allow": [relayed.host]},
+                              approve=[{"host": "shop.invalid"}]) as opened:
+        run_script(opened, plain, f"""
+            const socket = new WebSocket("/socket");
+            socket.onopen = () => socket.send("ping");
+            socket.onmessage = () => fetch("{relayed.url}/", {{mode: "no-cors"}}).then(report);""")
+        until(plain.reports)
+        assert {event.get("path") for event in opened.events("request")
+                if event["port"] == relayed.port} == {None}
+        log = opened.send("GET", "/events?follow=1", role="owner").getresponse()
+    [counted] = [event for event in map(json.loads, log) if event["type"] == "websocket"]
+    assert (counted["path"], counted["sent"], counted["received"]) == ("/socket", 1, 1)
+
+
 def test_the_browser_reaches_a_server_in_the_guest(session):
     session.request("POST", "/exec", {"argv": ["sh", "-c", """
         mkdir www && echo made inside > www/index.html

@@ -5,7 +5,7 @@
 #include "sessiond/egress/http/reader.h"
 #include "sessiond/egress/proxy/exchange.h"
 #include "sessiond/egress/proxy/page.h"
-#include "sessiond/egress/route/traffic.h"
+#include "sessiond/egress/proxy/websocket.h"
 
 /* One request, and how its reply is sent. */
 struct turn {
@@ -67,7 +67,7 @@ static bool send_reply(struct turn *turn, struct exchange *x)
 
     if (reply->socket) {
         if (send_head(turn, &reply->head) == 0)
-            traffic_relay(x->route, turn->guest, reply->socket);
+            websocket_relay(x->route, x->logged_path, turn->guest, reply->socket);
         return false;
     }
     choose_framing(turn, reply);

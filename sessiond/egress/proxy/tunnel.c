@@ -13,8 +13,33 @@
 
 static void relay(struct connection *connection, struct stream *site)
 {
-    route_report(&connection->route, NULL, NULL);
-    traffic_relay(&connection->route, &connection->guest, site);
+    const struct route *route = &connection->route;
+    struct stream *guest = &connection->guest;
+    struct opening opening = { 0 };
+    struct failure failure;
+
+    if (route_unread(route) == UNREAD_BUT_HTTP) {
+        guest->filter = sniff_stop_web;
+        guest->filter_user = &opening;
+    }
+    route_report(route, NULL, NULL);
+    traffic_relay(route, guest, site);
+    guest->filter = NULL;
+    if (opening.is_web) {
+        failure_set(&failure, 403, "unreadable_request", "This is HTTP or TLS in disguise.");
+        route_report(route, NULL, &failure);
+    }
+}
+
+/* `site` is a connection for the first request, or NULL. */
+static void serve_http(struct connection *connection, struct stream *site)
+{
+    if (site)
+        pool_add(&connection->pool, &connection->route, site);
+    if (connection->route.plain_http2 || stream_speaks_http2(&connection->guest))
+        serve_http2(connection);
+    else
+        serve_http1(connection, NULL);
 }
 
 static void note_setback(struct connection *connection)
@@ -64,27 +89,46 @@ static const char *choose_protocol(const struct connection *connection, const st
     return hello_offers(hello, "h2") ? "h2" : NULL;
 }
 
+/* Shakes hands with the site first, if the guest's handshake depends on what it speaks. */
+static void meet_site(struct connection *connection, const struct hello *hello, bool any_protocol,
+                      struct stream *site)
+{
+    struct route *route = &connection->route;
+    const char *const *web =
+        hello_offers(hello, "h2") ? NAMES("h2", "http/1.1") : NAMES("http/1.1");
+
+    if (connection->setback_ms || (route->early.fd < 0 && !hello_offers(hello, "h2")))
+        return;
+    if (route_choose(route, &connection->tunnel, NULL, &connection->setback) < 0 ||
+        link_dial(route, true, any_protocol ? (const char *const *)hello->protocols : web, site,
+                  &connection->setback) < 0)
+        note_setback(connection);
+}
+
 static void serve_inspected(struct connection *connection, const struct hello *hello)
 {
     struct route *route = &connection->route;
+    struct stream *guest = &connection->guest;
+    bool any_protocol = route->early.fd >= 0 && !is_web_port(&connection->tunnel);
     AUTO_STREAM struct stream site = STREAM_CLOSED;
 
-    if (!connection->setback_ms && hello_offers(hello, "h2") &&
-        (route_choose(route, &connection->tunnel, NULL, &connection->setback) < 0 ||
-         link_dial(route, true, NAMES("h2", "http/1.1"), &site, &connection->setback) < 0))
-        note_setback(connection);
-    if (tls_accept(route->gateway->tls, &connection->guest, &connection->tunnel,
-                   choose_protocol(connection, hello, &site)) < 0)
+    meet_site(connection, hello, any_protocol, &site);
+
+    g_autofree char *agreed = stream_protocol(&site);
+    bool is_foreign = agreed && !g_strv_contains(NAMES("h2", "http/1.1"), agreed);
+    if (tls_accept(route->gateway->tls, guest, &connection->tunnel,
+                   is_foreign ? agreed : choose_protocol(connection, hello, &site)) < 0)
         return;
-    if (site.fd >= 0)
-        pool_add(&connection->pool, &route->destination, &site);
-    if (stream_speaks_http2(&connection->guest))
-        serve_http2(connection);
-    else
-        serve_http1(connection, NULL);
+    if (any_protocol && site.fd >= 0 && (is_foreign || !agreed) &&
+        route_unread(route) == UNREAD_BUT_HTTP &&
+        sniff(guest, &site, CONNECTION_IDLE_MS) == PROTOCOL_OTHER) {
+        relay(connection, &site);
+        return;
+    }
+    serve_http(connection, site.fd >= 0 ? &site : NULL);
 }
 
-static void serve_tls(struct connection *connection, bool unread)
+static void serve_tls(struct connection *connection)
 {
     AUTO_HELLO struct hello hello = { 0 };
     struct failure failure;
@@ -92,14 +136,15 @@ static void serve_tls(struct connection *connection, bool unread)
     if (read_hello(connection, &hello, &failure) < 0) {
         if (failure.status < 500 && !connection->setback_ms)
             route_report(&connection->route, NULL, &failure);
-    } else if (unread) {
+    } else if (connection->route.early.fd >= 0 &&
+               route_unread(&connection->route) == UNREAD_ANYTHING) {
         relay(connection, &connection->route.early);
     } else {
         serve_inspected(connection, &hello);
     }
 }
 
-/* Leaves the route's `early` open only if its bytes may pass unread. */
+/* Leaves the route's `early` open only if something may pass unread. */
 static int open_tunnel(struct connection *connection, const struct host *host)
 {
     struct route *route = &connection->route;
@@ -109,7 +154,7 @@ static int open_tunnel(struct connection *connection, const struct host *host)
     pool_empty(&connection->pool);
 
     int r = route_choose(route, host, NULL, &connection->setback);
-    if (r == 0 && route_is_inspected(route))
+    if (r == 0 && route_unread(route) == UNREAD_NOTHING)
         stream_close(&route->early);
     else if (r == 0 && route->early.fd < 0)
         r = route_dial(route, false, &route->early, &connection->setback);
@@ -120,25 +165,20 @@ static int open_tunnel(struct connection *connection, const struct host *host)
 
 static void serve_tunnel(struct connection *connection)
 {
-    struct stream *site = &connection->route.early;
-    bool unread = site->fd >= 0;
+    struct route *route = &connection->route;
+    struct stream *site = route->early.fd >= 0 ? &route->early : NULL;
+    bool any_protocol = site && !is_web_port(&connection->tunnel);
+    enum protocol protocol =
+        sniff(&connection->guest, any_protocol ? site : NULL, CONNECTION_IDLE_MS);
 
-    switch (sniff(&connection->guest, unread && !is_web_port(&connection->tunnel) ? site : NULL,
-                  CONNECTION_IDLE_MS)) {
-    case PROTOCOL_TLS:
-        serve_tls(connection, unread);
-        break;
-    case PROTOCOL_HTTP:
-        if (unread)
-            pool_add(&connection->pool, &connection->route.destination, site);
-        serve_http1(connection, NULL);
-        break;
-    case PROTOCOL_OTHER:
+    route->plain_http2 = protocol == PROTOCOL_HTTP2;
+    if (protocol == PROTOCOL_TLS)
+        serve_tls(connection);
+    else if (any_protocol && (protocol == PROTOCOL_OTHER ||
+                              (route->plain_http2 && route_unread(route) == UNREAD_ANYTHING)))
         relay(connection, site);
-        break;
-    case PROTOCOL_NONE:
-        break;
-    }
+    else if (protocol != PROTOCOL_NONE)
+        serve_http(connection, site);
 }
 
 static void serve_loopback(struct connection *connection)
@@ -188,7 +228,7 @@ static void serve_proxy(struct connection *connection)
     head_init(&connect);
     if (protocol == PROTOCOL_TLS)
         serve_secure_proxy(connection);
-    else if (protocol == PROTOCOL_HTTP && serve_http1(connection, &connect))
+    else if (protocol != PROTOCOL_NONE && serve_http1(connection, &connect))
         serve_connect(connection, &connect);
 }
 

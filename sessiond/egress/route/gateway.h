@@ -23,6 +23,9 @@ struct gateway {
     struct secrets *secrets;
     struct approvals *approvals;
     bool inspect;
+    /* A program could ask any allowed server for a host with approvals or secrets, by naming that
+     * in a request which we do not read. So all HTTP is read. Other protocols may still pass. */
+    bool watches_fronting;
 
     /* Atomic. */
     int connections;

@@ -100,9 +100,15 @@ bool route_is_guarded(const struct route *route)
             secrets_guard(route->gateway->secrets, &route->destination));
 }
 
-bool route_is_inspected(const struct route *route)
+enum unread route_unread(const struct route *route)
 {
-    return (route->gateway->inspect && !route->destination.in_guest) || route_is_guarded(route);
+    if (route_is_guarded(route))
+        return UNREAD_NOTHING;
+    if (route->destination.in_guest)
+        return UNREAD_ANYTHING;
+    if (route->gateway->inspect)
+        return UNREAD_NOTHING;
+    return route->gateway->watches_fronting ? UNREAD_BUT_HTTP : UNREAD_ANYTHING;
 }
 
 bool route_speaks_to_parent(const struct route *route, bool tls)

@@ -7,6 +7,7 @@ struct route {
     struct gateway *gateway;
     int watched_fd; /* the guest's socket. Every wait watches it, so its shutdown cuts the route */
     bool tunnelled;
+    bool plain_http2; /* the guest speaks HTTP/2 to the site without TLS, so we must too */
 
     /* The rules allow `destination`, which does not change while this is set. */
     bool admitted;
@@ -27,9 +28,17 @@ void route_clear(struct route *route);
 int route_choose(struct route *route, const struct host *host, const struct destination *known,
                  struct failure *failure);
 
-/* Whether the destination has approvals or secrets, and whether we must read its traffic at all. */
+/* Whether the destination has approvals or secrets. */
 bool route_is_guarded(const struct route *route);
-bool route_is_inspected(const struct route *route);
+
+/* What may pass to the destination unread. */
+enum unread {
+    UNREAD_NOTHING,
+    UNREAD_BUT_HTTP,
+    UNREAD_ANYTHING,
+};
+
+enum unread route_unread(const struct route *route);
 
 /* Whether requests go to the upstream proxy itself, which takes whole URLs. */
 bool route_speaks_to_parent(const struct route *route, bool tls);

@@ -32,10 +32,11 @@ static void *run_http2(void *data)
     return NULL;
 }
 
-int link_start(struct link *link, struct stream *site, struct failure *failure)
+int link_start(struct link *link, const struct route *route, struct stream *site,
+               struct failure *failure)
 {
     link->stream = stream_take(site);
-    if (!stream_speaks_http2(&link->stream))
+    if (!route->plain_http2 && !stream_speaks_http2(&link->stream))
         return 0;
     link->http2 = http2_new(&link->stream, HTTP2_CLIENT);
     if (link->http2 && !thread_start(run_http2, link, &link->thread))

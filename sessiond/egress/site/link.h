@@ -31,8 +31,9 @@ int link_dial(struct route *route, bool tls, const char *const *protocols, struc
 
 /* One that is not connected yet. */
 struct link *link_new(const struct destination *destination, bool tls);
-/* Takes the stream from `site`, and starts HTTP/2 if that was agreed. */
-int link_start(struct link *link, struct stream *site, struct failure *failure);
+/* Takes the stream from `site`, and starts HTTP/2 if that was agreed or the route has it. */
+int link_start(struct link *link, const struct route *route, struct stream *site,
+               struct failure *failure);
 void link_free(struct link *link);
 
 /* For one that is shared or has no user: whether a request could be sent on it. */

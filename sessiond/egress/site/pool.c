@@ -78,13 +78,13 @@ static bool is_ready(struct link *link)
     return !link->retired;
 }
 
-void pool_add(struct pool *pool, const struct destination *destination, struct stream *site)
+void pool_add(struct pool *pool, const struct route *route, struct stream *site)
 {
-    struct link *link = link_new(destination, site->tls != NULL);
+    struct link *link = link_new(&route->destination, site->tls != NULL);
     struct failure ignored;
     LOCK(pool);
 
-    link->retired = link_start(link, site, &ignored) < 0;
+    link->retired = link_start(link, route, site, &ignored) < 0;
     link->shared = link->http2 != NULL;
     link->idle_since_ms = clock_ms();
     g_queue_push_head(&pool->links, link);
@@ -178,7 +178,7 @@ static int connect_link(struct pool *pool, const struct need *need, struct link 
     const char *const *protocols = need->http2 ? NAMES("h2", "http/1.1") : NAMES("http/1.1");
     struct stream site = STREAM_CLOSED;
     int r = link_dial(need->route, need->tls, protocols, &site, failure)
-                ?: link_start(link, &site, failure);
+                ?: link_start(link, need->route, &site, failure);
     LOCK(pool);
 
     link->shared = link->http2 != NULL;

@@ -29,7 +29,7 @@ void pool_empty(struct pool *pool);
 void pool_clear(struct pool *pool);
 
 /* Takes the stream from `site`, for a request to come. */
-void pool_add(struct pool *pool, const struct destination *destination, struct stream *site);
+void pool_add(struct pool *pool, const struct route *route, struct stream *site);
 
 /* What `host` was resolved to, if a link to it is alive. */
 bool pool_recall(struct pool *pool, const struct host *host, struct destination *known);

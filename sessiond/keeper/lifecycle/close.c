@@ -9,6 +9,7 @@
 #include "sessiond/keeper/lifecycle/desktop.h"
 #include "sessiond/keeper/lifecycle/helper.h"
 #include "sessiond/keeper/lifecycle/opening.h"
+#include "sessiond/keeper/network.h"
 #include "sessiond/keeper/observed.h"
 #include "sessiond/keeper/oversight/approvals.h"
 #include "sessiond/keeper/oversight/notify.h"
@@ -109,7 +110,7 @@ static gboolean tear_down(void *user)
 {
     closing.parts_left = 4;
     reset_abandon(on_part_gone, NULL);
-    helper_end(g_steal_pointer(&session.egress), on_part_gone, NULL);
+    network_end(on_part_gone, NULL);
     if (session.viewer && session.opened) {
         channel_call(session.viewer->channel, "flush", MESSAGE(NULL), on_last_frame, NULL);
         closing.patience = g_timeout_add(LAST_FRAME_PATIENCE_MS, end_viewer, NULL);
