@@ -90,6 +90,8 @@ static int write_preferences(const json_t *spec, struct failure *failure)
                         json_pack("{si si sO sO}", "left", 0, "top", 0, "right",
                                   json_object_get(screen, "width"), "bottom",
                                   json_object_get(screen, "height")));
+    /* With the rest of a saved placement, the window would be a pixel short each way. */
+    json_object_del(json_object_get(preferences, "browser"), "window_placement");
     json_object_update_recursive(preferences, ours);
     return write_json(PREFERENCES, preferences, failure);
 }

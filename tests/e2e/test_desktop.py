@@ -1,13 +1,14 @@
 """A desktop is ready when it opens, says why if it cannot, and gets over crashes."""
 
 import os
+import re
 import signal
 import time
 from pathlib import Path
 
 import pytest
 
-from harness import until
+from harness import host, until
 from harness.browsing import REPORT, Browser, DevTools, key, navigate, text
 from harness.daemon import Daemon, Session
 
@@ -144,6 +145,38 @@ def test_a_browser_without_its_sandbox_is_refused_with_the_remedy(tmp_path):
         reply = daemon.request("POST", "/v1/sessions", {})
         assert reply.error[1] == "browser_sandbox"
         assert "No usable sandbox" in reply.message and "AppArmor" in reply.message
+
+
+def test_every_way_to_start_gives_the_same_viewport(site):
+    site.pages["/"] = REPORT + "<script>report([innerWidth, innerHeight])</script>"
+
+    def viewport(session):
+        site.requests.clear()
+        session.act(navigate(site.url), settle=True)
+        return Browser(session, site).page()["viewport"], until(site.reports)[-1]
+
+    def has_saved_its_window(session):
+        profile = f"/proc/{host.pid_of(session, 'guest-agent')}/root/run/browser/profile"
+        return "work_area" in Path(profile, "Default/Preferences").read_text()
+
+    with Daemon("--pool", "1") as daemon:
+        waiting = until(lambda: re.search(r"desktop (\w+) is ready", daemon.log.read_text()), 90)
+        pooled = daemon.open(url=site.url)
+        cold = daemon.open(url=site.url, locale="en-GB", grants=["cdp"])
+        assert pooled.id == waiting[1] and f"desktop {cold.id}" not in daemon.log.read_text()
+        expected = viewport(cold)
+        assert expected[0]["width"] == 1280 and expected[0]["y"] + expected[0]["height"] == 800
+        assert viewport(pooled) == expected
+        until(lambda: has_saved_its_window(cold), 60)
+        saved = cold.request("POST", "/checkpoints", {}, role="owner").ok().json
+        fork = Session(daemon, cold.request("POST", "/fork", {}, role="owner").ok().json)
+        assert viewport(fork) == expected
+        cold.request("POST", "/reset", {"checkpoint": saved["id"]}, role="owner").ok()
+        assert viewport(cold) == expected
+        with DevTools(fork) as client:
+            client.send("Browser.crash")
+            until(lambda: states(fork)[-2:] == ["crashed", "running"])
+        assert viewport(fork) == expected
 
 
 def test_an_app_that_cannot_start_says_why(daemon):
