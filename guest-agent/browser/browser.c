@@ -126,13 +126,19 @@ static void end_chromium(void)
     TASK_UNTIL(!chromium.pid, TASK_FOREVER);
 }
 
-static int explain_failed_start(struct failure *failure)
+static int explain_failed_start(int error, struct failure *failure)
 {
     end_chromium();
 
     g_autofree char *why = child_explain(&chromium);
     const char *errors = chromium.errors->str;
 
+    if (error == -EPERM || profile_was_ignored(errors))
+        return refuse(failure, 500, "browser_policies",
+                      "the browser %.200s did not load Mayfly's policies, which keep its profile "
+                      "and inner pages from the agent. Set MAYFLY_BROWSER to Chromium, Google "
+                      "Chrome or Chrome for Testing, and not to a headless shell",
+                      g_getenv(GUEST_SETTING_BROWSER));
     if (strstr(errors, "No usable sandbox") || strstr(errors, "namespace"))
         return refuse(failure, 500, "browser_sandbox",
                       "the browser cannot make its own sandbox (%s). It needs nested user "
@@ -155,8 +161,10 @@ static int open_tabs(json_t *state, char **page_error, struct failure *failure)
     /* So that the cookie store is opened while the window is made, not at the first request. */
     devtools_send(NULL, "Storage.getCookies", NULL);
     downloads_attach();
-    if (state_restore(state, get_text(settings, "url"), page_error) < 0 || !devtools_is_connected())
-        return explain_failed_start(failure);
+
+    int r = state_restore(state, get_text(settings, "url"), page_error);
+    if (r < 0 || !devtools_is_connected())
+        return explain_failed_start(r, failure);
     phase = OPEN;
     announce("running");
     tab_release(active_refresh(clock_ms() + EXIT_MS));

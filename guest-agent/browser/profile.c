@@ -9,6 +9,8 @@
 #include "guest-agent/browser/downloads.h"
 
 #define PREFERENCES GUEST_PROFILE "/Default/Preferences"
+#define LOCAL_STATE GUEST_PROFILE "/Local State"
+#define LOCK GUEST_PROFILE "/SingletonLock"
 
 /* Over TLS the browser speaks HTTP/2 to a proxy, so that held requests do not use up its six
  * connections to a plain site. Egress takes that only in a session with approvals. */
@@ -38,6 +40,14 @@ static int write_json(const char *path, const json_t *json, struct failure *fail
     return 0;
 }
 
+/* What a browser left at `path`, or else an empty object. */
+static json_t *read_saved(const char *path)
+{
+    json_auto_t *saved = json_load_file(path, 0, NULL);
+
+    return json_is_object(saved) ? json_incref(saved) : json_object();
+}
+
 /* The policy takes each certificate as its base64 alone. */
 static json_t *list_certificates(const char *pem)
 {
@@ -58,15 +68,44 @@ static json_t *list_certificates(const char *pem)
 static int write_policies(const json_t *spec, struct failure *failure)
 {
     json_auto_t *policies = read_settings("policies", failure);
+    json_auto_t *folders = read_settings("policy_folders", failure);
+    int r = 0;
 
-    if (!policies)
+    if (!policies || !folders)
         return -EINVAL;
     json_object_set_new(policies, "CACertificates", list_certificates(get_text(spec, "ca_pem")));
     json_object_set_new(policies, "DefaultDownloadDirectory", json_string(DOWNLOADS_FOLDER));
+    json_object_set_new(policies, "RemoteDebuggingAllowed", json_true());
+    for (size_t i = 0; r == 0 && i < json_array_size(folders); i++) {
+        g_autofree char *path =
+            g_build_filename(json_string_value(json_array_get(folders, i)), "mayfly.json", NULL);
 
-    int r = write_json("/etc/chromium/policies/managed/mayfly.json", policies, failure);
-    return r < 0 ? r
-                 : write_json("/etc/opt/chrome/policies/managed/mayfly.json", policies, failure);
+        r = write_json(path, policies, failure);
+    }
+    return r;
+}
+
+/* Each build looks for policies in a folder of its own, and says nothing if it finds none. So its
+ * settings forbid our DevTools pipe, and only the policy RemoteDebuggingAllowed overrules them. */
+static int require_policies(struct failure *failure)
+{
+    json_auto_t *state = read_saved(LOCAL_STATE);
+    json_auto_t *ours = json_pack("{s{s{sb}}}", "devtools", "remote_debugging", "allowed", false);
+
+    json_object_update_recursive(state, ours);
+    return write_json(LOCAL_STATE, state, failure);
+}
+
+bool profile_was_ignored(const char *errors)
+{
+    return strstr(errors, "remote debugging is disallowed");
+}
+
+/* A build that is only a shell round the engine, as the headless one is, has neither policies nor
+ * those settings. It does not lock the profile either. */
+bool profile_is_in_use(void)
+{
+    return g_file_test(LOCK, G_FILE_TEST_IS_SYMLINK);
 }
 
 static int write_preferences(const json_t *spec, struct failure *failure)
@@ -77,7 +116,7 @@ static int write_preferences(const json_t *spec, struct failure *failure)
         locale[language] ? g_strdup_printf("%s,%.*s", locale, language, locale) : g_strdup(locale);
     const json_t *screen = json_object_get(spec, "screen");
     json_auto_t *ours = read_settings("preferences", failure);
-    json_auto_t *preferences = json_load_file(PREFERENCES, 0, NULL) ?: json_object();
+    json_auto_t *preferences = read_saved(PREFERENCES);
 
     if (!ours)
         return -EINVAL;
@@ -101,11 +140,12 @@ int profile_prepare(const json_t *spec, struct failure *failure)
     int r = write_policies(spec, failure);
 
     /* Left by a browser that was killed or checkpointed; no other can be using this profile. */
-    unlink(GUEST_PROFILE "/SingletonLock");
+    unlink(LOCK);
     unlink(GUEST_PROFILE "/SingletonSocket");
     unlink(GUEST_PROFILE "/SingletonCookie");
     mkdir(DOWNLOADS_FOLDER, 0755);
-    return r < 0 ? r : write_preferences(spec, failure);
+    r = r ?: require_policies(failure);
+    return r ?: write_preferences(spec, failure);
 }
 
 static void add_joined(GStrvBuilder *builder, const char *flag, json_t *names)

@@ -8,6 +8,7 @@
 #include "guest-agent/browser/browser.h"
 #include "guest-agent/browser/navigate.h"
 #include "guest-agent/browser/paint.h"
+#include "guest-agent/browser/profile.h"
 #include "guest-agent/browser/storage.h"
 #include "guest-agent/desktop/task.h"
 
@@ -207,6 +208,8 @@ int state_restore(json_t *state, const char *home, char **page_error)
         if (!pages->pdata[i])
             return -EPIPE;
     }
+    if (!profile_is_in_use())
+        return -EPERM;
     write_cookies(DIG(state, "cookies"), clock_ms() + STEP_MS);
     /* Only now: the browser makes no hidden page while it has no tab. */
     storage_write_local(DIG(state, "local"), clock_ms() + STEP_MS);

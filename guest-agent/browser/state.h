@@ -19,7 +19,8 @@ json_t *state_read_cookies(int64_t deadline);
 json_t *state_list_tabs(const Tab *active);
 
 /* Gives `state` (or NULL) to a browser that has no tab, and waits until the tab in front is
- * painted. If it lists no tabs, opens `home` (or NULL). Fails only if the browser does. */
+ * painted. If it lists no tabs, opens `home` (or NULL). Fails only if the browser does, or with
+ * -EPERM, and no page loaded, if it has not taken our profile. */
 int state_restore(json_t *state, const char *home, char **page_error);
 
 /* Loads `url` in the blank tab that state_restore opened, just as if it had been `home`. */

@@ -1,8 +1,11 @@
 """A desktop is ready when it opens, says why if it cannot, and gets over crashes."""
 
+import mmap
 import os
 import re
+import shutil
 import signal
+import tempfile
 import time
 from pathlib import Path
 
@@ -145,6 +148,22 @@ def test_a_browser_without_its_sandbox_is_refused_with_the_remedy(tmp_path):
         reply = daemon.request("POST", "/v1/sessions", {})
         assert reply.error[1] == "browser_sandbox"
         assert "No usable sandbox" in reply.message and "AppArmor" in reply.message
+
+
+def assert_refused_for_policies(program, site):
+    with Daemon(env={**os.environ, "MAYFLY_BROWSER": str(program)}) as daemon:
+        reply = daemon.request("POST", "/v1/sessions", {"url": site.url})
+    assert reply.error == (500, "browser_policies") and "MAYFLY_BROWSER" in reply.message
+    assert site.requests == []
+
+
+def test_a_browser_that_looks_elsewhere_for_policies_is_refused(site):
+    with tempfile.TemporaryDirectory() as folder:
+        program = shutil.copytree("/usr/lib/chromium", Path(folder, "build")) / "chromium"
+        with open(program, "r+b") as file, mmap.mmap(file.fileno(), 0) as code:
+            while (at := code.find(b"/etc/chromium/policies")) >= 0:
+                code[at:at + 13] = b"/etc/stranger"
+        assert_refused_for_policies(program, site)
 
 
 def test_every_way_to_start_gives_the_same_viewport(site):
