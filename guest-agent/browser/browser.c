@@ -251,6 +251,11 @@ int browser_open(char **page_error, struct failure *failure)
     return 0;
 }
 
+void browser_set_home(const char *url)
+{
+    json_object_set_new(settings, "url", json_string(url));
+}
+
 bool browser_is_open(void)
 {
     return phase == OPEN;

@@ -14,6 +14,9 @@ int browser_launch(json_t *spec, GBytes *state, struct failure *failure);
  * not load, `*page_error` says why. */
 int browser_open(char **page_error, struct failure *failure);
 
+/* The page that a browser with no tab left opens. It is the spec's `url` to begin with. */
+void browser_set_home(const char *url);
+
 bool browser_is_open(void);
 bool browser_is_returning(void);
 

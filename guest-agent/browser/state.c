@@ -190,6 +190,7 @@ int state_visit(const char *url, char **page_error, struct failure *failure)
 
     if (!page)
         return -EINVAL;
+    browser_set_home(url);
     show(page, entry, page_error);
     tab_release(active_refresh(clock_ms() + STEP_MS));
     return 0;

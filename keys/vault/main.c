@@ -13,8 +13,7 @@
 
 enum {
     MAX_QUOTA_MB = 8 << 20,
-    DEFAULT_CHANGES = 1000,
-    MAX_CHANGES = 4000,
+    MAX_CHANGES = 1000,
     FAREWELL_MS = 1000,
 };
 
@@ -22,6 +21,7 @@ struct vault {
     struct channel *channel;
     struct store *store;
     struct tree *tree;
+    struct changes *changes;
     struct twins *twins; /* of the imports that share their blocks */
     bool import_begun, import_complete, mounted;
 };
@@ -119,10 +119,11 @@ static void on_mount(struct call *call, struct message *request, void *user)
 static void on_changes(struct call *call, struct message *request, void *user)
 {
     struct vault *vault = user;
-    int64_t limit = get_int(request->body, "limit") ?: DEFAULT_CHANGES;
+    int64_t limit = get_int(request->body, "limit") ?: MAX_CHANGES;
 
     if (expect_started(call, vault))
-        call_reply(call, MESSAGE(changes_list(vault->tree, get_text(request->body, "under") ?: "",
+        call_reply(call, MESSAGE(changes_take(vault->changes, vault->tree,
+                                              json_object_get(request->body, "folders"),
                                               (size_t)CLAMP(limit, 0, MAX_CHANGES))));
 }
 
@@ -174,6 +175,7 @@ int main(void)
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
     turns_take(TURNS_SHORT);
+    vault.changes = changes_new();
     vault.channel = channel_new(CHANNEL_FD, on_keeper_gone, &vault);
     channel_serve(vault.channel, ops, &vault);
     for (;;)

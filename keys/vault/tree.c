@@ -182,6 +182,7 @@ static void set_entry(struct inode *parent, const char *name, struct inode *inod
         g_tree_remove(folder->by_name, name);
         return;
     }
+    entry->replaced_whiteout = entry->inode && S_ISCHR(entry->inode->mode) && inode->folder;
     entry->inode = inode;
     inode->ctime = parent->ctime;
     if (inode->folder) {

@@ -33,7 +33,8 @@ struct inode {
 
 struct entry {
     struct inode *inode;
-    uint64_t cookie; /* its place in a listing, whatever else comes and goes */
+    uint64_t cookie;        /* its place in a listing, whatever else comes and goes */
+    bool replaced_whiteout; /* by a directory, which thus hides one of a lower layer */
     char name[];
 };
 

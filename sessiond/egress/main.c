@@ -87,6 +87,19 @@ static void on_listen(struct call *call, struct message *request, void *gateway)
     call_reply(call, MESSAGE(NULL));
 }
 
+static void on_preview(struct call *call, struct message *request, void *user)
+{
+    struct gateway *gateway = user;
+    struct failure failure;
+
+    if (policy_network_normalize(request->body, gateway->network.daemon_port, &failure) < 0)
+        call_fail(call, &failure);
+    else
+        call_reply(call,
+                   MESSAGE(json_pack("{s:o}", "loopback_ports",
+                                     network_preview_ports(&gateway->network, request->body))));
+}
+
 static void on_network(struct call *call, struct message *request, void *user)
 {
     struct gateway *gateway = user;
@@ -145,9 +158,13 @@ static void on_second_start(struct call *call, struct message *request, void *us
 
 static void on_start(struct call *call, struct message *request, void *user)
 {
-    static const struct channel_op ops[] = { { "listen", on_listen }, { "network", on_network },
-                                             { "arm", on_arm },       { "traffic", on_traffic },
-                                             { "stop", on_stop },     { NULL } };
+    static const struct channel_op ops[] = { { "listen", on_listen },
+                                             { "preview", on_preview },
+                                             { "network", on_network },
+                                             { "arm", on_arm },
+                                             { "traffic", on_traffic },
+                                             { "stop", on_stop },
+                                             { NULL } };
     struct gateway *gateway = user;
     struct failure failure;
 

@@ -20,6 +20,7 @@ struct client {
     const char *item;
     const json_t *ceiling;
     const char *call_key; /* stands for its token and Idempotency-Key, or is NULL */
+    bool passive;         /* it does not keep the session from going idle */
     bool left;            /* sessiond said that its own client went away */
 
     enum role role;

@@ -163,8 +163,9 @@ static bool admit(struct client *client)
         client_fail(client, &failure);
         return false;
     }
-    if (client->operation->reach >= REACH_LOOK) {
-        client->traits = CLIENT_BUSY | (intrudes(client) ? CLIENT_INTRUDES : 0);
+    client->traits = intrudes(client) ? CLIENT_INTRUDES : 0;
+    if (client->operation->reach >= REACH_LOOK && !client->passive) {
+        client->traits |= CLIENT_BUSY;
         deadline_note_activity();
     }
     return true;
@@ -227,6 +228,20 @@ static void follow_click(struct client *client)
     guest_call("catch_up", MESSAGE(NULL), on_caught_up, follower);
 }
 
+/* A screenshot's `passive` is for us, and its other options are for the guest. */
+static bool take_passive(struct client *client)
+{
+    json_t *passive = json_object_get(client->query, "passive");
+
+    if (passive && !json_is_boolean(passive)) {
+        client_refuse(client, 400, "invalid_field", "query.passive: must be true or false");
+        return false;
+    }
+    client->passive = json_is_true(passive);
+    json_object_del(client->query, "passive");
+    return true;
+}
+
 void gate_enter(struct client *client, const char *name)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(operations) && !client->operation; i++)
@@ -236,7 +251,7 @@ void gate_enter(struct client *client, const char *name)
         client_refuse(client, 501, "unknown_op", "this session began under an older release");
         return;
     }
-    if (!admit(client))
+    if ((strcmp(name, "screenshot") == 0 && !take_passive(client)) || !admit(client))
         return;
     if (session.clicks_under_way > 0 && session.state == SESSION_RUNNING &&
         follows_clicks(client->operation))

@@ -1,11 +1,10 @@
 #include "sessiond/keeper/history.h"
 
+#include "common/text.h"
 #include "sessiond/keeper/lifecycle/helper.h"
 #include "sessiond/keeper/session.h"
 
 enum {
-    MAX_CHANGES = 2000,
-    MAX_CHANGES_AN_EVENT = 200,
     CALM_MS = 3000
 };
 
@@ -15,7 +14,6 @@ struct waiting {
 };
 
 static GHashTable *pictures_on_the_way; /* name -> the calls that already want it */
-static json_t *logged_files;            /* by path */
 static guint calm_timer;
 
 static void on_picture(struct message *reply, const struct failure *failure, void *user)
@@ -86,42 +84,29 @@ void history_picture(struct client *client)
     history_send_picture(client, client->item);
 }
 
-static void log_what_is_new(const json_t *listing)
+/* The upper layers of home and of each copied folder, and where the guest sees them. */
+static json_t *upper_layers(void)
 {
-    const json_t *files = json_object_get(listing, "files");
-    json_auto_t *news = json_array();
-    json_t *present = json_object();
-    const char *path;
-    json_t *file;
+    json_t *layers = json_pack("{s:s}", "home", "");
+    json_t *folder;
+    size_t i;
 
-    for (size_t i = 0; i < json_array_size(files); i++) {
-        file = json_array_get(files, i);
-        path = get_text(file, "path") ?: "";
-        json_object_set(present, path, file);
-        if (g_strcmp0(get_text(file, "kind"), "directory") != 0 &&
-            !json_equal(file, json_object_get(logged_files, path)))
-            json_array_append(news, file);
+    json_array_foreach (json_object_get(session.spec, "folders"), i, folder) {
+        g_autofree char *digest = text_sha256(get_text(folder, "guest"));
+        g_autofree char *name = g_strconcat("copy-", digest, NULL);
+
+        if (g_str_equal(get_text(folder, "mode"), "copy"))
+            json_object_set_new(layers, name, json_sprintf("%s/", get_text(folder, "guest")));
     }
-    json_object_foreach (logged_files, path, file)
-        if (!json_object_get(present, path) && json_array_size(files) < MAX_CHANGES)
-            json_array_append_new(news, json_pack("{s:s, s:s}", "path", path, "kind", "deleted"));
-    json_decref(logged_files);
-    logged_files = present;
-
-    json_int_t total = (json_int_t)json_array_size(news);
-    while (json_array_size(news) > MAX_CHANGES_AN_EVENT)
-        json_array_remove(news, json_array_size(news) - 1);
-    if (total > 0)
-        record_log(session.record, "changes",
-                   json_pack("{s:O, s:I}", "files", news, "total", total));
+    return layers;
 }
 
 static void on_changes(struct message *reply, const struct failure *failure, void *user)
 {
     g_autofree struct waiting *waiting = user;
 
-    if (!failure)
-        log_what_is_new(reply->body);
+    if (get_int(reply->body, "total") > 0)
+        record_log(session.record, "changes", g_steal_pointer(&reply->body));
     if (waiting->done)
         waiting->done(waiting->user);
 }
@@ -132,13 +117,8 @@ void history_log_changes(channel_event *done, void *user)
 
     g_clear_handle_id(&calm_timer, g_source_remove);
     channel_call(session.vault->channel, "changes",
-                 MESSAGE(json_pack("{s:s, s:i}", "under", "home", "limit", MAX_CHANGES)),
-                 on_changes, g_memdup2(&waiting, sizeof(waiting)));
-}
-
-void history_forget_files(void)
-{
-    json_decref(g_steal_pointer(&logged_files));
+                 MESSAGE(json_pack("{s:o}", "folders", upper_layers())), on_changes,
+                 g_memdup2(&waiting, sizeof(waiting)));
 }
 
 static gboolean on_calm(void *user)

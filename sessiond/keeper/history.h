@@ -7,11 +7,9 @@
 void history_take_picture(const char *name, int width, unsigned delay_ms);
 void history_send_picture(struct client *client, const char *name);
 
-/* Logs the files of the guest's home that changed since the last time. `done` may be NULL. */
+/* Logs the files of home and its copied folders that changed since last time. `done` may be NULL.
+ */
 void history_log_changes(channel_event *done, void *user);
-
-/* The disk was replaced: what it no longer holds was not the guest's to delete. */
-void history_forget_files(void);
 
 /* The guest may have written something: look once things have calmed down. */
 void history_expect_changes(void);

@@ -10,11 +10,10 @@ enum {
     STOP_PATIENCE_MS = 500,
 };
 
-/* A change, which ends when egress listens on every port that it asked for. */
+/* A step of the start, or the serving of each wanted port in turn. */
 struct change {
     network_done *done;
     void *user;
-    json_t *network;
     int port; /* the one under way */
 };
 
@@ -30,7 +29,6 @@ static struct change *change_new(network_done *done, void *user)
 static void finish(struct change *change, const struct failure *failure)
 {
     change->done(failure, change->user);
-    json_decref(change->network);
     g_free(change);
 }
 
@@ -143,35 +141,127 @@ void network_attach_guest(network_done *done, void *user)
     serve_next_port(change_new(done, user));
 }
 
+/* New rules. Whatever could refuse them is tried before anything changes. */
+struct update {
+    network_done *done;
+    void *user;
+    json_t *network;
+    json_t *ports; /* those that the rules will want */
+    size_t tried;
+    GArray *listeners; /* struct message, each ready for egress */
+};
+
+static const struct failure overtaken = { 409, "overtaken",
+                                          "a reset or close came first, and nothing was changed" };
+
+static void end_update(struct update *update, const struct failure *failure)
+{
+    update->done(failure, update->user);
+    for (guint i = 0; i < update->listeners->len; i++)
+        message_clear(&g_array_index(update->listeners, struct message, i));
+    g_array_unref(update->listeners);
+    json_decref(update->ports);
+    json_decref(update->network);
+    g_free(update);
+}
+
 static void ignore_outcome(const struct failure *failure, void *user)
 {
 }
 
 static void on_updated(struct message *reply, const struct failure *failure, void *user)
 {
-    struct change *change = user;
+    struct update *update = user;
 
-    if (failure) {
-        finish(change, failure);
+    if (!failure) {
+        json_object_update(json_object_get(session.spec, "network"), update->network);
+        note_ports(reply->body);
+    }
+    end_update(update, failure);
+    /* A paused guest makes its listeners when it resumes; the rules already hold. */
+    if (!failure && session.state == SESSION_PAUSED)
+        serve_next_port(change_new(ignore_outcome, NULL));
+}
+
+static void commit(struct update *update)
+{
+    struct channel *egress = session.egress->channel;
+
+    for (guint i = 0; i < update->listeners->len; i++) {
+        struct message *listeners = &g_array_index(update->listeners, struct message, i);
+
+        g_hash_table_add(served_ports, GINT_TO_POINTER(get_int(listeners->body, "port")));
+        channel_call(egress, "listen", message_take(listeners), NULL, NULL);
+    }
+    channel_call(egress, "network", MESSAGE(json_incref(update->network)), on_updated, update);
+}
+
+static void reserve_next_port(struct update *update);
+
+static bool is_wanted(const json_t *port)
+{
+    for (size_t i = 0; i < json_array_size(wanted_ports); i++)
+        if (json_equal(json_array_get(wanted_ports, i), port))
+            return true;
+    return false;
+}
+
+static void on_reserved(struct message *reply, const struct failure *failure, void *user)
+{
+    struct update *update = user;
+    json_t *port = json_array_get(update->ports, update->tried - 1);
+
+    /* A port that was allowed during a pause may be taken, which is no fault of this change. */
+    if (failure && !is_wanted(port)) {
+        end_update(update, failure);
         return;
     }
-    json_object_update(json_object_get(session.spec, "network"), change->network);
-    note_ports(reply->body);
-    /* A paused guest makes its listeners when it resumes; the rules already hold. */
-    if (session.state == SESSION_PAUSED) {
-        change->done(NULL, change->user);
-        change->done = ignore_outcome;
+    if (!failure) {
+        struct message listeners = message_take(reply);
+
+        json_decref(listeners.body);
+        listeners.body = json_pack("{s:O}", "port", port);
+        g_array_append_val(update->listeners, listeners);
     }
-    serve_next_port(change);
+    reserve_next_port(update);
+}
+
+static void reserve_next_port(struct update *update)
+{
+    if (session.state != SESSION_RUNNING && session.state != SESSION_PAUSED) {
+        end_update(update, &overtaken);
+        return;
+    }
+    while (session.state == SESSION_RUNNING && update->tried < json_array_size(update->ports)) {
+        json_t *port = json_array_get(update->ports, update->tried++);
+
+        if (!g_hash_table_contains(served_ports, GINT_TO_POINTER(json_integer_value(port)))) {
+            guest_call("listen", MESSAGE(json_pack("{s:O}", "port", port)), on_reserved, update);
+            return;
+        }
+    }
+    commit(update);
+}
+
+static void on_previewed(struct message *reply, const struct failure *failure, void *user)
+{
+    struct update *update = user;
+
+    update->ports = json_incref(json_object_get(reply->body, "loopback_ports"));
+    if (failure)
+        end_update(update, failure);
+    else
+        reserve_next_port(update);
 }
 
 void network_update(json_t *network, network_done *done, void *user)
 {
-    struct change *change = change_new(done, user);
+    struct update *update = g_new(struct update, 1);
 
-    change->network = json_incref(network);
-    channel_call(session.egress->channel, "network", MESSAGE(json_incref(network)), on_updated,
-                 change);
+    *update = (struct update){ done, user, json_incref(network),
+                               .listeners = g_array_new(FALSE, FALSE, sizeof(struct message)) };
+    channel_call(session.egress->channel, "preview", MESSAGE(json_incref(network)), on_previewed,
+                 update);
 }
 
 static struct {

@@ -18,7 +18,7 @@ const char *network_authorities(void);
 /* Has egress listen in a new guest. */
 void network_attach_guest(network_done *done, void *user);
 
-/* Replaces the lists that `network` (normalised, lent) has. */
+/* Replaces the lists that `network` (normalised, lent) has. After a failure nothing has changed. */
 void network_update(json_t *network, network_done *done, void *user);
 
 /* Has egress cut every connection and make its last reports. Then ends it as helper_end does. */

@@ -75,6 +75,23 @@ void status_get_caller(struct client *client)
     client_reply(client, MESSAGE(reply));
 }
 
+/* The rest of an update, once nothing can refuse it. */
+static void finish_update(struct client *client)
+{
+    int64_t ttl_s = get_int(client->body, "ttl_s");
+    json_t *network = json_object_get(client->body, "network");
+
+    if (ttl_s) {
+        json_object_set_new(session.spec, "ttl_s", json_integer(ttl_s));
+        deadline_extend(ttl_s);
+    }
+    record_log(session.record, "update",
+               json_pack("{s:s, s:o*, s:O*}", "by", client->by, "ttl_s",
+                         ttl_s ? json_integer(ttl_s) : NULL, "network",
+                         json_is_object(network) ? network : NULL));
+    client_reply(client, MESSAGE(NULL));
+}
+
 static void on_network_changed(const struct failure *failure, void *user)
 {
     struct client *client = user;
@@ -82,7 +99,7 @@ static void on_network_changed(const struct failure *failure, void *user)
     if (failure)
         client_fail(client, failure);
     else
-        client_reply(client, MESSAGE(NULL));
+        finish_update(client);
     client_release(client);
 }
 
@@ -104,15 +121,8 @@ void status_update(struct client *client)
                       longest_s);
         return;
     }
-    if (ttl_s) {
-        json_object_set_new(session.spec, "ttl_s", json_integer(ttl_s));
-        deadline_extend(ttl_s);
-    }
-    record_log(session.record, "update",
-               json_pack("{s:s, s:O*, s:O*}", "by", client->by, "ttl_s", fields_get(&f, "ttl_s"),
-                         "network", network));
     if (network)
         network_update(network, on_network_changed, client_hold(client));
     else
-        client_reply(client, MESSAGE(NULL));
+        finish_update(client);
 }

@@ -187,3 +187,23 @@ def test_a_fork_and_a_reset_carry_a_copy_and_its_differences(session):
         assert changed(first) == ["edit.txt", "gone.txt"]
         first.request("POST", "/reset", {}, role="owner").ok()
         assert changed(first) == []
+
+
+def test_the_log_counts_and_names_what_changed_in_home_and_in_a_copy(session):
+    def logged(line):
+        count = len(opened.events("changes"))
+        shell(opened, line)
+        events = opened.events("changes")[count:]
+        return (sum(event["total"] for event in events),
+                {file["path"]: file["kind"] for event in events for file in event["files"]})
+
+    folders = [{"host": f"{session.host}/copy", "guest": "my/p", "mode": "copy"}]
+    with session.daemon.open(grants=["exec"], folders=folders, **PLAIN) as opened:
+        total, named = logged("mkdir many; cd many; seq 2500 | xargs touch")
+        assert total == 2500 and len(named) >= 1000
+        for word in "one", "two":
+            assert logged(f"echo {word} | tee many/2499 my/p/old/deep/file")[1] == {
+                "many/2499": "file", "my/p/old/deep/file": "file"}
+        assert logged("rm -r my/p/redone; mkdir my/p/redone")[1]["my/p/redone"] == "deleted"
+        assert logged("cat many/* my/p/same.txt") == (0, {})
+        assert logged("rm -r many")[0] == 2500

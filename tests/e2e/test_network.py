@@ -15,6 +15,7 @@ import pytest
 from harness import until
 from harness.daemon import Daemon
 from harness.egress import Authority
+from harness.guest import PLAIN, run, shell
 from harness.host import pid_of, still_running, tree_of
 from harness.internet import PUBLIC, Namespace
 from harness.site import Site
@@ -344,3 +345,38 @@ def test_a_secret_reaches_its_site_and_nothing_else(session, sites, trusting_dae
     seen += [file.read_bytes() for file in trusting_daemon.state.rglob("*") if file.is_file()]
     assert any(placeholder.encode() in data for data in seen)
     assert not any(canary[0] in data for data in seen)
+
+
+def test_a_refused_patch_changes_nothing(daemon):
+    def patch(**body):
+        return session.request("PATCH", "", body, role="owner")
+
+    def standing():
+        status = session.status()
+        return status["network"], status["expires_at"], session.events("update")
+
+    def fetch(site):
+        script = f"import urllib.request as u; print(u.urlopen('{site.url}').read().decode())"
+        return run(session, "/usr/bin/python3", "-c", script)["stdout"]
+
+    with Site({"/": "extra"}) as extra, Site({"/": "host"}) as taken, \
+            daemon.open(grants=["exec"], **PLAIN) as session:
+        shell(session, f"echo guest > index.html; python3 -m http.server -b 127.0.0.1 {taken.port}"
+                       " >/dev/null 2>&1 &")
+        until(lambda: "guest" in fetch(taken))
+        before = standing()
+        for field in "network", "edit_network":
+            refused = patch(ttl_s=77, **{field: {"allow": [extra.host, taken.host]}})
+            assert refused.error == (409, "port_in_use")
+            assert patch(ttl_s=0, **{field: {"allow": [extra.host]}}).status == 400
+            assert patch(ttl_s=77, **{field: {"allow": [extra.host, "no such"]}}).status == 400
+        assert standing() == before and fetch(extra) == "" and not extra.requests
+        shell(session, f"python3 -c 'import socket; socket.socket().bind((\"\", {extra.port}))'")
+
+        session.request("POST", "/pause", role="owner").ok()
+        patch(network={"allow": [taken.host]}).ok()  # a frozen guest cannot say that it is taken
+        session.request("POST", "/resume", role="owner").ok()
+        assert "guest" in fetch(taken)
+        assert patch(ttl_s=77, edit_network={"allow": [extra.host]}).ok().json["enforced"][
+            "ttl_s"] == 77
+        assert fetch(extra) == "extra\n"

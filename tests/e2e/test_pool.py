@@ -203,3 +203,12 @@ def test_the_pool_dies_with_the_daemon_but_a_claimed_session_does_not():
 def test_a_pool_must_fit_the_sessions(size):
     ran = subprocess.run([MAYFLY, "serve", "--pool", size], capture_output=True, text=True)
     assert ran.returncode == 2 and "--pool must be from 0 to --max-sessions" in ran.stderr
+
+
+def test_closing_the_last_tab_of_a_claimed_desktop_opens_its_url_again(pooled, site):
+    site.pages["/"] = lambda handler: handler.reply("Start", headers={"Cache-Control": "no-store"})
+    ready(pooled)
+    with pooled.open(url=site.url) as session:
+        assert session.opened["warm"]
+        session.request("POST", "/actions", {"actions": [{"type": "key", "keys": "ctrl+w"}]})
+        until(lambda: len(site.received("/")) == 2)

@@ -222,13 +222,27 @@ def test_an_overlay_copies_up_and_whites_out_and_changes_lists_it(home, tmp_path
     assert len(os.listdir(home.path / "folder")) == 1
     assert (tmp_path / "base/edited").read_text() == "base"
 
-    changes = home.call("changes", {"under": "home", "limit": 100})
-    assert [(file["path"], file["kind"], file["size"]) for file in changes["files"]] == [
-        ("edited", "file", 13), ("folder", "directory", 0), ("folder/bad-\ufffd", "link", 0),
-        ("here", "file", 4), ("moved", "deleted", 0), ("removed", "deleted", 0)]
-    few = home.call("changes", {"under": "home", "limit": 2})
-    assert (len(few["files"]), few["total"]) == (2, 6)
-    assert home.call("changes", {"under": "absent"}) == {"files": [], "total": 0}
+    def changes(**options):
+        reply = home.call("changes", {"folders": {"home": "~/", "absent": ""}, **options})
+        return [tuple(file.values()) for file in reply["files"]], reply["total"]
+
+    assert changes() == ([
+        ("~/edited", "file", 13), ("~/folder", "deleted", 0), ("~/folder/bad-\ufffd", "link", 0),
+        ("~/here", "file", 4), ("~/moved", "deleted", 0), ("~/removed", "deleted", 0)], 6)
+    assert changes() == ([], 0)
+
+    before = (home.path / "here").stat()
+    (home.path / "here").write_text("BASE")
+    os.utime(home.path / "here", ns=(before.st_atime_ns, before.st_mtime_ns))
+    (home.path / "folder").rename(home.path / "other")
+    (home.path / "edited").unlink()
+    assert changes() == ([
+        ("~/edited", "deleted", 0), ("~/folder", "deleted", 0),
+        ("~/folder/bad-\ufffd", "deleted", 0), ("~/here", "file", 4),
+        ("~/other/bad-\ufffd", "link", 0)], 5)
+    for name in "other/a", "b", "c":
+        (home.path / name).touch()
+    assert changes(limit=2) == ([("~/b", "file", 0), ("~/c", "file", 0)], 3)
 
 
 def test_unix_sockets_work_through_an_overlay(home):

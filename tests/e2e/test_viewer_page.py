@@ -144,6 +144,16 @@ def test_the_owner_goes_from_a_thumbnail_to_a_session_and_extends_it(browser, se
         tab.wait_for_text("1:1", ".left")
 
 
+def test_an_open_list_keeps_no_session_from_going_idle(browser, daemon, site):
+    with daemon.open(url=f"{site.url}/red", idle_s=600) as session:
+        before = datetime.fromisoformat(session.status()["idle_expires_at"])
+        with browser.tab(f"{daemon.url}/#token={daemon.token}") as tab:
+            wait_for_colour(tab, RED, f".card[href*='{session.id}'] .thumbnail")
+        after = datetime.fromisoformat(session.status()["idle_expires_at"])
+        assert abs((after - before).total_seconds()) < 0.05
+        assert session.request("GET", "/screenshot?passive=maybe").error == (400, "invalid_field")
+
+
 def test_blocked_hosts_are_listed(view, session, site, framer):
     refused = framer.host
     site.pages["/tracked"] = f"<img src='http://{refused}/pixel'>"
@@ -477,6 +487,8 @@ def test_closing_shows_the_receipt_and_a_kept_record_replays(browser, view, daem
     recipient = subprocess.check_output(["age-keygen", "-y", identity], text=True).strip()
     session = daemon.open(url=f"{site.url}/red", keep={"recipients": [recipient]})
     session.act({"type": "click", "x": 300, "y": 300}, screenshot=True)
+    for edit in {"allow": ["later.example"]}, {"deny": ["never.example"]}:
+        session.request("PATCH", "", {"edit_network": edit}, role="owner").ok()
     with view(session) as tab:
         take_over(tab)
         assert "Set clipboard" not in tab.buttons()
@@ -506,5 +518,7 @@ def test_closing_shows_the_receipt_and_a_kept_record_replays(browser, view, daem
         until(lambda: tab.js("window.moved"))
         wait_for_colour(tab, RED, "video")
         assert not {"Live", "Take over", "Close"} & set(tab.buttons())
+        tab.click("[role=tab]", "Network")
+        tab.wait_for_text("allow later.example\ndeny never.example")
     with replayed(tmp_path / "a host without the signer's key") as tab:
         tab.wait_for_text("Unverified record", ".pill")

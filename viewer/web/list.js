@@ -51,8 +51,8 @@ class Card {
     const box = this.node.getBoundingClientRect();
     if (document.hidden || box.bottom < 0 || box.top > innerHeight) return;
     // A paused or taken-over session gives no picture; the last one stays.
-    await api.showIn(this.image, `/${this.id}/screenshot?format=jpeg&width=${THUMBNAIL_WIDTH}`)
-      .catch(() => {});
+    const query = `format=jpeg&width=${THUMBNAIL_WIDTH}&passive=true`;
+    await api.showIn(this.image, `/${this.id}/screenshot?${query}`).catch(() => {});
   }
 }
 

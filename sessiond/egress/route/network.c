@@ -139,3 +139,17 @@ json_t *network_loopback_ports(const struct network *network)
         add_ports(network, ports, rule_at(network->allow, i));
     return ports;
 }
+
+json_t *network_preview_ports(const struct network *network, const json_t *rules)
+{
+    struct network next = *network;
+
+    next.allow = g_array_copy(network->allow);
+    next.deny = g_array_copy(network->deny);
+    network_update(&next, rules);
+
+    json_t *ports = network_loopback_ports(&next);
+    g_array_unref(next.allow);
+    g_array_unref(next.deny);
+    return ports;
+}

@@ -24,5 +24,8 @@ void network_update(struct network *network, const json_t *rules);
 int network_judge(const struct network *network, const struct destination *destination,
                   struct verdict *verdict, struct failure *failure);
 
+/* What network_loopback_ports would give after network_update. */
+json_t *network_preview_ports(const struct network *network, const json_t *rules);
+
 /* The ports of the host's loopback that should appear on the guest's. */
 json_t *network_loopback_ports(const struct network *network);

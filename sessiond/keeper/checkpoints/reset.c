@@ -127,7 +127,6 @@ static void on_old_desktop_gone(bool key_destroyed, void *user)
     record_log(session.record, "reset",
                json_pack("{s:s, s:s*, s:s}", "by", reset.client->by, "checkpoint", reset.target,
                          "key", key_destroyed ? "destroyed" : "inferred"));
-    history_forget_files();
     if (!reset.target)
         clean_since_ms = clock_ms();
     session.vault = g_steal_pointer(&reset.vault);

@@ -127,20 +127,21 @@ static void on_request(SoupServer *server, SoupServerMessage *message, const cha
                      query);
 }
 
-static json_t *last_page(const GString *events)
+/* Brings the status from the session's opening to its end. */
+static void apply_events(json_t *status, const GString *events)
 {
-    json_t *page = NULL;
-
+    json_object_set_new(status, "page", json_null());
     for (const char *line = events->str; *line; line += strcspn(line, "\n") + 1) {
         json_auto_t *event = json_loadb(line, strcspn(line, "\n"), 0, NULL);
 
-        if (g_strcmp0(get_text(event, "type"), "page") == 0) {
-            json_decref(page);
-            page = json_pack("{s:s?, s:s?}", "url", get_text(event, "url"), "title",
-                             get_text(event, "title"));
-        }
+        if (g_strcmp0(get_text(event, "type"), "page") == 0)
+            json_object_set_new(status, "page",
+                                json_pack("{s:s?, s:s?}", "url", get_text(event, "url"), "title",
+                                          get_text(event, "title")));
+        else if (g_strcmp0(get_text(event, "type"), "update") == 0)
+            json_object_update(json_object_get(status, "network"),
+                               json_object_get(event, "network"));
     }
-    return page ?: json_null();
 }
 
 /* The session's status, as far as its log and its receipt tell. */
@@ -160,7 +161,7 @@ static json_t *build_status(const char *id, const struct unsealed *record,
              NAMES("screen", "labels", "network", "grants", "locale", "timezone");
          *name; name++)
         json_object_set(status, *name, json_object_get(spec, *name));
-    json_object_set_new(status, "page", last_page(record->events));
+    apply_events(status, record->events);
     return status;
 }
 
