@@ -166,6 +166,10 @@ def test_a_browser_that_looks_elsewhere_for_policies_is_refused(site):
         assert_refused_for_policies(program, site)
 
 
+def test_a_browser_that_has_no_policies_is_refused(site):
+    assert_refused_for_policies("/usr/lib/chromium/chromium-headless-shell", site)
+
+
 def test_every_way_to_start_gives_the_same_viewport(site):
     site.pages["/"] = REPORT + "<script>report([innerWidth, innerHeight])</script>"
 
