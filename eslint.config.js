@@ -17,6 +17,10 @@ export default [
   },
   { ignores: ["viewer/web/"], languageOptions: { globals: globals.node } },
   {
+    files: ["tests/e2e/platform/**"],
+    languageOptions: { globals: { ...globals.browser, scheduler: "readonly" } },
+  },
+  {
     files: ["viewer/web/**"],
     languageOptions: { globals: globals.browser },
     rules: {

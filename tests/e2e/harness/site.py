@@ -71,8 +71,8 @@ class Site(ThreadingHTTPServer):
     def received(self, path):
         return [request for request in self.requests if request.path.split("?")[0] == path]
 
-    def wait_for(self, path):
-        return until(lambda: self.received(path))[-1]
+    def wait_for(self, path, timeout=30):
+        return until(lambda: self.received(path), timeout)[-1]
 
     def reports(self):
         return [json.loads(request.body) for request in self.received("/report")]
