@@ -21,6 +21,12 @@ export default [
     languageOptions: { globals: { ...globals.browser, scheduler: "readonly" } },
   },
   {
+    // These share one scope, and C calls their functions. tsc checks the names.
+    files: ["guest-agent/data/scripts/**"],
+    languageOptions: { sourceType: "script" },
+    rules: { "no-undef": "off", "no-unused-vars": ["error", { vars: "local" }] },
+  },
+  {
     files: ["viewer/web/**"],
     languageOptions: { globals: globals.browser },
     rules: {

@@ -4,9 +4,12 @@ add_subdirectory(picker)
 
 mayfly_data(guest data)
 
+mayfly_library(mayfly_outline SOURCES outline/*.c LIBS mayfly_shared)
+mayfly_unit_test(outline mayfly_outline mayfly_shared)
+
 mayfly_program(guest-agent
   SOURCES main.c serve/*.c desktop/*.c browser/*.c chromium/*.c input/*.c inner/*.c grants/*.c
-  LIBS mayfly_shared mayfly_screen xdo m
+  LIBS mayfly_shared mayfly_outline mayfly_screen xdo m
   PACKAGES x11 xtst xfixes xkbcommon libcrypto)
 add_dependencies(guest-agent mayfly-minder mayfly-picker data_guest)
 

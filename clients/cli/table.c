@@ -88,6 +88,7 @@ const struct command commands[] = {
     { "type", "TEXT", "Type text, exactly",
       run_type, IN_SESSION, 1, 1,
       OPTIONS({ "file", "FILE", "Type this file's text; - is standard input", 'f', true },
+              { "paste", NULL, "Put it in at once, so that an editor indents and completes nothing" },
               { "enter", NULL, "Then press Enter" },
               SHOT_OPTION),
       "mayfly type 'héllo, 世界' --enter\n"

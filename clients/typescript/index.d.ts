@@ -112,6 +112,8 @@ export class Session {
   drag(path: Wire.Drag["path"], options?: Rest<Wire.Drag, "path">): Promise<Wire.BatchReply>;
   scroll(at: Point, options: Rest<Wire.Scroll, Place>): Promise<Wire.BatchReply>;
   type(text: string, options?: ActOptions): Promise<Wire.BatchReply>;
+  /** As a paste, which an editor does not indent or complete. */
+  insertText(text: string, options?: ActOptions): Promise<Wire.BatchReply>;
   /** One chord, such as `"ctrl+l"`. */
   key(keys: Wire.Keys, options?: Rest<Wire.Key, "keys">): Promise<Wire.BatchReply>;
   /** An address, or `"back"`, `"forward"` or `"reload"`. */

@@ -210,6 +210,7 @@ export interface Status extends Outline {
   kept: boolean;
   page?: PageName | null;
   browser?: string | null;
+  app?: "running" | "exited";
   /** The last 100 hosts refused. */
   blocked?: string[];
   /** Why the first page did not load. */
@@ -462,6 +463,22 @@ export interface ScrollTo {
   ref: string;
 }
 
+/** Puts text at the focus exactly, as a paste does. */
+export interface InsertText {
+  type: "insert_text";
+  text: string;
+}
+
+/** Give text, url or both. */
+export interface WaitFor {
+  type: "wait_for";
+  text?: string;
+  /** A part of the address; * stands for anything. */
+  url?: string;
+  gone?: boolean;
+  timeout_ms?: number;
+}
+
 export interface SetValue {
   type: "set_value";
   /** From the page's tree. */
@@ -488,9 +505,9 @@ export interface AskHuman {
   request?: HeldPattern;
 }
 
-export type Action = Click | Move | MouseDown | MouseUp | Drag | Scroll | TypeText | Key | KeyDown |
-    KeyUp | HoldKey | CursorPosition | Wait | Navigate | NewTab | SwitchTab | CloseTab | ScrollTo |
-    SetValue | Upload | Evaluate | AskHuman;
+export type Action = Click | Move | MouseDown | MouseUp | Drag | Scroll | TypeText | InsertText |
+    Key | KeyDown | KeyUp | HoldKey | CursorPosition | Wait | WaitFor | Navigate | NewTab |
+    SwitchTab | CloseTab | ScrollTo | SetValue | Upload | Evaluate | AskHuman;
 
 export interface ScreenshotOptions {
   format?: "png" | "jpeg";
@@ -547,12 +564,33 @@ export interface Screenshot {
   data: string;
 }
 
+export type DesktopEventType = "download" | "dialog" | "picker" | "prompt" | "tab" | "window" |
+    "exit" | "crash" | "more";
+
+/** Something that happened on the desktop since the last reply. */
+export interface DesktopEvent {
+  type: DesktopEventType;
+  state?: "started" | "completed" | "failed" | "opened" | "closed";
+  name?: string;
+  path?: string;
+  size?: number;
+  kind?: string;
+  message?: string;
+  title?: string;
+  tab?: string;
+  url?: string;
+  program?: string;
+  code?: number;
+  count?: number;
+}
+
 export interface BatchReply {
   /** Ends with the first failure. */
   results: ActionResult[];
   settled: boolean;
   changed: boolean;
   pending_approvals: string[];
+  events: DesktopEvent[];
   /** Hosts refused since the last batch. */
   blocked: string[];
   screenshot?: Screenshot;
@@ -583,6 +621,10 @@ export interface PageNode {
   box?: Box;
   interactive?: boolean;
   offscreen?: boolean;
+  /** What the markup calls a nameless control. */
+  hint?: string;
+  /** Its name or value goes on. */
+  cut?: boolean;
   value?: string | number;
   url?: string;
   level?: number;
@@ -609,6 +651,9 @@ export interface Page {
   loading: boolean;
   tabs: Tab[];
   dialog?: Dialog;
+  blocked_by?: "picker" | "prompt";
+  /** A sentence for each thing that the read left out. */
+  omitted?: string[];
   viewport?: Box;
   total?: number;
   truncated?: boolean;
@@ -780,6 +825,7 @@ export interface CallsReply {
   messages: Record<string, any>[];
   halted: Failure | null;
   pending_approvals: string[];
+  events: DesktopEvent[];
   blocked: string[];
 }
 

@@ -5,7 +5,7 @@
 #include "common/text.h"
 #include "guest-agent/browser/active.h"
 #include "guest-agent/browser/page.h"
-#include "guest-agent/browser/view.h"
+#include "guest-agent/chromium/view.h"
 #include "guest-agent/desktop/task.h"
 #include "guest-agent/shared/layout.h"
 
@@ -91,7 +91,7 @@ static json_t *viewport_of(const Tab *tab)
     struct view view;
 
     if (page && (!tab->leaving || rect_is_empty(shown)) &&
-        view_of_frame(page, page->frame, clock_ms() + VIEW_MS, &view))
+        view_of_page(page, clock_ms() + VIEW_MS, &view))
         shown = view.shown;
     return rect_json(shown);
 }

@@ -17,8 +17,12 @@
 #include "guest-agent/browser/storage.h"
 #include "guest-agent/browser/traffic.h"
 #include "guest-agent/browser/witness.h"
+#include "guest-agent/chromium/expected.h"
+#include "guest-agent/chromium/held.h"
+#include "guest-agent/chromium/sockets.h"
 #include "guest-agent/chromium/workers.h"
 #include "guest-agent/desktop/child.h"
+#include "guest-agent/desktop/events.h"
 #include "guest-agent/desktop/task.h"
 #include "guest-agent/input/input.h"
 
@@ -54,11 +58,14 @@ static void on_event(const char *session, const char *method, json_t *params)
     Target *target = tabs_find_session(session);
     Target *owner = workers_find_owner(session);
 
+    if (owner || target)
+        sockets_on_event(method, params);
     if (owner) {
         /* The page's own log repeats what a worker throws and prints. */
         traffic_on_event(owner, session, method, params);
     } else if (target) {
         witness_on_event(target, method, params);
+        expected_on_event(target, method, params);
         traffic_on_event(target, NULL, method, params);
         console_on_event(target->tab, method, params);
         activity_on_event(target->tab, method, params);
@@ -154,6 +161,10 @@ static int explain_failed_start(int error, struct failure *failure)
 static void announce(const char *state)
 {
     channel_notify(keeper, "browser", MESSAGE(json_pack("{ss}", "state", state)));
+    if (is(state, "closed"))
+        events_report(json_pack("{ss ss si}", "type", "exit", "program", "browser", "code", 0));
+    else if (is(state, "crashed"))
+        events_report(json_pack("{ssss}", "type", "crash", "program", "browser"));
 }
 
 static int open_tabs(json_t *state, char **page_error, struct failure *failure)
@@ -301,6 +312,7 @@ void browser_serve(struct channel *channel)
     task_serve(channel, "console", console_serve);
     task_serve(channel, "cdp", bridge_serve);
     task_serve(channel, "state_get", serve_state);
+    held_serve(channel, traffic_note_held);
     active_serve(channel);
     downloads_serve(channel);
     activity_serve(channel);

@@ -6,8 +6,11 @@
 #include "common/fields.h"
 #include "common/text.h"
 #include "guest-agent/browser/active.h"
-#include "guest-agent/browser/elements.h"
 #include "guest-agent/browser/navigate.h"
+#include "guest-agent/chromium/reach.h"
+#include "guest-agent/chromium/upload.h"
+#include "guest-agent/chromium/value.h"
+#include "guest-agent/chromium/wait.h"
 #include "guest-agent/desktop/task.h"
 #include "guest-agent/desktop/windows.h"
 
@@ -191,15 +194,16 @@ static int evaluate(Tab *active, json_t *action, json_t **value, struct failure 
 static const struct control {
     const char *type;
     int (*on_tab)(Tab *active, json_t *action, json_t **value, struct failure *failure);
-    int (*on_element)(json_t *action, struct failure *failure);
+    int (*on_page)(json_t *action, struct failure *failure);
 } controls[] = {
     { "new_tab", new_tab },
     { "switch_tab", switch_tab },
     { "close_tab", close_tab },
     { "evaluate", evaluate },
-    { "scroll_to", .on_element = elements_scroll_to },
-    { "set_value", .on_element = elements_set_value },
-    { "upload", .on_element = elements_upload },
+    { "scroll_to", .on_page = reach_scroll_to },
+    { "set_value", .on_page = value_set },
+    { "upload", .on_page = upload_files },
+    { "wait_for", .on_page = wait_for },
 };
 
 static const struct control *find_control(const json_t *action)
@@ -219,8 +223,8 @@ int controls_act(json_t *action, json_t **value, struct failure *failure)
 {
     const struct control *control = find_control(action);
 
-    if (control->on_element)
-        return control->on_element(action, failure);
+    if (control->on_page)
+        return control->on_page(action, failure);
 
     g_autoptr(Tab) active = active_require(failure);
     if (!active)

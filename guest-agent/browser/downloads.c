@@ -12,6 +12,7 @@
 #include "common/text.h"
 #include "guest-agent/browser/activity.h"
 #include "guest-agent/browser/devtools.h"
+#include "guest-agent/desktop/events.h"
 #include "guest-agent/desktop/task.h"
 
 enum {
@@ -21,11 +22,13 @@ enum {
     MAX_ENDING_BYTES = 16,
     CHUNK_SIZE = 1 << 20,
     HASH_WAIT_MS = 20 * 1000,
+    SHORT_MS = 1000,
 };
 
 static struct channel *keeper;
 static json_t *unfinished; /* by the browser's id */
 static json_t *finished;   /* by path */
+static json_t *unreported; /* when each of the unfinished began, until the agent is told of it */
 static int hashing;
 
 static void announce(json_t *download, const char *state)
@@ -34,6 +37,16 @@ static void announce(json_t *download, const char *state)
                    MESSAGE(json_pack("{sO sO* sO* ss}", "name", DIG(download, "name"), "size",
                                      DIG(download, "size"), "sha256", DIG(download, "sha256"),
                                      "state", state)));
+}
+
+static void report(const char *id, json_t *download, const char *state)
+{
+    const char *path = get_text(download, "path");
+
+    events_report(json_pack(
+        "{ss ss sO so* sO*}", "type", "download", "state", state, "name", DIG(download, "name"),
+        "path", path ? json_sprintf(GUEST_HOME "/%s", path) : NULL, "size", DIG(download, "size")));
+    json_object_del(unreported, id);
 }
 
 static void set_path(json_t *download, const char *path)
@@ -151,6 +164,7 @@ static void on_progress(const char *id, json_t *params)
         announce(download, "cancelled");
     }
     activity_note_download(id, download, is(state, "completed") ? "completed" : "failed");
+    report(id, download, is(state, "completed") ? "completed" : "failed");
     json_object_del(unfinished, id);
 }
 
@@ -167,6 +181,7 @@ void downloads_on_event(const char *method, json_t *params)
             json_pack("{ssss}", "name", get_text(params, "suggestedFilename") ?: "", "url", url);
 
         json_object_set_new(unfinished, id, download);
+        json_object_set_new(unreported, id, json_integer(clock_ms()));
         announce(download, "started");
         activity_note_download(id, download, "started");
     }
@@ -196,8 +211,30 @@ void downloads_abandon(void)
     json_object_foreach (unfinished, id, download) {
         announce(download, "cancelled");
         activity_note_download(id, download, "failed");
+        report(id, download, "failed");
     }
     json_object_clear(unfinished);
+}
+
+int64_t downloads_due(void)
+{
+    int64_t due = 0;
+    const char *id = NULL;
+    json_t *began = NULL;
+
+    json_object_foreach (unreported, id, began)
+        due = MAX(due, json_integer_value(began) + SHORT_MS);
+    return due;
+}
+
+void downloads_report_unfinished(void)
+{
+    const char *id = NULL;
+    json_t *download = NULL;
+
+    json_object_foreach (unfinished, id, download)
+        if (json_object_get(unreported, id))
+            report(id, download, "started");
 }
 
 static void serve_downloads(struct call *call, struct message *request)
@@ -223,5 +260,6 @@ void downloads_serve(struct channel *channel)
     keeper = channel;
     unfinished = json_object();
     finished = json_object();
+    unreported = json_object();
     task_serve(channel, "downloads", serve_downloads);
 }

@@ -24,3 +24,9 @@ int downloads_open_in_home(const char *path, struct stat *status);
 
 /* The browser has gone, and with it what was unfinished. */
 void downloads_abandon(void);
+
+/* Until when a download that has just begun is worth waiting for, on clock_ms. */
+int64_t downloads_due(void);
+
+/* Tells the agent, once, of each that takes longer. */
+void downloads_report_unfinished(void);

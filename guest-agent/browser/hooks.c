@@ -3,8 +3,8 @@
 #include "common/clock.h"
 #include "common/fields.h"
 #include "guest-agent/browser/active.h"
-#include "guest-agent/browser/view.h"
 #include "guest-agent/browser/witness.h"
+#include "guest-agent/chromium/view.h"
 #include "guest-agent/desktop/task.h"
 #include "guest-agent/input/page.h"
 
@@ -110,7 +110,7 @@ static bool turn_wheel(Target *page, const struct errand *errand, int64_t deadli
     struct position at = { errand->at.x, errand->at.y };
     struct view view;
 
-    if (!view_of_frame(page, page->frame, deadline, &view) || !view_shows(&view, at))
+    if (!view_of_page(page, deadline, &view) || !view_shows(&view, at))
         return false;
     json_decref(
         ask(page, "Input.dispatchMouseEvent",

@@ -90,6 +90,14 @@ static void end_hang(Target *page)
     TASK_UNTIL(!target_is_running(page), clock_ms() + LOAD_MS);
 }
 
+/* `before` is the approval that held the navigation which this one replaces, if any. */
+static bool is_stopped(const Target *page, const char *before)
+{
+    const Tab *tab = page->tab;
+
+    return page->gone || asks_to_stay(tab) || (tab->held_by && !is(before, tab->held_by));
+}
+
 int navigate_tab(Tab *tab, const char *where, struct failure *failure)
 {
     g_autoptr(Target) page = target_hold(tab->page);
@@ -105,11 +113,12 @@ int navigate_tab(Tab *tab, const char *where, struct failure *failure)
         json_decref(target_ask(page, "Page.getFrameTree", NULL, clock_ms() + HANG_MS));
     g_clear_pointer(&tab->load_error, g_free);
 
+    g_autofree char *held_by = g_strdup(tab->held_by);
     unsigned commits = tab->commits;
     g_autoptr(Command) command = begin(page, where, failure);
     if (!command)
         return -EINVAL;
-    TASK_UNTIL(command->done || page->gone || asks_to_stay(tab), deadline);
+    TASK_UNTIL(command->done || is_stopped(page, held_by), deadline);
     if (command->done && !command->result)
         return refuse_load(where, "the browser does not accept it", failure);
     if (get_bool(command->result, "isDownload"))
@@ -126,16 +135,15 @@ int navigate_tab(Tab *tab, const char *where, struct failure *failure)
         /* That one's commit and stop may also be still to come. Ours has its answer, and follows.
          */
         if (!is(error, "net::ERR_ABORTED"))
-            TASK_UNTIL(is(tab->loader, loader) || page->gone || asks_to_stay(tab),
-                       clock_ms() + HANG_MS);
+            TASK_UNTIL(is(tab->loader, loader) || is_stopped(page, held_by), clock_ms() + HANG_MS);
     }
 
-    bool ended = is(error, "net::ERR_ABORTED") ||
-                 TASK_UNTIL(tab->commits != commits || tab->stops != stops || page->gone ||
-                                asks_to_stay(tab),
-                            deadline);
+    bool ended =
+        is(error, "net::ERR_ABORTED") ||
+        TASK_UNTIL(tab->commits != commits || tab->stops != stops || is_stopped(page, held_by),
+                   deadline);
 
-    if (page->gone || asks_to_stay(tab))
+    if (is_stopped(page, held_by))
         return target_refuse(page, failure);
     if (!ended) {
         /* Or the page would arrive in the middle of some later action. */
@@ -163,8 +171,10 @@ void navigate_focus(Tab *tab)
         json_decref(target_ask(page, "Page.bringToFront", NULL, deadline));
 
         json_auto_t *ready = target_evaluate(page, page->frame, has_keyboard, deadline);
-        if (!json_is_false(ready))
+        if (!json_is_false(ready)) {
+            tab->doubts_focus = false;
             return;
+        }
     }
 }
 

@@ -5,8 +5,13 @@
 #include "common/clock.h"
 #include "common/fields.h"
 #include "guest-agent/browser/active.h"
-#include "guest-agent/browser/tree.h"
-#include "guest-agent/shared/node.h"
+#include "guest-agent/chromium/prompt.h"
+#include "guest-agent/chromium/text.h"
+#include "guest-agent/chromium/tree.h"
+#include "guest-agent/desktop/stacking.h"
+#include "guest-agent/desktop/windows.h"
+#include "guest-agent/outline/listing.h"
+#include "guest-agent/outline/refs.h"
 
 enum {
     READ_MS = 15 * 1000,
@@ -17,8 +22,6 @@ enum {
     MAX_NODES = 20 * 1000,
 };
 
-#define MAX_TEXT_CHARACTERS "1000000"
-
 enum format {
     FORMAT_TREE,
     FORMAT_OUTLINE,
@@ -28,9 +31,8 @@ enum format {
 
 struct query {
     enum format format;
-    bool interactive, visible;
     const char *ref;
-    int64_t offset, limit;
+    struct listing listing;
 };
 
 static int64_t read_count(struct fields *f, const char *name, int min, int max, int fallback)
@@ -49,104 +51,83 @@ static int read_query(json_t *args, struct query *query, struct failure *failure
         args, "", NAMES("format", "filter", "visible", "ref", "offset", "limit"), failure);
 
     query->format = fields_choice(&f, "format", NAMES("tree", "outline", "text", "none"), 0);
-    query->interactive = fields_choice(&f, "filter", NAMES("all", "interactive"), 0);
-    query->visible = fields_choice(&f, "visible", NAMES("false", "true"), 0);
+    query->listing.interactive = fields_choice(&f, "filter", NAMES("all", "interactive"), 0);
+    query->listing.visible = fields_choice(&f, "visible", NAMES("false", "true"), 0);
     query->ref = fields_text(&f, "ref", 40, NULL);
-    query->offset = read_count(&f, "offset", 0, INT32_MAX, 0);
-    query->limit = read_count(&f, "limit", 1, MAX_NODES, DEFAULT_NODES);
+    query->listing.offset = read_count(&f, "offset", 0, INT32_MAX, 0);
+    query->listing.limit = read_count(&f, "limit", 1, MAX_NODES, DEFAULT_NODES);
+    query->listing.as_text = query->format == FORMAT_OUTLINE;
     return f.error;
 }
 
-/* The nodes that the query asks for, before `offset` and `limit`. NULL if `ref` names none. */
-static json_t *select_nodes(json_t *nodes, const struct query *query)
-{
-    size_t start = 0;
+/* One of the two is set after a read. */
+struct content {
+    Outline *outline;
+    char *text;
+    json_t *omitted;
+    struct view view;
+};
 
-    while (query->ref && !is(get_text(json_array_get(nodes, start), "ref"), query->ref))
-        if (++start >= json_array_size(nodes))
-            return NULL;
-
-    json_t *selected = json_array();
-    int64_t floor = query->ref ? get_int(json_array_get(nodes, start), "depth") : -1;
-
-    for (size_t i = start; i < json_array_size(nodes); i++) {
-        json_t *node = json_array_get(nodes, i);
-
-        if (i > start && get_int(node, "depth") <= floor)
-            break;
-        if ((!query->interactive || get_bool(node, "interactive")) &&
-            (!query->visible || (DIG(node, "box") && !get_bool(node, "offscreen"))))
-            json_array_append(selected, node);
-    }
-    return selected;
-}
-
-static void add_nodes(json_t *reply, json_t *nodes, const struct query *query)
-{
-    size_t total = json_array_size(nodes);
-    size_t end = MIN(total, (size_t)(query->offset + query->limit));
-    g_autoptr(GString) outline = g_string_new(NULL);
-    json_auto_t *tree = json_array();
-
-    for (size_t i = (size_t)query->offset; i < end; i++) {
-        json_t *node = json_array_get(nodes, i);
-
-        if (query->format == FORMAT_OUTLINE)
-            node_print_outline(outline, node, query->interactive ? 0 : get_int(node, "depth"));
-        else
-            json_array_append(tree, node);
-    }
-    json_object_set_new(reply, "total", json_integer((json_int_t)total));
-    json_object_set_new(reply, "truncated", json_boolean(end < total));
-    if (query->format == FORMAT_OUTLINE)
-        json_object_set_new(reply, "outline", json_string(outline->str));
-    else
-        json_object_set(reply, "tree", tree);
-}
-
-static json_t *read_content(Target *page, enum format format, struct view *view)
+static bool read_content(Target *page, enum format format, struct content *content)
 {
     int64_t deadline = clock_ms() + READ_MS;
 
-    if (!view_of_frame(page, page->frame, clock_ms() + ANSWER_MS, view))
-        return NULL;
-    if (format != FORMAT_TEXT)
-        return tree_read(page, view, deadline);
-    return target_evaluate(page, page->frame,
-                           "((document.body ?? document.documentElement)?.innerText ?? '')"
-                           ".slice(0, " MAX_TEXT_CHARACTERS ")",
-                           deadline);
+    if (!view_of_page(page, clock_ms() + ANSWER_MS, &content->view))
+        return false;
+    json_array_clear(content->omitted);
+    if (format == FORMAT_TEXT)
+        content->text = text_of_page(page, 0, content->omitted, deadline);
+    else if ((content->outline = tree_read(page, &content->view, deadline)))
+        json_array_extend(content->omitted, content->outline->omitted);
+    return content->text || content->outline;
+}
+
+static int add_nodes(json_t *reply, const Outline *outline, const struct query *query,
+                     struct failure *failure)
+{
+    struct listing listing = query->listing;
+
+    refs_sweep();
+    listing.root = query->ref ? refs_locate(outline, query->ref) : NO_NODE;
+    if (query->ref && listing.root == NO_NODE)
+        return refuse(failure, 409, "stale_ref",
+                      "no element has the ref \"%s\" now: read the whole page again", query->ref);
+    listing_add(reply, outline, &listing);
+    return 0;
 }
 
 static int add_content(json_t *reply, Tab *tab, const struct query *query, struct failure *failure)
 {
     g_autoptr(Target) page = target_hold(tab->page);
-    json_auto_t *content = NULL;
-    struct view view;
+    json_auto_t *omitted = json_array();
+    struct content content = { .omitted = omitted };
+    bool is_read = false;
 
-    for (int tries = 0; !content && tries < READ_TRIES; tries++) {
+    for (int tries = 0; !is_read && tries < READ_TRIES; tries++) {
         unsigned document = page->document;
 
-        content = read_content(page, query->format, &view);
+        is_read = read_content(page, query->format, &content);
         if (page->document == document)
             break;
     }
-    /* The dialog is then all that there is to read. */
-    if (!content && tab->dialog)
-        content = query->format == FORMAT_TEXT ? json_string("") : json_array();
-    else if (!content)
+    /* With a dialog, that is all that there is to read. */
+    if (!is_read && !tab->dialog)
         return target_refuse(page, failure);
-    else
-        json_object_set_new(reply, "viewport", rect_json(view.shown));
-    if (query->format == FORMAT_TEXT)
-        return json_object_set(reply, "text", content);
 
-    json_auto_t *nodes = select_nodes(content, query);
-    if (!nodes)
-        return refuse(failure, 409, "stale_ref",
-                      "no element has the ref \"%s\" now: read the whole page again", query->ref);
-    add_nodes(reply, nodes, query);
-    return 0;
+    g_autofree char *text = content.text;
+    g_autoptr(Outline) outline = content.outline ?: outline_new();
+
+    if (is_read)
+        json_object_set_new(reply, "viewport", rect_json(content.view.shown));
+    if (json_array_size(omitted) > 0)
+        json_object_set(reply, "omitted", omitted);
+    if (stacking_has(WINDOW_PICKER))
+        json_object_set_new(reply, "blocked_by", json_string("picker"));
+    else if (windows_browser_has_focus() && prompt_is_open(page, clock_ms() + ANSWER_MS))
+        json_object_set_new(reply, "blocked_by", json_string("prompt"));
+    if (query->format == FORMAT_TEXT)
+        return json_object_set_new(reply, "text", json_string(text ?: ""));
+    return add_nodes(reply, outline, query, failure);
 }
 
 json_t *page_list_tabs(const Tab *active)

@@ -5,6 +5,7 @@
 #include "common/text.h"
 #include "guest-agent/browser/storage.h"
 #include "guest-agent/chromium/workers.h"
+#include "guest-agent/desktop/events.h"
 #include "guest-agent/desktop/task.h"
 
 enum {
@@ -131,7 +132,7 @@ static void add_target(const char *session, json_t *info, Tab *tab, Target *pare
     targets = g_list_append(targets, target);
     if (!parent)
         tab->page = target;
-    devtools_send(session, "Page.enable", NULL);
+    devtools_send(session, "Page.enable", json_pack("{sb}", "enableFileChooserOpenedEvent", true));
     target_follow_session(session);
     apply_locale(target);
 }
@@ -247,10 +248,18 @@ static void on_page_event(Target *target, const char *method, json_t *params)
         json_decref(tab->dialog);
         tab->dialog =
             json_pack("{ssss}", "type", get_text(params, "type") ?: "alert", "message", message);
+        events_report(json_pack("{ss sO ss}", "type", "dialog", "kind", DIG(tab->dialog, "type"),
+                                "message", message));
     } else if (is(method, "Page.javascriptDialogClosed")) {
         g_clear_pointer(&tab->dialog, json_decref);
+    } else if (is(method, "Page.fileChooserOpened")) {
+        json_decref(target->chooser);
+        target->chooser = json_incref(params);
     } else if (is(method, "Inspector.targetCrashed")) {
         target->crashed = true;
+        events_report(json_pack("{ss ss ss%}", "type", "crash", "program",
+                                target->parent ? "frame" : "page", "tab", tab->id,
+                                (size_t)TAB_ID_SHOWN));
     } else if (is(method, "Inspector.targetReloadedAfterCrash")) {
         target->crashed = false;
     }

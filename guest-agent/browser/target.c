@@ -12,6 +12,7 @@ static void clear_tab(void *data)
     g_free(tab->url);
     g_free(tab->title);
     g_free(tab->loader);
+    g_free(tab->held_by);
     g_free(tab->load_error);
     json_decref(tab->dialog);
     json_decref(tab->errors);
@@ -39,6 +40,7 @@ static void clear_target(void *data)
     g_free(target->origin);
     g_free(target->world);
     json_decref(target->witnessed);
+    json_decref(target->chooser);
     g_hash_table_unref(target->frames);
     tab_release(target->tab);
     target_release(target->parent);
@@ -72,7 +74,8 @@ void target_follow_session(const char *session)
 
 bool target_is_running(const Target *target)
 {
-    return target && !target->gone && !target->crashed && !target->tab->dialog;
+    return target && !target->gone && !target->crashed && !target->tab->dialog &&
+           !target->tab->held_by;
 }
 
 json_t *target_ask(Target *target, const char *method, json_t *params, int64_t deadline)
@@ -117,6 +120,14 @@ json_t *target_evaluate(Target *target, const char *frame, const char *expressio
     return json_incref(DIG(reply, "result", "value"));
 }
 
+int target_refuse_held(const char *approval, struct failure *failure)
+{
+    return refuse(failure, 409, "approval_pending",
+                  "the page's request waits for a person to decide approval %s. Wait for that: to "
+                  "repeat the step or leave the page would cancel it",
+                  approval);
+}
+
 int target_refuse(const Target *target, struct failure *failure)
 {
     if (!target || target->gone)
@@ -126,9 +137,14 @@ int target_refuse(const Target *target, struct failure *failure)
                       "the page has a JavaScript dialog open (%s): press Enter to accept it or "
                       "Escape to dismiss it",
                       get_text(target->tab->dialog, "type"));
+    if (target->tab->held_by)
+        return target_refuse_held(target->tab->held_by, failure);
     if (target->crashed)
         return refuse(failure, 409, "page_crashed",
                       "the page has crashed: navigate to \"reload\" or to another URL");
+    if (target->tab->leaving)
+        return refuse(failure, 409, "page_busy",
+                      "the page waits for its site to answer a navigation: wait, then try again");
     return refuse(failure, 409, "page_busy",
                   "the page does not answer: it is loading, or a script keeps it busy. Try again, "
                   "or navigate elsewhere");

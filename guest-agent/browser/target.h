@@ -19,6 +19,8 @@ typedef struct target {
     char *world;       /* the unique id of our context in its top frame, once there is one */
     unsigned document; /* goes up when the top frame gets a new one */
     json_t *witnessed; /* witness.h's */
+    json_t *chooser;   /* the page's last request for files */
+    bool intercepts_chooser;
     bool gone, crashed;
     bool hangs; /* it left the last round trip for input unanswered */
 } Target;
@@ -31,11 +33,13 @@ typedef struct tab {
     int64_t window, place;
     bool in_front; /* in its window */
     bool gone;
-    json_t *dialog; /* {type, message} while a JavaScript dialog is open */
+    json_t *dialog;    /* {type, message} while a JavaScript dialog is open */
+    bool doubts_focus; /* the page may only believe that it has the keyboard: see prompt.c */
 
     /* The page's navigations. */
     bool loading;
-    bool leaving; /* the next document has been asked for and has not come */
+    bool leaving;  /* the next document has been asked for and has not come */
+    char *held_by; /* the approval that it waits for */
     unsigned commits, stops;
     char *loader;     /* of the document that it shows */
     char *load_error; /* of the latest, if it failed */
@@ -68,6 +72,7 @@ json_t *target_evaluate(Target *target, const char *frame, const char *expressio
 
 /* Explains why `target` gave no answer. */
 int target_refuse(const Target *target, struct failure *failure);
+int target_refuse_held(const char *approval, struct failure *failure);
 
 #define TARGET_WORLD "mayfly"
 

@@ -6,6 +6,8 @@
 #include "common/fields.h"
 #include "common/text.h"
 #include "guest-agent/browser/console.h"
+#include "guest-agent/chromium/held.h"
+#include "guest-agent/chromium/polls.h"
 #include "guest-agent/chromium/workers.h"
 
 enum {
@@ -14,11 +16,10 @@ enum {
     FAR_MS = 60 * 1000,
     /* An answer of no stated length that goes on for longer than this is taken for a stream. */
     STREAM_MS = 1000,
-    /* A script that asks one address more often than this, one request after another, polls. */
-    MAX_REPEATS = 3,
-    /* A long poll lasts this long at least, and is renewed this soon after its end. */
-    LONG_POLL_MS = 500,
-    RENEWAL_MS = 100,
+    /* How long a page is not left while it sends a form, or while its script writes. */
+    FORM_MS = 30 * 1000,
+    WRITE_MS = 5000,
+    RACE_MS = 100, /* by which the keeper may tell of a request before the browser does */
 };
 
 struct request {
@@ -28,25 +29,51 @@ struct request {
     bool is_page;  /* the document of a tab's top frame */
     bool scripted; /* fetch or XMLHttpRequest */
     bool holds;    /* the batch waits for it */
+    bool needed;   /* and so does its next action */
+    bool routine;  /* the page also asks for this by itself */
+    char *approval;
     bool answered, reported;
     int64_t began_ms;
     int64_t stream_ms; /* when it stops holding though it has not ended, or 0 */
 };
 
 static GHashTable *requests; /* by id */
-static GHashTable *repeats;  /* addresses, to how often scripts asked since the actions ended */
 static GList *navigating;    /* held tabs that began to load in this batch */
-static bool acting;
-static int64_t busy_ms;
-static char *poll_address;
-static int64_t poll_ended_ms;
+static bool loads_needed;
+static int64_t busy_ms, needed_ms, cause_ms;
+
+static void set_approval(struct request *request, const char *approval)
+{
+    Tab *tab = request->target->tab;
+
+    if (request->is_page && (approval || is(tab->held_by, request->approval))) {
+        g_free(tab->held_by);
+        tab->held_by = g_strdup(approval);
+    }
+    g_free(request->approval);
+    request->approval = g_strdup(approval);
+}
+
+static void find_approval(void *id, void *value, void *user)
+{
+    struct request *request = value;
+
+    set_approval(request, request->answered ? NULL : held_find(request->method, request->address));
+}
 
 static void free_request(void *data)
 {
     struct request *request = data;
 
+    int64_t ended_ms = MIN(clock_ms(), request->stream_ms ?: INT64_MAX);
+
     if (request->holds)
-        busy_ms = MAX(busy_ms, MIN(clock_ms(), request->stream_ms ?: INT64_MAX));
+        busy_ms = MAX(busy_ms, ended_ms);
+    if (request->needed)
+        needed_ms = MAX(needed_ms, ended_ms);
+    if (request->needed && !request->routine)
+        cause_ms = MAX(cause_ms, ended_ms);
+    set_approval(request, NULL);
     target_release(request->target);
     g_free(request->method);
     g_free(request->url);
@@ -61,7 +88,6 @@ static void prepare(void)
     if (requests)
         return;
     requests = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_request);
-    repeats = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 }
 
 static gboolean has_address(void *id, void *request, void *address)
@@ -69,28 +95,22 @@ static gboolean has_address(void *id, void *request, void *address)
     return is(address, ((struct request *)request)->address);
 }
 
-static bool is_polling(const struct request *request)
+static void judge(struct request *request, const char *type)
 {
-    if (is(poll_address, request->address) && clock_ms() - poll_ended_ms < RENEWAL_MS)
-        return true;
-    if (acting)
-        return false;
+    enum poll poll = POLL_NONE;
 
-    int count = GPOINTER_TO_INT(g_hash_table_lookup(repeats, request->address));
-
-    if (!g_hash_table_find(requests, has_address, request->address))
-        count++;
-    if (g_hash_table_size(repeats) >= MAX_REQUESTS)
-        g_hash_table_remove_all(repeats);
-    g_hash_table_insert(repeats, g_strdup(request->address), GINT_TO_POINTER(count));
-    return count > MAX_REPEATS;
+    if (request->scripted)
+        poll = polls_note_start(request->address,
+                                g_hash_table_find(requests, has_address, request->address));
+    request->needed =
+        poll != POLL_CERTAIN &&
+        g_strv_contains(NAMES("Document", "Stylesheet", "Script", "XHR", "Fetch"), type);
+    request->holds = request->needed || is(type, "Image") || is(type, "Font");
+    request->routine = poll != POLL_NONE;
 }
 
 static void on_request(Target *target, const char *worker, const char *id, json_t *params)
 {
-    static const char *const awaited[] = {
-        "Document", "Stylesheet", "Image", "Font", "Script", "XHR", "Fetch", NULL,
-    };
     const char *type = get_text(params, "type") ?: "";
     const char *url = get_text(DIG(params, "request"), "url") ?: "";
     const struct request *redirected = g_hash_table_lookup(requests, id);
@@ -111,12 +131,19 @@ static void on_request(Target *target, const char *worker, const char *id, json_
     request->is_page =
         is(type, "Document") && !target->parent && is(get_text(params, "frameId"), target->frame);
     request->scripted = is(type, "XHR") || is(type, "Fetch");
-    request->holds =
-        redirected ? redirected->holds
-                   : g_strv_contains(awaited, type) && !(request->scripted && is_polling(request));
+    if (redirected) {
+        request->holds = redirected->holds;
+        request->needed = redirected->needed;
+        request->routine = redirected->routine;
+    } else {
+        judge(request, type);
+    }
     if (request->is_page)
         g_clear_pointer(&target->tab->load_error, g_free);
     g_hash_table_insert(requests, g_strdup(id), request);
+    /* An approval from before it was made is another request's. */
+    if (clock_ms() - held_since() < RACE_MS)
+        find_approval(NULL, request, NULL);
 }
 
 static void report(struct request *request, int64_t status, const char *error)
@@ -146,6 +173,7 @@ static void on_response(struct request *request, json_t *response)
     int64_t status = get_int(response, "status");
 
     request->answered = true;
+    set_approval(request, NULL);
     if (is(type, "text/event-stream") || g_str_has_prefix(type, "multipart/x-mixed"))
         request->stream_ms = clock_ms();
     else if (!header_of(response, "Content-Length"))
@@ -162,11 +190,8 @@ static void on_end(const char *id, struct request *request, json_t *params)
 
     if (error && !get_bool(params, "canceled"))
         report(request, 0, get_text(DIG(params, "corsErrorStatus"), "corsError") ?: error);
-    if (request->scripted && !request->holds && clock_ms() - request->began_ms >= LONG_POLL_MS) {
-        g_free(poll_address);
-        poll_address = g_strdup(request->address);
-        poll_ended_ms = clock_ms();
-    }
+    if (request->scripted && !request->holds)
+        polls_note_end(request->address, clock_ms() - request->began_ms);
     g_hash_table_remove(requests, id);
 }
 
@@ -188,10 +213,11 @@ static void on_loading(Tab *tab, bool started)
 
     if (started && !known) {
         navigating = g_list_prepend(navigating, tab_hold(tab));
+        loads_needed = true;
     } else if (!started && known) {
         navigating = g_list_remove(navigating, tab);
         tab_release(tab);
-        busy_ms = clock_ms();
+        busy_ms = needed_ms = cause_ms = clock_ms();
     }
 }
 
@@ -220,7 +246,7 @@ void traffic_on_event(Target *target, const char *worker, const char *method, js
 
 static void release_hold(void *id, void *request, void *user)
 {
-    ((struct request *)request)->holds = false;
+    ((struct request *)request)->holds = ((struct request *)request)->needed = false;
 }
 
 void traffic_begin(void)
@@ -228,36 +254,102 @@ void traffic_begin(void)
     prepare();
     g_hash_table_foreach(requests, release_hold, NULL);
     g_clear_list(&navigating, (GDestroyNotify)tab_release);
-    busy_ms = 0;
-    acting = true;
+    busy_ms = needed_ms = cause_ms = 0;
+    polls_begin();
 }
 
-void traffic_end_actions(void)
+/* A new list of the requests that are still under way. */
+static GList *list_requests(void)
 {
     prepare();
-    acting = false;
-    g_hash_table_remove_all(repeats);
+    g_hash_table_foreach_remove(requests, is_orphan, NULL);
+    return g_hash_table_get_values(requests);
+}
+
+static bool is_moving(const struct request *request)
+{
+    return !request->approval && target_is_running(request->target);
+}
+
+static int64_t find_end(bool only_needed)
+{
+    g_autoptr(GList) list = list_requests();
+    int64_t until = only_needed ? needed_ms : busy_ms;
+
+    for (GList *link = navigating; link && (loads_needed || !only_needed); link = link->next)
+        if (target_is_running(((Tab *)link->data)->page))
+            return clock_ms() + FAR_MS;
+    for (GList *link = list; link; link = link->next) {
+        const struct request *request = link->data;
+
+        if ((only_needed ? request->needed : request->holds) && is_moving(request))
+            until = MAX(until, request->stream_ms ?: clock_ms() + FAR_MS);
+    }
+    return until;
 }
 
 int64_t traffic_busy_until(void)
 {
-    GHashTableIter iterator;
-    struct request *request = NULL;
+    return find_end(false);
+}
 
-    prepare();
-    g_hash_table_foreach_remove(requests, is_orphan, NULL);
+int64_t traffic_needed_until(void)
+{
+    return find_end(true);
+}
 
-    int64_t until = busy_ms;
+int64_t traffic_last_cause(void)
+{
+    return cause_ms;
+}
+
+void traffic_stop_needing(void)
+{
+    g_autoptr(GList) list = list_requests();
+
+    loads_needed = false;
+    for (GList *link = list; link; link = link->next)
+        ((struct request *)link->data)->needed = false;
+}
+
+bool traffic_is_leaving(void)
+{
     for (GList *link = navigating; link; link = link->next)
-        if (target_is_running(((Tab *)link->data)->page))
-            return clock_ms() + FAR_MS;
-    g_hash_table_iter_init(&iterator, requests);
-    while (g_hash_table_iter_next(&iterator, NULL, (void **)&request)) {
-        if (!request->holds || !target_is_running(request->target))
-            continue;
-        if (!request->stream_ms)
-            return clock_ms() + FAR_MS;
-        until = MAX(until, request->stream_ms);
+        if (((Tab *)link->data)->leaving && target_is_running(((Tab *)link->data)->page))
+            return true;
+    return false;
+}
+
+int64_t traffic_writing_until(void)
+{
+    g_autoptr(GList) list = list_requests();
+    int64_t until = 0;
+
+    for (GList *link = list; link; link = link->next) {
+        const struct request *request = link->data;
+
+        if (!request->answered && !is(request->method, "GET") && is_moving(request) &&
+            (request->is_page || !request->routine))
+            until = MAX(until, request->began_ms + (request->is_page ? FORM_MS : WRITE_MS));
     }
     return until;
+}
+
+void traffic_note_held(void)
+{
+    prepare();
+    g_hash_table_foreach(requests, find_approval, NULL);
+}
+
+const char *traffic_find_approval(bool any)
+{
+    g_autoptr(GList) list = list_requests();
+
+    for (GList *link = list; link; link = link->next) {
+        const struct request *request = link->data;
+
+        if (request->approval && request->holds && (any || request->is_page))
+            return request->approval;
+    }
+    return NULL;
 }

@@ -28,8 +28,11 @@ void witness_on_event(Target *target, const char *method, json_t *params)
                       json_pack("{ss ss sb}", "expression", listen_script, "uniqueContextId",
                                 target->world, "silent", true));
     } else if (is(method, "Runtime.bindingCalled")) {
-        json_decref(target->witnessed);
+        json_auto_t *before = target->witnessed;
+
         target->witnessed = json_loads(get_text(params, "payload") ?: "", 0, NULL);
+        if (witness_saw_click(target, get_int(before, "released")))
+            target->tab->doubts_focus = false;
     }
 }
 

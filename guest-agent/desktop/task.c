@@ -113,6 +113,17 @@ bool task_wait(int64_t deadline)
     return true;
 }
 
+void task_join(const bool *done)
+{
+    while (!*done)
+        swapcontext(&current->context, &main_context);
+}
+
+void task_sleep(int64_t ms)
+{
+    TASK_UNTIL(false, clock_ms() + ms);
+}
+
 void task_yield(void)
 {
     g_source_set_ready_time(&current->source, 0);

@@ -27,6 +27,12 @@ bool task_wait(int64_t deadline);
 /* Whether `deadline` has passed, or this task's call was cancelled. */
 bool task_is_over(int64_t deadline);
 
+/* Gives way until task_wake finds `*done`, even if this task's call was cancelled. */
+void task_join(const bool *done);
+
+/* Gives way for `ms`, or until this task's call is cancelled. */
+void task_sleep(int64_t ms);
+
 /* Gives way for one turn of the main loop. */
 void task_yield(void);
 

@@ -22,8 +22,12 @@ bool windows_await_manager(const pid_t *pid, int64_t deadline);
 /* How many windows the window manager has. */
 size_t windows_count(void);
 
+/* Goes up when one comes or goes. */
+unsigned windows_count_changes(void);
+
 /* Whether one of them has the keyboard. */
 bool windows_have_focus(void);
+bool windows_browser_has_focus(void);
 
 /* Of the browser's windows, oldest first, the place of the topmost; 0 if there is none. */
 size_t windows_top_browser(void);

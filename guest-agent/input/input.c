@@ -4,6 +4,7 @@
 
 #include "common/fields.h"
 #include "common/text.h"
+#include "guest-agent/desktop/task.h"
 #include "guest-agent/input/barrier.h"
 #include "guest-agent/input/clipboard.h"
 #include "guest-agent/input/keyboard.h"
@@ -28,8 +29,8 @@ struct job {
     int error;
     struct failure *failure;
     enum haste haste;
-    input_ending *ending;
     bool unawaited;
+    bool done; /* of an action, which its task frees */
 };
 
 static GAsyncQueue *jobs;
@@ -37,7 +38,7 @@ static struct channel *keeper;
 static atomic_bool is_announcing;
 static atomic_bool person_waits; /* ends the wait behind a click that has had its answer */
 static int clicks_under_way;     /* those that have had it */
-static void (*on_caught_up)(void);
+static json_t *last_pointer;
 
 static int work_act(struct job *job)
 {
@@ -99,28 +100,36 @@ static int work_clipboard_clear(struct job *job)
     return 0;
 }
 
+static void free_job(struct job *job)
+{
+    json_decref(job->arguments);
+    json_decref(job->result);
+    g_free(job->failure);
+    g_free(job);
+}
+
 static gboolean finish(void *user)
 {
     struct job *job = user;
 
     clicks_under_way += job->unawaited;
-    if (job->haste != HASTE_NONE && job->error >= 0)
-        job->ending(job->result, job->haste);
+    if (job->work == work_act) {
+        job->done = true;
+        task_wake();
+        return G_SOURCE_REMOVE;
+    }
     if (job->error < 0)
         call_fail(job->call, job->failure);
     else
         call_reply(job->call, MESSAGE(job->result ? json_incref(job->result) : json_object()));
-    json_decref(job->arguments);
-    json_decref(job->result);
-    g_free(job->failure);
-    g_free(job);
+    free_job(job);
     return G_SOURCE_REMOVE;
 }
 
 static gboolean finish_click(void *unused)
 {
     clicks_under_way--;
-    on_caught_up();
+    task_wake();
     return G_SOURCE_REMOVE;
 }
 
@@ -164,7 +173,7 @@ static void cancel(void *user)
     seat_wake();
 }
 
-static void submit(struct job wanted, const json_t *arguments, struct call *call)
+static struct job *submit(struct job wanted, const json_t *arguments, struct call *call)
 {
     struct job *job = g_memdup2(&wanted, sizeof(wanted));
 
@@ -176,12 +185,35 @@ static void submit(struct job wanted, const json_t *arguments, struct call *call
     }
     g_async_queue_push(jobs, job);
     seat_wake();
+    return job;
 }
 
-void input_act(json_t *action, enum haste haste, input_ending *ending, struct call *call)
+int input_act(json_t *action, enum haste haste, struct failure *failure)
 {
     person_waits = false;
-    submit((struct job){ work_act, .haste = haste, .ending = ending }, action, call);
+
+    struct job *job =
+        submit((struct job){ work_act, .cancelled = task_is_over(TASK_FOREVER), .haste = haste },
+               action, NULL);
+
+    json_decref(action);
+    if (!TASK_UNTIL(job->done, TASK_FOREVER)) {
+        cancel(job);
+        task_join(&job->done);
+    }
+
+    int r = MIN(job->error, 0);
+    if (r < 0)
+        *failure = *job->failure;
+    json_decref(last_pointer);
+    last_pointer = g_steal_pointer(&job->result);
+    free_job(job);
+    return r;
+}
+
+json_t *input_pointer(void)
+{
+    return json_copy(last_pointer);
 }
 
 bool input_is_behind(void)
@@ -236,8 +268,7 @@ static void on_clipboard_change(void)
         g_idle_add(announce_clipboard, NULL);
 }
 
-int input_start(const char *display, struct channel *channel, void (*caught_up)(void),
-                struct failure *failure)
+int input_start(const char *display, struct channel *channel, struct failure *failure)
 {
     static const struct channel_op ops[] = {
         { "human", on_human },
@@ -252,7 +283,6 @@ int input_start(const char *display, struct channel *channel, void (*caught_up)(
     if (r < 0)
         return r;
     keeper = channel;
-    on_caught_up = caught_up;
     jobs = g_async_queue_new();
     program_start();
     keyboard_start();

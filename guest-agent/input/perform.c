@@ -10,6 +10,7 @@
 #include "guest-agent/input/keyboard.h"
 #include "guest-agent/input/menu.h"
 #include "guest-agent/input/page.h"
+#include "guest-agent/input/paste.h"
 #include "guest-agent/input/program.h"
 #include "guest-agent/input/seat.h"
 
@@ -101,6 +102,11 @@ static int do_type(struct act *act)
     return typing_send(get_text(act->action, "text") ?: "", &act->progress);
 }
 
+static int do_insert(struct act *act)
+{
+    return paste_send(get_text(act->action, "text") ?: "");
+}
+
 static int do_key(struct act *act)
 {
     struct progress *progress = &act->progress;
@@ -160,6 +166,7 @@ static const struct kind {
     { "drag", do_drag, BARRIER_POINTER },
     { "scroll", do_scroll, BARRIER_POINTER },
     { "type", do_type },
+    { "insert_text", do_insert },
     { "key", do_key },
     { "key_down", do_key_down },
     { "key_up", do_key_up },
@@ -233,6 +240,10 @@ static int explain(int error, const struct act *act, struct failure *failure)
     case -ENXIO:
         return refuse(failure, 409, "no_focus", "no window has the focus: %s; click one first",
                       sent);
+    case -ENODATA:
+        return refuse(failure, 409, "text_refused",
+                      "the focused program did not paste the text: click a field first, or use "
+                      "type");
     default:
         return refuse(failure, 409, "no_spare_key",
                       "no key is free for a character outside the layout: %s; release held keys",

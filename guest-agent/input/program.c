@@ -80,6 +80,7 @@ static struct program describe(Window window)
 
     g_autofree char *class = g_ascii_strdown(hint.res_class, -1);
     program.is_browser = strstr(class, "chrom");
+    program.is_terminal = strstr(class, "term") || strstr(class, "rxvt");
     if (program.protocol == PROTOCOL_UNKNOWN && strstr(class, "xterm"))
         program.protocol = PROTOCOL_EDITRES;
     XFree(hint.res_name);

@@ -16,7 +16,7 @@ enum program_protocol {
 struct program {
     Window window; /* None if there is no such program */
     enum program_protocol protocol;
-    bool is_browser;
+    bool is_browser, is_terminal;
 };
 
 void program_start(void);

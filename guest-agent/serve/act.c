@@ -4,9 +4,11 @@
 #include "guest-agent/browser/bridge.h"
 #include "guest-agent/browser/controls.h"
 #include "guest-agent/browser/navigate.h"
-#include "guest-agent/browser/refs.h"
+#include "guest-agent/chromium/paste.h"
+#include "guest-agent/chromium/pointing.h"
 #include "guest-agent/desktop/task.h"
 #include "guest-agent/input/input.h"
+#include "guest-agent/serve/order.h"
 #include "guest-agent/serve/settle.h"
 
 static void serve_control(struct call *call, json_t *action)
@@ -30,37 +32,46 @@ static enum haste haste_of(const json_t *request)
     return get_bool(request, "last") ? HASTE_HANDLED : HASTE_NONE;
 }
 
+static int perform(json_t *action, enum haste haste, struct failure *failure)
+{
+    const char *type = get_text(action, "type");
+    int r = 0;
+
+    if (get_text(action, "ref"))
+        return pointing_act(action, haste, failure);
+    if (is(type, "navigate"))
+        r = navigate_active(get_text(action, "url"), failure);
+    else if (is(type, "insert_text") && paste_has_page())
+        r = paste_at_focus(get_text(action, "text"), failure);
+    else
+        return input_act(json_incref(action), haste, failure);
+    return r ?: input_act(json_pack("{ss}", "type", "cursor_position"), HASTE_NONE, failure);
+}
+
 static void serve_act(struct call *call, struct message *request)
 {
     json_t *action = json_object_get(request->body, "action");
-    json_auto_t *rest = json_copy(action);
+    enum haste haste = haste_of(request->body);
     struct failure failure;
-    int r = 0;
 
     settle_await_baseline();
+    if (order_await(action, &failure) < 0) {
+        call_fail(call, &failure);
+        return;
+    }
     if (controls_take(action)) {
         serve_control(call, action);
         return;
     }
-    if (is(get_text(action, "type"), "navigate")) {
-        r = navigate_active(get_text(action, "url"), &failure);
-        json_decref(rest);
-        rest = json_pack("{ss}", "type", "cursor_position");
-    } else if (get_text(action, "ref")) {
-        struct position point = { 0 };
-
-        r = refs_reach(get_text(action, "ref"), &point, &failure);
-        json_object_del(rest, "ref");
-        json_object_set_new(rest, "x", json_integer((json_int_t)point.x));
-        json_object_set_new(rest, "y", json_integer((json_int_t)point.y));
-    }
-    if (r >= 0 && call_is_cancelled(call))
-        r = refuse(&failure, 409, "cancelled", "the action was cancelled");
-    if (r < 0) {
+    if (perform(action, haste, &failure) < 0) {
         call_fail(call, &failure);
         return;
     }
-    input_act(rest, haste_of(request->body), settle_in_haste, call);
+
+    json_t *answer = input_pointer() ?: json_object();
+    if (haste != HASTE_NONE)
+        settle_in_haste(answer, haste);
+    call_reply(call, MESSAGE(answer));
 }
 
 void act_serve(struct channel *channel)

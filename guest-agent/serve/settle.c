@@ -4,17 +4,28 @@
 #include "common/fields.h"
 #include "guest-agent/browser/active.h"
 #include "guest-agent/browser/browser.h"
+#include "guest-agent/browser/downloads.h"
 #include "guest-agent/browser/pulse.h"
 #include "guest-agent/browser/traffic.h"
+#include "guest-agent/chromium/expected.h"
+#include "guest-agent/chromium/held.h"
+#include "guest-agent/chromium/polls.h"
+#include "guest-agent/chromium/sockets.h"
 #include "guest-agent/desktop/stillness.h"
 #include "guest-agent/desktop/task.h"
 #include "guest-agent/input/input.h"
 #include "guest-agent/screen/screen.h"
+#include "guest-agent/serve/order.h"
+#include "guest-agent/serve/survey.h"
 
 enum {
-    /* How long a timer that the page has just set is waited for. It covers the usual delays of
-     * animations and of search boxes, which end at 300 ms. */
-    TIMER_MS = 350,
+    /* A page shows that it has set a timer, but not for how long. One that an action or an answer
+     * led to is waited for this long, with a moment for its lateness. */
+    TIMER_MS = 1020,
+    /* One that came later gets the usual delay of animations, which ends at 300 ms. */
+    LATE_TIMER_MS = 350,
+    LOOK_MS = 100, /* between looks for timers that timers have set */
+    HELD_MS = 150, /* for the page to show that it is sending */
     /* A page that is slower than this to answer was busy, and may still have to draw. */
     SLOW_PULSE_MS = 60,
     MAX_SLOW_PULSES = 3,
@@ -25,24 +36,61 @@ enum {
 };
 
 static bool timers_unknown;
+static bool page_ticks; /* it set timers by itself before the batch */
+static int64_t batch_began_ms;
 static int beginning;
 
 struct wait {
     int64_t quiet_ms, began_ms, deadline;
     int64_t page_busy_ms; /* when the page was last found busy */
     int64_t timers_due_ms;
+    int64_t felt_ms; /* when its timers were last counted */
     int slow_pulses;
 };
 
+/* The end of all that the page may still have to draw, which lies ahead while it goes on. */
+static int64_t last_work(const struct wait *wait)
+{
+    return MAX(MAX(MAX(wait->began_ms, wait->page_busy_ms), sockets_answered_at()),
+               MAX(traffic_busy_until(), expected_until()));
+}
+
 static int64_t last_activity(const struct wait *wait)
 {
-    return MAX(MAX(wait->began_ms, stillness_since()),
-               MAX(wait->page_busy_ms, traffic_busy_until()));
+    return MAX(last_work(wait), stillness_since());
 }
 
 static int64_t quiet_at(const struct wait *wait)
 {
-    return MAX(last_activity(wait) + wait->quiet_ms, wait->timers_due_ms);
+    return MAX(MAX(last_activity(wait) + wait->quiet_ms, wait->timers_due_ms),
+               MAX(sockets_due(), downloads_due()));
+}
+
+static bool is_held(void)
+{
+    for (const GList *link = tabs_all(); link; link = link->next)
+        if (((Tab *)link->data)->held_by && ((Tab *)link->data)->in_front)
+            return true;
+    return held_since() >= batch_began_ms;
+}
+
+static int64_t deadline_of(const struct wait *wait)
+{
+    return is_held() ? MIN(wait->deadline, held_since() + HELD_MS) : wait->deadline;
+}
+
+static void note_timers(struct wait *wait)
+{
+    int64_t now = clock_ms();
+    int64_t cause_ms = MAX(wait->began_ms, traffic_last_cause());
+    bool follows_cause = wait->felt_ms <= cause_ms;
+    bool may_follow_timer = !page_ticks && now < cause_ms + TIMER_MS + LOOK_MS;
+
+    /* Timers that nothing visible led to, such as a clock's, do not move this. */
+    wait->timers_due_ms =
+        MAX(wait->timers_due_ms, follows_cause || may_follow_timer
+                                     ? now + TIMER_MS
+                                     : MIN(now, last_activity(wait)) + LATE_TIMER_MS);
 }
 
 /* False if the page does not answer. */
@@ -52,15 +100,14 @@ static bool feel_page(struct wait *wait, enum pulse_depth depth)
     active_refresh_soon();
 
     int64_t asked = clock_ms();
-    enum pulse pulse = pulse_take(depth, wait->deadline);
-    int64_t now = clock_ms();
+    enum pulse pulse = pulse_take(depth, deadline_of(wait));
 
-    if (now - asked > SLOW_PULSE_MS && wait->slow_pulses++ < MAX_SLOW_PULSES)
-        wait->page_busy_ms = now;
-    /* Timers that nothing visible led to, such as a clock's, do not move this. */
+    if (clock_ms() - asked > SLOW_PULSE_MS && wait->slow_pulses++ < MAX_SLOW_PULSES)
+        wait->page_busy_ms = clock_ms();
     if (pulse == PULSE_TIMERS || timers_unknown)
-        wait->timers_due_ms = MIN(now, last_activity(wait)) + TIMER_MS;
+        note_timers(wait);
     timers_unknown = false;
+    wait->felt_ms = asked + 1;
     return pulse != PULSE_SILENT;
 }
 
@@ -69,32 +116,43 @@ static bool await_quiet(struct wait *wait)
     int64_t drawn_ms = 0; /* the page has drawn all that happened before this */
     int64_t prepared_ms = 0;
 
-    while (!task_is_over(wait->deadline)) {
-        int64_t cause_ms = MAX(wait->began_ms, MAX(traffic_busy_until(), wait->page_busy_ms));
-        int64_t prepare_ms = MAX(stillness_since(), cause_ms) + PREPARE_MS;
+    while (!task_is_over(deadline_of(wait))) {
+        int64_t now = clock_ms();
+        int64_t work_ms = last_work(wait);
+        int64_t prepare_ms = last_activity(wait) + PREPARE_MS;
+        int64_t look_ms = wait->timers_due_ms > now ? wait->felt_ms + LOOK_MS : TASK_FOREVER;
 
-        if (drawn_ms < cause_ms && cause_ms <= clock_ms()) {
-            drawn_ms = clock_ms();
+        if (work_ms > now) {
+            task_wait(MIN(deadline_of(wait), work_ms));
+        } else if (drawn_ms < work_ms) {
+            drawn_ms = now;
             if (!feel_page(wait, PULSE_FRAME))
                 return false;
-        } else if (prepared_ms < prepare_ms && prepare_ms <= clock_ms()) {
-            prepared_ms = clock_ms();
+        } else if (prepared_ms < prepare_ms && prepare_ms <= now) {
+            prepared_ms = now;
             screen_prepare_shot();
-        } else if (clock_ms() < quiet_at(wait)) {
-            int64_t next_ms =
-                prepared_ms < prepare_ms ? MIN(prepare_ms, quiet_at(wait)) : quiet_at(wait);
-
-            task_wait(MIN(wait->deadline, cause_ms > clock_ms() ? cause_ms : next_ms));
+        } else if (look_ms <= now) {
+            if (!feel_page(wait, PULSE_TASK))
+                return false;
+        } else if (now < quiet_at(wait)) {
+            task_wait(MIN(MIN(deadline_of(wait), look_ms),
+                          MIN(quiet_at(wait), prepared_ms < prepare_ms ? prepare_ms : INT64_MAX)));
         } else {
             /* After a timer, the page may have changed and not yet drawn. */
             if (!feel_page(wait, wait->timers_due_ms ? PULSE_FRAME : PULSE_TASK))
                 return false;
             screen_sync();
             if (clock_ms() >= quiet_at(wait))
-                return true;
+                return !is_held();
         }
     }
     return false;
+}
+
+static void end_actions(void)
+{
+    polls_end_actions();
+    sockets_end_actions();
 }
 
 void settle_await_baseline(void)
@@ -111,18 +169,24 @@ static void serve_settle(struct call *call, struct message *request)
                          .began_ms = clock_ms(),
                          .deadline = clock_ms() + get_int(request->body, "max_ms") };
 
-    traffic_end_actions();
+    end_actions();
 
     bool settled = await_quiet(&wait);
     if (!settled)
         screen_sync();
+    if (wait.deadline > wait.began_ms)
+        survey_prompt();
+    survey_take();
+    polls_end_batch();
     call_reply(
         call, MESSAGE(json_pack("{sbsb}", "settled", settled, "changed", stillness_has_changed())));
 }
 
 void settle_in_haste(json_t *answer, enum haste haste)
 {
-    traffic_end_actions();
+    end_actions();
+    survey_take();
+    polls_end_batch();
     json_object_set_new(answer, "under_way", json_boolean(input_is_behind()));
     /* What the click will do is unknown, and a caller acts on being told that nothing changed. */
     if (input_is_behind() && haste == HASTE_SENT) {
@@ -147,9 +211,16 @@ static void serve_begin(struct call *call, struct message *request)
     beginning++;
     TASK_UNTIL(!input_is_behind(), TASK_FOREVER);
     /* The count of timers matters only to a batch that will wait for them. */
-    if (!get_bool(request->body, "hurried"))
-        timers_unknown = pulse_take(PULSE_TASK, clock_ms() + BEGIN_PULSE_MS) == PULSE_SILENT;
+    if (!get_bool(request->body, "hurried")) {
+        enum pulse pulse = pulse_take(PULSE_TASK, clock_ms() + BEGIN_PULSE_MS);
+
+        timers_unknown = pulse == PULSE_SILENT;
+        page_ticks = pulse == PULSE_TIMERS;
+    }
+    batch_began_ms = clock_ms();
     traffic_begin();
+    sockets_begin();
+    order_begin();
     screen_mark();
     beginning--;
     task_wake();

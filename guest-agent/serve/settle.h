@@ -10,5 +10,6 @@ void settle_serve(struct channel *channel);
 /* From a task. The keeper sends a batch's first action without waiting for `begin`'s answer. */
 void settle_await_baseline(void);
 
-/* Ends a batch that does not wait, in place of `settle`: adds `changed` to its last answer. */
+/* From a task: ends a batch that does not wait, in place of `settle`: adds `changed` to its last
+ * answer. */
 void settle_in_haste(json_t *answer, enum haste haste);

@@ -7,6 +7,7 @@
 #include "guest-agent/browser/state.h"
 #include "guest-agent/desktop/child.h"
 #include "guest-agent/desktop/display.h"
+#include "guest-agent/desktop/events.h"
 #include "guest-agent/desktop/stillness.h"
 #include "guest-agent/desktop/task.h"
 #include "guest-agent/desktop/windows.h"
@@ -14,6 +15,7 @@
 #include "guest-agent/screen/screen.h"
 #include "guest-agent/serve/act.h"
 #include "guest-agent/serve/settle.h"
+#include "guest-agent/serve/survey.h"
 
 enum {
     APP_WINDOW_MS = 45 * 1000,
@@ -21,6 +23,7 @@ enum {
     APP_QUIET_MS = 100,
     CONNECT_MS = 500,
     FOCUS_MS = 2000,
+    SIGNALLED = 128, /* an exit code above this tells of a signal */
 };
 
 static const char *const environment[][2] = {
@@ -37,6 +40,13 @@ static const char *const environment[][2] = {
 
 static struct channel *keeper;
 static struct child app;
+
+static void report_app_end(void *user)
+{
+    TASK_UNTIL(!app.pid, TASK_FOREVER);
+    events_report(json_pack("{ss ss si}", "type", app.exit_code > SIGNALLED ? "crash" : "exit",
+                            "program", "app", "code", app.exit_code));
+}
 
 static int start_app(json_t *words, struct failure *failure)
 {
@@ -61,8 +71,10 @@ static int start_app(json_t *words, struct failure *failure)
     int64_t deadline = clock_ms() + APP_PAINT_MS;
     if (app.pid && stillness_await_change(deadline))
         stillness_await(APP_QUIET_MS, deadline);
-    if (app.pid)
+    if (app.pid) {
+        task_start(report_app_end, NULL);
         return 0;
+    }
 
     g_autofree char *why = child_explain(&app);
     return refuse(failure, 400, "app_failed",
@@ -79,7 +91,7 @@ static int use_display(struct message *request, struct failure *failure)
     if (r >= 0)
         r = windows_start(active_refresh_soon, failure);
     if (r >= 0)
-        r = input_start(g_getenv("DISPLAY"), keeper, task_wake, failure);
+        r = input_start(g_getenv("DISPLAY"), keeper, failure);
     if (r >= 0)
         r = screen_start(g_getenv("DISPLAY"), message_take_fd(request, 0), keeper, failure);
     if (r < 0)
@@ -131,6 +143,7 @@ static int start(struct message *request, char **page_error, struct failure *fai
 /* Nobody sees a page that is still on its way, so the screen has dozed. */
 static void reply_shown(struct call *call, const char *page_error)
 {
+    survey_start();
     call_reply(call, MESSAGE(json_pack("{ss*}", "page_error", page_error)));
     screen_sync();
 }
@@ -167,6 +180,7 @@ static void serve_visit(struct call *call, struct message *request)
 void start_serve(struct channel *channel)
 {
     keeper = channel;
+    events_start(channel);
     task_serve(channel, "start", serve_start);
     task_serve(channel, "visit", serve_visit);
     browser_serve(channel);

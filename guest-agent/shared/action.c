@@ -15,6 +15,7 @@ enum {
     MAX_PATH_BYTES = 1024,
     MAX_ASK_S = 24 * 60 * 60,
     DEFAULT_ASK_S = 600,
+    DEFAULT_WAIT_MS = 10 * 1000,
 };
 
 /* One action, on its way from `fields` to `normal`. */
@@ -250,6 +251,29 @@ static void read_any_text(struct reading *r)
     copy_required_text(&r->fields, "text", ACTION_MAX_TEXT_BYTES, r->normal);
 }
 
+static void read_insert(struct reading *r)
+{
+    if (!*copy_required_text(&r->fields, "text", ACTION_MAX_TEXT_BYTES, r->normal))
+        fields_refuse(&r->fields, "text", "invalid_field", "is empty: there is nothing to insert");
+}
+
+static void read_wait_for(struct reading *r)
+{
+    struct fields *f = &r->fields;
+
+    if (!fields_get(f, "text") && !fields_get(f, "url"))
+        fields_refuse(f, "text", "missing_field", "give text, url or both");
+    for (const char *const *name = NAMES("text", "url"); *name; name++) {
+        const char *wanted =
+            fields_get(f, *name) ? copy_required_text(f, *name, MAX_URL_BYTES, r->normal) : NULL;
+
+        if (wanted && !wanted[strspn(wanted, " \t\r\n")])
+            fields_refuse(f, *name, "invalid_field", "is empty: there is nothing to wait for");
+    }
+    json_object_set_new(r->normal, "gone", json_boolean(fields_bool(f, "gone", false)));
+    copy_int(r, "timeout_ms", 0, ACTION_MAX_MS, DEFAULT_WAIT_MS);
+}
+
 static void read_set_value(struct reading *r)
 {
     read_element(r);
@@ -312,12 +336,14 @@ static const struct kind {
     { "drag", read_drag, NAMES("type", "path", "button", "modifiers") },
     { "scroll", read_scroll, NAMES("type", "x", "y", "dx", "dy", "unit", "modifiers") },
     { "type", read_type, NAMES("type", "text") },
+    { "insert_text", read_insert, NAMES("type", "text") },
     { "key", read_key, NAMES("type", "keys", "repeat") },
     { "key_down", read_keys, NAMES("type", "keys") },
     { "key_up", read_keys, NAMES("type", "keys") },
     { "hold_key", read_hold, NAMES("type", "keys", "ms") },
     { "cursor_position", NULL, NAMES("type") },
     { "wait", read_wait, NAMES("type", "ms") },
+    { "wait_for", read_wait_for, NAMES("type", "text", "gone", "url", "timeout_ms") },
     { "navigate", read_navigate, NAMES("type", "url") },
     { "new_tab", NULL, NAMES("type") },
     { "switch_tab", read_tab, NAMES("type", "tab") },

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "sessiond/keeper/drive/batch.h"
+#include "sessiond/keeper/drive/events.h"
 #include "sessiond/keeper/drive/retries.h"
 #include "sessiond/keeper/lifecycle/deadline.h"
 #include "sessiond/keeper/network.h"
@@ -49,6 +50,9 @@ json_t *status_json(const struct client *client)
                           (json_int_t)batch_actions_spent(), "kept",
                           json_object_get(session.spec, "keep") != NULL, "page_error",
                           session.page_error, "paused_because", session.record_trouble));
+    if (json_array_size(json_object_get(session.spec, "app")) > 0)
+        json_object_set_new(status, "app",
+                            json_string(events_app_has_ended() ? "exited" : "running"));
     if (client->role != ROLE_AGENT || !takeover_is_active())
         json_object_update_new(status, observed_json());
     if (client->role & (ROLE_OWNER | ROLE_LAUNCHER | ROLE_AGENT))

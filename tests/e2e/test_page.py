@@ -34,8 +34,8 @@ def test_the_tree_is_compact_and_gives_states_but_no_password(browser):
     assert page["tabs"] == [{"url": url, "title": "Form", "active": True}]
     assert [(node["role"], node["name"]) for node in page["tree"]] == [
         ("heading", "Sign in"), ("text", "Name"), ("textbox", "Name"), ("textbox", "Secret"),
-        ("checkbox", "Stay"), ("link", "Help"), ("generic", ""), ("text", "Card"), ("text", "Far")]
-    heading, _, name, _, stay, link, card, _, far = page["tree"]
+        ("checkbox", "Stay"), ("link", "Help"), ("generic", "Card"), ("text", "Far")]
+    heading, _, name, _, stay, link, card, far = page["tree"]
     assert (heading["level"], name["value"], name["required"]) == (2, "Ada", True)
     assert (stay["checked"], link["url"]) == (False, browser.site.url + "/help")
     assert card["interactive"] and far["offscreen"]
@@ -44,9 +44,9 @@ def test_the_tree_is_compact_and_gives_states_but_no_password(browser):
     assert browser.page()["tree"] == page["tree"]
     assert len(browser.page(filter="interactive")["tree"]) == 5
     assert browser.page(visible="true")["tree"] == page["tree"][:-1]
-    assert browser.page(ref=card["ref"])["tree"] == page["tree"][6:8]
+    assert browser.page(ref=card["ref"])["tree"] == [card]
     part = browser.page(offset=1, limit=2)
-    assert (part["tree"], part["total"], part["truncated"]) == (page["tree"][1:3], 9, True)
+    assert (part["tree"], part["total"], part["truncated"]) == (page["tree"][1:3], 8, True)
     assert f'link "Help" [{link["ref"]}]' in browser.page(format="outline")["outline"]
     assert browser.page(format="text")["text"].startswith("Sign in\nName")
 
@@ -90,14 +90,15 @@ def test_a_ref_is_scrolled_into_view_and_out_from_under_a_header(browser):
 
 def test_a_ref_that_cannot_be_hit_is_an_error(browser):
     url = browser.show(f"""<button onclick='this.remove()'>once</button>{button("under")}
-        <select><option>one<option>two</select>
+        <p id=note>folded</p>
         <button onclick='cover.showModal()'>open</button><dialog id=cover>Wait</dialog>""")
-    once, under, option = (
-        {"type": "click", "ref": browser.find(name)["ref"]} for name in ("once", "under", "two"))
+    once, under, folded = (
+        {"type": "click", "ref": browser.find(name)["ref"]} for name in ("once", "under", "folded"))
     browser.session.act(once)
     assert browser.failure(once)["code"] == "stale_ref"
     assert browser.failure({"type": "click", "ref": "e999999"})["code"] == "stale_ref"
-    assert browser.failure(option)["code"] == "ref_hidden"
+    browser.evaluate("note.hidden = true")
+    assert browser.failure(folded)["code"] == "ref_hidden"
     browser.press("open")
     assert browser.failure(under)["code"] == "ref_covered"
     browser.session.act(navigate(url))

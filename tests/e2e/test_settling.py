@@ -10,6 +10,7 @@ from PIL import Image
 
 from harness.browsing import Browser, click, key, navigate, text
 from harness.site import Site
+from harness.websockets import accept_websocket, receive_text, send_text
 
 GREEN = (0, 128, 0)
 PAINT = "<script>const paint = colour => document.body.style.background = colour</script>"
@@ -66,6 +67,39 @@ def test_repaints_on_short_timers_are_awaited(browser, beside):
 def test_a_chain_of_timers_is_awaited(browser):
     browser.show(button(
         "setTimeout(() => { paint('red'); setTimeout(paint, 250, 'green') }, 250)"))
+    assert colour_after(browser, ON_BUTTON) == GREEN
+
+
+@pytest.mark.parametrize("script", [
+    "setTimeout(paint, 500, 'green')",
+    "setTimeout(paint, 1000, 'green')",
+    "setTimeout(() => setTimeout(paint, 800, 'green'), 700)",
+    "fetch('/').then(() => setTimeout(paint, 900, 'green'))",
+])
+def test_timers_of_up_to_a_second_are_awaited(browser, script):
+    browser.show(button(script))
+    assert colour_after(browser, ON_BUTTON) == GREEN
+
+
+def test_a_page_that_ticks_and_polls_by_itself_settles(browser):
+    browser.show(button("paint('green')") + """<script>
+        (function tick() { setTimeout(tick, 200) })();
+        (async function poll() { await fetch('/'); setTimeout(poll, 700) })()</script>""")
+    assert colour_after(browser, ON_BUTTON) == GREEN
+
+
+def test_an_answer_on_a_websocket_is_awaited(browser):
+    def kernel(handler):
+        accept_websocket(handler)
+        receive_text(handler)
+        for pause, colour in (0.6, "red"), (0.2, "green"):
+            time.sleep(pause)
+            send_text(handler, colour)
+        receive_text(handler)
+
+    browser.site.pages["/kernel"] = kernel
+    browser.show(button("line.send('run')") + """<script>
+        const line = new WebSocket('/kernel'); line.onmessage = ({data}) => paint(data)</script>""")
     assert colour_after(browser, ON_BUTTON) == GREEN
 
 

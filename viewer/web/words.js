@@ -64,6 +64,11 @@ export function describeAction(event) {
     case "mouse_up": return `Button up${place}`;
     case "drag": return "Drag";
     case "wait": return `Wait ${action.ms} ms`;
+    case "wait_for": return "Wait for the page";
+    case "insert_text":
+      return action.text === undefined
+        ? `Paste ${count(action.length ?? 0, "character")}`
+        : `Paste “${action.text}”`;
     case "navigate": return `Go to ${action.url}`;
     case "new_tab": return "Open a tab";
     case "switch_tab": return "Switch tabs";

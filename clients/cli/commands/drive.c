@@ -9,6 +9,7 @@
 #include "common/fields.h"
 #include "common/files/file.h"
 #include "common/text.h"
+#include "guest-agent/shared/event.h"
 
 enum {
     USUAL_NOTCHES = 3
@@ -118,6 +119,11 @@ static void say_reply(json_t *reply, size_t count)
     if (get_text(json_object_get(reply, "interrupted"), "message"))
         remark("mayfly: interrupted: %s",
                get_text(json_object_get(reply, "interrupted"), "message"));
+    json_array_foreach (json_object_get(reply, "events"), i, result) {
+        g_autofree char *line = event_describe(result);
+
+        remark("%s", line);
+    }
     if (*blocked)
         remark("The network policy refused %s; `mayfly allow` changes it.", blocked);
     if (json_array_size(json_object_get(reply, "pending_approvals")) > 0)
@@ -199,6 +205,17 @@ int run_click(struct invocation *invocation, struct failure *failure)
                ?: run_action(invocation, action, failure);
 }
 
+static int paste(struct invocation *invocation, const char *text, struct failure *failure)
+{
+    json_auto_t *batch = json_pack("{s:[o], s:b}", "actions",
+                                   action_with("insert_text", "text", text), "settle", true);
+
+    if (option_given(invocation, "enter"))
+        json_array_append_new(json_object_get(batch, "actions"),
+                              action_with("key", "keys", "Enter"));
+    return run_batch(invocation, batch, failure);
+}
+
 int run_type(struct invocation *invocation, struct failure *failure)
 {
     const char *file = option_text(invocation, "file");
@@ -206,6 +223,9 @@ int run_type(struct invocation *invocation, struct failure *failure)
 
     if (!given)
         return -EINVAL;
+
+    if (option_given(invocation, "paste"))
+        return paste(invocation, given, failure);
 
     g_autofree char *text = g_strconcat(given, option_given(invocation, "enter") ? "\n" : "", NULL);
     json_auto_t *action = action_with("type", "text", text);

@@ -199,6 +199,7 @@ class AsyncSession(_Twin[Session]):
     drag = _awaitable(Session.drag)
     scroll = _awaitable(Session.scroll)
     type = _awaitable(Session.type)
+    insert_text = _awaitable(Session.insert_text)
     key = _awaitable(Session.key)
     navigate = _awaitable(Session.navigate)
     ask_human = _awaitable(Session.ask_human)

@@ -200,6 +200,10 @@ class Session:
     def type(self, text: str, **batch: Unpack[wire.BatchOptions]) -> wire.BatchReply:
         return self._one(batch, type="type", text=text)
 
+    def insert_text(self, text: str, **batch: Unpack[wire.BatchOptions]) -> wire.BatchReply:
+        """As a paste, which an editor does not indent or complete."""
+        return self._one(batch, type="insert_text", text=text)
+
     def key(
         self, keys: wire.Keys, *, repeat: int = 1, **batch: Unpack[wire.BatchOptions]
     ) -> wire.BatchReply:

@@ -241,6 +241,7 @@ class _Status(Outline):
 class Status(_Status, total=False):
     page: Union[PageName, None]
     browser: Union[str, None]
+    app: Literal["running", "exited"]
     #: The last 100 hosts refused.
     blocked: Sequence[str]
     #: Why the first page did not load.
@@ -544,6 +545,27 @@ class ScrollTo(TypedDict):
     ref: str
 
 
+class InsertText(TypedDict):
+    """Puts text at the focus exactly, as a paste does."""
+
+    type: Literal["insert_text"]
+    text: str
+
+
+class _WaitFor(TypedDict):
+    type: Literal["wait_for"]
+
+
+class WaitFor(_WaitFor, total=False):
+    """Give text, url or both."""
+
+    text: str
+    #: A part of the address; * stands for anything.
+    url: str
+    gone: bool
+    timeout_ms: int
+
+
 class SetValue(TypedDict):
     type: Literal["set_value"]
     #: From the page's tree.
@@ -574,9 +596,9 @@ class AskHuman(_AskHuman, total=False):
 
 
 Action = Union[
-    Click, Move, MouseDown, MouseUp, Drag, Scroll, TypeText, Key, KeyDown, KeyUp, HoldKey,
-    CursorPosition, Wait, Navigate, NewTab, SwitchTab, CloseTab, ScrollTo, SetValue, Upload,
-    Evaluate, AskHuman
+    Click, Move, MouseDown, MouseUp, Drag, Scroll, TypeText, InsertText, Key, KeyDown, KeyUp,
+    HoldKey, CursorPosition, Wait, WaitFor, Navigate, NewTab, SwitchTab, CloseTab, ScrollTo,
+    SetValue, Upload, Evaluate, AskHuman
 ]
 
 
@@ -638,6 +660,32 @@ class Screenshot(TypedDict):
     data: str
 
 
+DesktopEventType = Literal[
+    "download", "dialog", "picker", "prompt", "tab", "window", "exit", "crash", "more"
+]
+
+
+class _DesktopEvent(TypedDict):
+    type: DesktopEventType
+
+
+class DesktopEvent(_DesktopEvent, total=False):
+    """Something that happened on the desktop since the last reply."""
+
+    state: Literal["started", "completed", "failed", "opened", "closed"]
+    name: str
+    path: str
+    size: int
+    kind: str
+    message: str
+    title: str
+    tab: str
+    url: str
+    program: str
+    code: int
+    count: int
+
+
 class _BatchReply(TypedDict):
     #: Ends with the first failure.
     results: Sequence[ActionResult]
@@ -646,6 +694,7 @@ class _BatchReply(TypedDict):
     pending_approvals: Sequence[str]
     #: Hosts refused since the last batch.
     blocked: Sequence[str]
+    events: Sequence[DesktopEvent]
 
 
 class BatchReply(_BatchReply, total=False):
@@ -680,6 +729,10 @@ class PageNode(_PageNode, total=False):
     box: Box
     interactive: bool
     offscreen: bool
+    #: What the markup calls a nameless control.
+    hint: str
+    #: Its name or value goes on.
+    cut: bool
     value: Union[str, float]
     url: str
     level: int
@@ -709,6 +762,9 @@ class _Page(TypedDict):
 
 class Page(_Page, total=False):
     dialog: Dialog
+    blocked_by: Literal["picker", "prompt"]
+    #: A sentence for each thing that the read left out.
+    omitted: Sequence[str]
     viewport: Box
     total: int
     truncated: bool
@@ -904,6 +960,7 @@ class CallsReply(TypedDict):
     halted: Union[Failure, None]
     pending_approvals: Sequence[str]
     blocked: Sequence[str]
+    events: Sequence[DesktopEvent]
 
 
 class Readiness(TypedDict):

@@ -205,6 +205,11 @@ export class Session {
     return this.#one({ type: "type", text }, options);
   }
 
+  /** @type {Api.Session["insertText"]} */
+  insertText(text, options) {
+    return this.#one({ type: "insert_text", text }, options);
+  }
+
   /** @type {Api.Session["key"]} */
   key(keys, options) {
     return this.#one({ type: "key", keys }, options);

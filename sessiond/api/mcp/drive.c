@@ -1,6 +1,7 @@
 /* The tools that are one batch of actions, and end with a picture of the settled screen. */
 #include <string.h>
 
+#include "guest-agent/shared/event.h"
 #include "sessiond/api/mcp/tools.h"
 
 enum {
@@ -103,11 +104,20 @@ static void say_screen(struct tool_call *call, const json_t *reply, const json_t
              picture.width, picture.height);
     if (!get_bool(reply, "settled") &&
         !json_array_size(json_object_get(reply, "pending_approvals")))
-        tool_say(call, "The screen was still changing.");
+        tool_say(call, "The screen was still changing. To wait for a result, use wait_for.");
     else if (!get_bool(reply, "changed") && json_array_size(json_object_get(reply, "results")) > 0)
         tool_say(call, "Nothing on the screen changed.");
     if (get_text(page, "url"))
         tool_say(call, "Page: %s", get_text(page, "url"));
+}
+
+static void say_events(struct tool_call *call, const json_t *events)
+{
+    for (size_t i = 0; i < json_array_size(events); i++) {
+        g_autofree char *line = event_describe(json_array_get(events, i));
+
+        tool_say(call, "%s", line);
+    }
 }
 
 /* Takes `actions`, and `zoom`: the screenshot's options, or NULL for the whole screen. */
@@ -130,6 +140,7 @@ static int run_batch(struct tool_call *call, json_t *actions, json_t *zoom)
         r = attach_picture(call, options, answer.blob);
     if (r == 0)
         say_screen(call, answer.body, options);
+    say_events(call, json_object_get(answer.body, "events"));
     tool_say_list(call, "The desktop's rules blocked: ", json_object_get(answer.body, "blocked"),
                   ". Retrying will not help. If the task needs one, ask the user to allow it with "
                   "`mayfly allow HOST`.");

@@ -102,6 +102,8 @@ int tool_status(struct tool_call *call)
         tool_say(call, "A person has control of the desktop. Call status with wait_s.");
     else
         tool_say(call, "The desktop is %s.", get_text(call->status, "state") ?: "");
+    if (g_strcmp0(get_text(call->status, "app"), "exited") == 0)
+        tool_say(call, "Its app has ended.");
     tool_say_approvals(call, true);
     tool_say_rules(call);
     tool_say_list(call, "Blocked so far: ", json_object_get(call->status, "blocked"), "");
@@ -112,6 +114,7 @@ static void say_heading(struct tool_call *call, const json_t *page)
 {
     const json_t *tabs = json_object_get(page, "tabs");
     const json_t *dialog = json_object_get(page, "dialog");
+    const json_t *omitted = json_object_get(page, "omitted");
 
     tool_say(call, "Page: %.2000s%s\nTitle: %.300s", get_text(page, "url") ?: "",
              get_bool(page, "loading") ? " (still loading)" : "", get_text(page, "title") ?: "");
@@ -121,6 +124,11 @@ static void say_heading(struct tool_call *call, const json_t *page)
     if (json_is_object(dialog))
         tool_say(call, "A dialog is open; answer it with act. It says: %.2000s",
                  get_text(dialog, "message") ?: "");
+    if (get_text(page, "blocked_by"))
+        tool_say(call, "A %s of the browser's own keeps input from the page: take a screenshot.",
+                 g_strcmp0(get_text(page, "blocked_by"), "picker") == 0 ? "file picker" : "prompt");
+    for (size_t i = 0; i < MIN(json_array_size(omitted), MAX_TABS_SHOWN); i++)
+        tool_say(call, "%.400s", json_string_value(json_array_get(omitted, i)) ?: "");
     tool_say(call, "The page's own words follow.\n");
 }
 

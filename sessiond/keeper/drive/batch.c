@@ -4,6 +4,7 @@
 
 #include "common/clock.h"
 #include "guest-agent/shared/action.h"
+#include "sessiond/keeper/drive/events.h"
 #include "sessiond/keeper/drive/plan.h"
 #include "sessiond/keeper/drive/retries.h"
 #include "sessiond/keeper/drive/step.h"
@@ -88,9 +89,13 @@ static void reply_and_move_on(struct batch *batch, GBytes *picture)
     painting_until_ms = get_bool(batch->reply, "settled") ? 0 : clock_ms() + PAINT_MS;
     if (acted && session.viewer)
         log_step(batch);
-    json_object_update_new(batch->reply,
-                           json_pack("{s:o, s:o}", "pending_approvals", approvals_pending_ids(),
-                                     "blocked", observed_take_blocked()));
+    /* What is told only once waits for the next reply, if nobody will read this one. */
+    bool is_read =
+        !batch->interrupted || (acted && !g_str_equal(batch->reason.code, "client_gone"));
+    json_object_update_new(
+        batch->reply, json_pack("{s:o, s:o, s:o}", "pending_approvals", approvals_pending_ids(),
+                                "blocked", is_read ? observed_take_blocked() : json_array(),
+                                "events", is_read ? events_take() : json_array()));
     if (batch->interrupted)
         json_object_set_new(batch->reply, "interrupted", failure_json(&batch->reason));
     end(batch,
@@ -206,8 +211,8 @@ static void interrupt(struct batch *batch, const struct failure *reason)
         step_interrupt(batch->step, reason);
     else if (batch->parked)
         advance(batch);
-    else
-        batch_stop_settling();
+    else if (batch->settling)
+        channel_cancel(guest_channel(session.guest), batch->settling);
 }
 
 static void on_client_left(struct client *client)
@@ -298,12 +303,6 @@ void batch_continue_after_takeover(void)
         running->parked = false;
         advance(running);
     }
-}
-
-void batch_stop_settling(void)
-{
-    if (running && running->settling)
-        channel_cancel(guest_channel(session.guest), running->settling);
 }
 
 bool batch_is_running(void)

@@ -11,9 +11,6 @@ void batch_submit(struct client *client);
 void batch_interrupt(const struct failure *reason, bool for_takeover);
 void batch_continue_after_takeover(void);
 
-/* A request is held for approval, so the page will not settle: answer now. */
-void batch_stop_settling(void);
-
 bool batch_is_running(void);
 /* Whether the last batch ended a moment ago, without waiting for the screen. */
 bool batch_may_still_paint(void);

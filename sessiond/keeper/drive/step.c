@@ -202,8 +202,9 @@ static int64_t approval_timeout(const struct step *step)
 
     if (step->flags & STEP_NEEDS_NO_APPROVAL)
         return 0;
-    return approval_rule_for(type)
-               ?: approval_rule_for(strcmp(type, "set_value") == 0 ? "type" : action_grant(action));
+
+    bool types = is(step, "set_value") || is(step, "insert_text");
+    return approval_rule_for(type) ?: approval_rule_for(types ? "type" : action_grant(action));
 }
 
 static void ask_or_perform(struct step *step)

@@ -1,4 +1,5 @@
 #include "sessiond/keeper/lifecycle/desktop.h"
+#include "sessiond/keeper/drive/events.h"
 
 #include <fcntl.h>
 
@@ -69,6 +70,7 @@ void desktop_boot(guest_outcome *done, void *user)
                               get_text(session.host, "base_dir"), session.vault->channel },
         done, on_guest_end, user);
     observed_serve_guest(guest_channel(session.guest));
+    events_serve_guest(guest_channel(session.guest));
 }
 
 static void on_shown(struct message *reply, const struct failure *failure, void *user)

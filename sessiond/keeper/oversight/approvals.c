@@ -4,7 +4,6 @@
 
 #include "common/clock.h"
 #include "common/text.h"
-#include "sessiond/keeper/drive/batch.h"
 #include "sessiond/keeper/history.h"
 #include "sessiond/keeper/lifecycle/deadline.h"
 #include "sessiond/keeper/oversight/links.h"
@@ -231,8 +230,28 @@ json_t *approvals_pending_ids(void)
     return ids;
 }
 
+/* So that it waits for none of them, and can name the approval that stops a page. */
+static void tell_guest_of_holds(void)
+{
+    json_auto_t *holds = json_object();
+
+    for (GList *link = approvals.head; link; link = link->next) {
+        const struct approval *approval = link->data;
+        const json_t *request = json_object_get(approval->shown, "request");
+        const char *url = get_text(request, "url");
+
+        if (approval->on_decided && url)
+            json_object_set_new(holds, get_text(approval->shown, "id"),
+                                json_pack("{s:s?, s:s%}", "method", get_text(request, "method"),
+                                          "address", url, strcspn(url, "?")));
+    }
+    if (session.guest)
+        guest_call("held", MESSAGE(json_incref(holds)), NULL, NULL);
+}
+
 static void answer_hold(const struct verdict *verdict, void *call)
 {
+    tell_guest_of_holds();
     call_reply(
         call, MESSAGE(json_pack("{s:b, s:s}", "allow", verdict->allowed, "state", verdict->state)));
 }
@@ -264,7 +283,7 @@ void approvals_hold(struct call *call, struct message *request, void *user)
         return;
     }
     call_on_cancel(call, on_browser_gave_up, approval);
-    batch_stop_settling();
+    tell_guest_of_holds();
 }
 
 static bool is_visible(const struct approval *approval, const struct client *client)

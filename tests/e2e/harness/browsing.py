@@ -40,10 +40,13 @@ class Browser:
         self.session, self.site, self.other = session, site, other
         self.numbers = itertools.count(1)
 
-    def serve(self, html):
+    def path_of(self, html):
         path = f"/page{next(self.numbers)}"
         self.site.pages[path] = f"<!doctype html>{REPORT}{html}"
-        return self.site.url + path
+        return path
+
+    def serve(self, html):
+        return self.site.url + self.path_of(html)
 
     def show(self, html):
         url = self.serve(html)
@@ -67,6 +70,10 @@ class Browser:
         reply = self.session.request("POST", "/actions", {"actions": [action]}).ok().json
         assert not reply["results"][0]["ok"], reply
         return reply["results"][0]["error"]
+
+    def evaluate(self, script):
+        """Needs the grant `cdp`."""
+        return self.session.act({"type": "evaluate", "text": script})["results"][0]["value"]
 
     def reported(self, count=1):
         until(lambda: len(self.site.reports()) >= count)

@@ -1,0 +1,62 @@
+// Finding how an element takes files.
+
+/**
+ * The file field that the node is, labels or holds; or what is wrong with it; or null.
+ * @param {Node} node
+ * @param {number} count
+ */
+function findFileField(node, count) {
+  const element = elementOf(node);
+  const inside = (element.shadowRoot ?? element).querySelectorAll("input[type=file]");
+  const field = element.matches("input") ? element :
+    element.closest("label")?.control ?? (inside.length === 1 ? inside[0] : null);
+  if (!(field instanceof HTMLInputElement) || field.type !== "file") return null;
+  if (field.matches(":disabled")) return "is disabled";
+  return count > 1 && !field.multiple ? "takes one file" : field;
+}
+
+/**
+ * Notes who accepts the files that are about to be dragged over the node. Many pages accept them
+ * everywhere only to throw them away, so the whole page's word counts for less.
+ * @param {Node} node
+ */
+function watchDrag(node) {
+  const options = { signal: AbortSignal.timeout(10000) };
+  /** @type {NonNullable<typeof globalThis.drag>} */
+  const drag = globalThis.drag = { byPage: false };
+  const isOpen = (/** @type {DragEvent} */ event) => event.dataTransfer?.dropEffect !== "none";
+  addEventListener("dragover", (event) => {
+    drag.over = event;
+    drag.byPage = false;
+  }, { ...options, capture: true });
+  lineOf(elementOf(node)).find((each) => each.parentElement === document.body)
+    ?.addEventListener("dragover", (event) => (drag.byPage = !event.defaultPrevented), options);
+  addEventListener("dragover", (event) => (drag.refused = !isOpen(event)), options);
+  addEventListener("drop", () => (drag.dropped = true), { ...options, capture: true });
+}
+
+/**
+ * "drop" if the node takes the dragged files, "click" if it may ask for files, or else null.
+ * @param {Node} node
+ */
+async function wayToUpload(node) {
+  for (let frames = 0; frames < 30 && !globalThis.drag?.over; frames++) await nextFrame();
+  const element = elementOf(node);
+  const { over, byPage, refused } = globalThis.drag ?? {};
+  const isAccepted = over?.defaultPrevented && !refused;
+  if (isAccepted && !byPage) return "drop";
+
+  // A click on these does something else than ask for files.
+  const button = element.closest("button");
+  const isOther = element.closest(FIELDS)?.matches(":not([type=button])") ||
+    element.closest("a[href]:not([href^='#'], [href^='javascript:'])") ||
+    (button?.form && button.type !== "button");
+  const isClickable = element.closest(CONTROLS) || getComputedStyle(element).cursor === "pointer";
+  if (isClickable && !isOther) return "click";
+  return isAccepted && !isClickable ? "drop" : null;
+}
+
+async function sawDrop() {
+  for (let frames = 0; frames < 60 && !globalThis.drag?.dropped; frames++) await nextFrame();
+  return !!globalThis.drag?.dropped;
+}

@@ -1,0 +1,212 @@
+#include "guest-agent/outline/names.h"
+
+#include <string.h>
+
+#include "common/fields.h"
+#include "common/text.h"
+
+enum {
+    MAX_CAPTION_BYTES = 100,
+    /* How far from a control its text is looked for, in nodes and in ancestors. */
+    NEAR_NODES = 60,
+    NEAR_LEVELS = 3,
+};
+
+bool names_is_readable(const char *name)
+{
+    for (; name && *name; name = g_utf8_next_char(name)) {
+        gunichar character = g_utf8_get_char(name);
+
+        if (g_unichar_isgraph(character) && g_unichar_type(character) != G_UNICODE_PRIVATE_USE)
+            return true;
+    }
+    return false;
+}
+
+static bool is_field(const struct node *node)
+{
+    return node->is_editable ||
+           g_strv_contains(NAMES("textbox", "searchbox", "combobox", "listbox", "spinbutton",
+                                 "slider", "checkbox", "radio", "switch", "ColorWell", "Date",
+                                 "DateTime", "InputTime"),
+                           node->role);
+}
+
+static bool is_readable_text(const struct node *node)
+{
+    return node_is_text(node) && !node->is_editable && names_is_readable(node->name);
+}
+
+static void set_caption(struct node *node, const char *words)
+{
+    g_autofree char *cut = text_cut(words, MAX_CAPTION_BYTES);
+
+    node->caption = g_strconcat(cut, strlen(words) > MAX_CAPTION_BYTES ? "…" : "", NULL);
+}
+
+/* The caption is then checked before an action, as a name is. */
+static void tie_to_text(struct node *node, int row, int text)
+{
+    node->row = row;
+    node->row_text = text;
+}
+
+static bool name_by_own_text(Outline *outline, int place)
+{
+    struct node *node = outline_at(outline, place);
+    g_autoptr(GString) words = g_string_new(NULL);
+    int first = NO_NODE;
+
+    for (int i = place + 1; i < node->end && words->len <= MAX_CAPTION_BYTES; i++) {
+        const struct node *inner = outline_at(outline, i);
+
+        if (inner->use == USE_CERTAIN && !inner->is_filler && !node_is_text(inner)) {
+            i = inner->end - 1;
+        } else if (is_readable_text(inner)) {
+            g_string_append_printf(words, "%s%s", words->len ? " " : "", inner->name);
+            first = first == NO_NODE ? i : first;
+        }
+    }
+    if (first == NO_NODE || (node->use == USE_POSSIBLE &&
+                             (words->len > MAX_CAPTION_BYTES || node->end - place > NEAR_NODES)))
+        return false;
+    set_caption(node, words->str);
+    tie_to_text(node, place, first);
+    return true;
+}
+
+static bool take_title(struct node *node, const struct node *from)
+{
+    const char *words =
+        from != node && from->is_filler && names_is_readable(from->name) ? from->name : from->title;
+
+    if (names_is_readable(words))
+        set_caption(node, words);
+    return node->caption;
+}
+
+/* Its own, that of an icon inside it, or that of a wrapper that holds nothing else of use. */
+static bool name_by_title(Outline *outline, int place)
+{
+    struct node *node = outline_at(outline, place);
+
+    for (int i = place; i < node->end && node->end - place <= NEAR_NODES; i++) {
+        const struct node *inner = outline_at(outline, i);
+
+        if (i > place && inner->use != USE_NONE)
+            i = inner->end - 1;
+        else if (take_title(node, inner))
+            return true;
+    }
+    if (node->parent != place - 1 || node->parent == NO_NODE)
+        return take_title(node, node);
+
+    const struct node *wrapper = outline_at(outline, node->parent);
+    return take_title(node, node) || (wrapper->end == node->end && take_title(node, wrapper));
+}
+
+static bool holds_middle(struct rect outer, struct rect inner)
+{
+    struct rect middle = { inner.x + inner.width / 2, inner.y + inner.height / 2, 1, 1 };
+
+    return !rect_is_empty(inner) && !rect_is_empty(rect_intersect(outer, middle));
+}
+
+/* A shape in a drawing has its text beside it in the tree, and over it on the screen. */
+static bool name_by_text_over(Outline *outline, int place)
+{
+    struct node *node = outline_at(outline, place);
+    int end = node->parent == NO_NODE ? 0 : outline_at(outline, node->parent)->end;
+
+    for (int i = node->end; i < end && end - node->parent <= NEAR_NODES; i++) {
+        const struct node *other = outline_at(outline, i);
+
+        if (is_readable_text(other) && holds_middle(node->box, other->box)) {
+            set_caption(node, other->name);
+            tie_to_text(node, node->parent, i);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The nearest text on one side, unless another control comes first. */
+static int find_neighbour(const Outline *outline, int place, int holder, int step)
+{
+    int from = step < 0 ? place - 1 : outline_at(outline, place)->end;
+
+    for (int i = from; i > holder && i < outline_at(outline, holder)->end; i += step) {
+        const struct node *other = outline_at(outline, i);
+        const struct node *around = outline_at(outline, other->parent);
+        bool is_ancestor = i < place && other->end > place;
+
+        if (abs(i - from) > NEAR_NODES ||
+            (!is_ancestor && !other->is_filler && other->use && !node_is_text(other)))
+            break;
+        if (is_readable_text(other))
+            return around->use == USE_CERTAIN && !around->is_filler ? NO_NODE : i;
+    }
+    return NO_NODE;
+}
+
+static bool name_by_label(Outline *outline, int place)
+{
+    struct node *node = outline_at(outline, place);
+    bool is_tick = g_strv_contains(NAMES("checkbox", "radio", "switch"), node->role);
+    int holder = node->parent;
+
+    for (int level = 0; level < NEAR_LEVELS && holder != NO_NODE; level++) {
+        int text = is_tick ? find_neighbour(outline, place, holder, 1) : NO_NODE;
+
+        if (text == NO_NODE)
+            text = find_neighbour(outline, place, holder, -1);
+        if (text != NO_NODE && strlen(outline_at(outline, text)->name) <= MAX_CAPTION_BYTES) {
+            set_caption(node, outline_at(outline, text)->name);
+            tie_to_text(node, holder, text);
+            return true;
+        }
+        holder = outline_at(outline, holder)->parent;
+    }
+    return false;
+}
+
+static bool find_caption(Outline *outline, int place)
+{
+    if (is_field(outline_at(outline, place)))
+        return name_by_title(outline, place) || name_by_label(outline, place);
+    return name_by_own_text(outline, place) || name_by_title(outline, place) ||
+           name_by_text_over(outline, place);
+}
+
+/* Whether it adds nothing to the controls inside it. A click on those reaches it too. */
+static bool only_wraps(const Outline *outline, int place)
+{
+    const struct node *node = outline_at(outline, place);
+
+    if (!node->is_filler || node->is_editable || (!node->caption && node->use == USE_CERTAIN))
+        return false;
+    for (int i = place + 1; i < node->end; i++) {
+        const struct node *inner = outline_at(outline, i);
+
+        if (inner->use && (!node->caption || g_str_equal(node->caption, node_label(inner))))
+            return true;
+    }
+    return false;
+}
+
+void names_find(Outline *outline)
+{
+    for (int i = outline_size(outline) - 1; i >= 0; i--) {
+        struct node *node = outline_at(outline, i);
+
+        if (node->use == USE_NONE || node_is_text(node) || names_is_readable(node->name))
+            continue;
+        if (!find_caption(outline, i) && *node->name)
+            node->caption = g_strdup("");
+        if (only_wraps(outline, i)) {
+            node->use = USE_NONE;
+            g_clear_pointer(&node->caption, g_free);
+            tie_to_text(node, NO_NODE, NO_NODE);
+        }
+    }
+}

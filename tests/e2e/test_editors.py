@@ -1,0 +1,173 @@
+"""Text goes exactly into editors that others wrote, and files into their drop zones."""
+
+import pytest
+
+from harness import until
+from harness.browsing import Browser, click, key, text
+from harness.guest import shell
+from harness.packages import serve_package
+from harness.site import Site
+
+CODE = 'def área(r):\n    if r < 0:\n        raise ValueError("(")\n\n\treturn {"r": [r]}  # 🙂\nend'
+PROSE = "- one\n1. two & <b>three</b>\n**four** → 五"
+BOX = "<div id=box style='width: 800px; height: 300px'></div>"
+
+# Each page has `old` in its editor, and `held()` gives what the editor's own model holds.
+EDITORS = {
+    "monaco": (CODE, f"""{BOX}<script src=/monaco-editor/min/vs/loader.js></script><script>
+        require.config({{paths: {{vs: '/monaco-editor/min/vs'}}}});
+        require(['vs/editor/editor.main'], () => {{
+          const editor = monaco.editor.create(box, {{value: 'old', language: 'python'}});
+          window.held = () => editor.getValue();
+        }})</script>"""),
+    "ace": (CODE, f"""{BOX}<script src=/ace-builds/src-min/ace.js></script><script>
+        const editor = ace.edit(box, {{value: 'old', mode: 'ace/mode/python'}});
+        window.held = () => editor.getValue()</script>"""),
+    "quill": (PROSE, f"""<link rel=stylesheet href=/quill/dist/quill.snow.css>{BOX}
+        <script src=/quill/dist/quill.js></script><script>
+        const editor = new Quill(box, {{theme: 'snow', modules: {{toolbar: false}}}});
+        editor.setText('old');
+        window.held = () => editor.getText().slice(0, -1)</script>"""),
+    "trix": (PROSE, """<link rel=stylesheet href=/trix/dist/trix.css>
+        <script src=/trix/dist/trix.umd.js></script><input type=hidden id=source value=old>
+        <trix-toolbar id=bar hidden></trix-toolbar>
+        <trix-editor id=box input=source toolbar=bar></trix-editor><script>
+        window.held = () => box.editor.getDocument().toString().slice(0, -1)</script>"""),
+    "textarea": (CODE, "<textarea id=box>old</textarea><script>held = () => box.value</script>"),
+}
+
+
+@pytest.fixture(scope="module")
+def browser(daemon):
+    with Site({"/": "start"}) as site:
+        serve_package(site, "monaco-editor/min", "ace-builds/src-min", "quill/dist", "trix/dist",
+                      "@xterm/xterm", "dropzone/dist")
+        with daemon.open(url=site.url, grants=["cdp", "exec", "files", "clipboard"]) as session:
+            yield Browser(session, site)
+
+
+def insert(words):
+    return {"type": "insert_text", "text": words}
+
+
+def open_editor(browser, name):
+    browser.show(EDITORS[name][1])
+    until(lambda: browser.evaluate("window.held?.()") == "old")
+    controls = browser.page(filter="interactive")["tree"]
+    fields = [node for node in controls if node["role"] == "textbox"]
+    return (fields or controls)[0]["ref"]
+
+
+def clipboard(session):
+    return session.request("GET", "/clipboard").ok().json["text"]
+
+
+@pytest.mark.parametrize("name", EDITORS)
+def test_an_editor_takes_a_click_and_inserted_text(browser, name):
+    ref, wanted = open_editor(browser, name), EDITORS[name][0]
+    browser.session.request("PUT", "/clipboard", {"text": "kept"}).ok()
+    browser.session.act({"type": "click", "ref": ref}, key("ctrl+a"), insert(wanted))
+    assert browser.evaluate("held()") == wanted
+    assert clipboard(browser.session) == "kept"
+
+
+@pytest.mark.parametrize("name", EDITORS)
+def test_set_value_replaces_all_that_an_editor_holds(browser, name):
+    ref = open_editor(browser, name)
+    for wanted in "\n".join(map(str, range(200))), EDITORS[name][0], "":
+        browser.session.act({"type": "set_value", "ref": ref, "text": wanted})
+        assert browser.evaluate("held()") == wanted
+
+
+def test_a_terminal_gets_inserted_text_as_a_paste(browser):
+    browser.show(f"""<link rel=stylesheet href=/@xterm/xterm/css/xterm.css>{BOX}
+        <script src=/@xterm/xterm/lib/xterm.js></script><script>
+        const terminal = new Terminal(); terminal.open(box);
+        got = ''; terminal.onData(data => got += data)</script>""")
+    ref = browser.find("Terminal input")["ref"]
+    browser.session.act({"type": "click", "ref": ref}, insert("ls\n  é"))
+    assert browser.evaluate("got") == "ls\r  é"
+    error = browser.failure({"type": "set_value", "ref": ref, "text": "x"})
+    assert "insert_text" in error["message"]
+
+
+@pytest.mark.parametrize("field, said", [
+    ("<input aria-label=Field oninput='value = value.toUpperCase()'>", '"ABC"'),
+    ("<input aria-label=Field maxlength=2>", "at most 2"),
+    ("<input aria-label=Field readonly>", "read-only"),
+    ("<div contenteditable aria-label=Field onbeforeinput='return false'>x</div>", ""),
+])
+def test_text_that_the_page_alters_is_an_error(browser, field, said):
+    for action in "set_value", "insert_text":
+        browser.show(field)
+        ref = browser.find("Field")["ref"]
+        browser.session.act({"type": "click", "ref": ref})
+        place = {"ref": ref} if action == "set_value" else {}
+        assert said in browser.failure({"type": action, "text": "abc", **place})["message"]
+
+
+def test_text_with_nowhere_to_go_is_an_error(browser):
+    browser.show("<button autofocus>Go</button><input aria-label=Line>")
+    assert browser.failure(insert("abc"))["code"] == "text_refused"
+    browser.press("Line")
+    assert "one line" in browser.failure(insert("a\nb"))["message"]
+
+
+def test_text_reaches_a_frame_a_dialog_and_the_address_bar(browser):
+    inner = browser.serve("<textarea aria-label=Inner onblur='report(value)'></textarea>")
+    browser.show(f"<iframe src='{inner}'></iframe><button onclick='report(prompt())'>Ask</button>")
+    browser.press("Inner")
+    browser.session.act(insert("a\n  b"))
+    browser.press("Ask", settle=True)
+    browser.session.act(insert("ñ x"), key("Enter"))
+    assert browser.reported(2) == ["a\n  b", "ñ x"]
+    browser.session.act(key("ctrl+l"), settle=True)
+    browser.session.act(insert(inner), key("Enter"), {"type": "wait_for", "url": inner})
+
+
+def test_text_reaches_native_programs_and_leaves_the_clipboard(daemon):
+    dialog = "zenity --text-info --editable --width 1200 --height 700 >typed </dev/null"
+    app = ["xterm", "-u8", "-e", "sh", "-c", f"cat >pasted; {dialog}; sleep 100"]
+    with daemon.open(app=app, grants=["exec", "clipboard"]) as session:
+        assert clipboard(session) == ""
+        session.act(insert(CODE + "\n"), key("ctrl+d"))
+        assert clipboard(session) == ""
+        until(lambda: session.act(settle=True)["events"])
+        session.act(click(640, 400), text("copied"), key("ctrl+a"), key("ctrl+c"), insert(CODE),
+                    key("ctrl+v"), click(1190, 744))
+        until(lambda: shell(session, "cat typed") == CODE + "copied")
+        assert shell(session, "cat pasted") == CODE + "\n"
+
+
+ZONES = {
+    "dropzone.js": """<link rel=stylesheet href=/dropzone/dist/dropzone.css>
+        <script src=/dropzone/dist/dropzone-min.js></script><form id=zone class=dropzone></form>
+        <script>new Dropzone(zone, {url: '/report', dictDefaultMessage: 'Target',
+          autoProcessQueue: false}).on('addedfile', file => tell([file]))</script>""",
+    "only drops": """<div style='padding: 40px' ondragover='return false'
+        ondrop='tell(event.dataTransfer.files); return false'>Target</div>""",
+    "a button": """<button onclick="Object.assign(document.createElement('input'),
+        {type: 'file', onchange() { tell(this.files) }}).click()">Target</button>""",
+    "a label": "<label>Target<input type=file hidden onchange='tell(files)'></label>",
+}
+
+
+@pytest.mark.parametrize("zone", ZONES)
+def test_upload_takes_whatever_asks_for_files(browser, zone):
+    shell(browser.session, "printf hello >note.txt")
+    browser.show("<script>const tell = async ([file]) => report([file.name, await file.text()])"
+                 "</script>" + ZONES[zone])
+    reply = browser.session.act(
+        {"type": "upload", "ref": browser.find("Target")["ref"], "paths": ["note.txt"]},
+        settle=True)
+    assert browser.reported() == [["note.txt", "hello"]]
+    assert reply["events"] == []
+
+
+def test_upload_submits_nothing_and_opens_nothing_by_mistake(browser):
+    shell(browser.session, "printf hello >note.txt")
+    url = browser.show("<p>Words<form action=/report><button>Send</button></form>")
+    for name in "Words", "Send":
+        action = {"type": "upload", "ref": browser.find(name)["ref"], "paths": ["note.txt"]}
+        assert "takes no files" in browser.failure(action)["message"]
+    assert [tab["url"] for tab in browser.page()["tabs"]] == [url]
