@@ -238,7 +238,8 @@ bank, shop = h.HTTPSConnection('{bank.host}'), h.HTTPConnection('{site.host}')
 def send(to, method, path): to.request(method, path); to.getresponse().read()
 send(bank, 'GET', '/pay'); send(shop, 'POST', '/before'); open('ready', 'w').close()
 while not os.path.exists('go'): time.sleep(.02)
-send(bank, 'POST', '/pay'); send(shop, 'GET', '/read'); send(shop, 'DELETE', '/item?id=1')"""
+send(bank, 'POST', '/pay'); send(shop, 'GET', '/read'); send(shop, 'DELETE', '/item?id=1')
+send(shop, 'GET', '/old?_method=DELETE')"""
         running = session.send("POST", "/exec", {"argv": ["python3", "-c", script]}, role="owner")
         until(lambda: manage(session, "/files/ready", method="GET").status == 200)
         taken = checkpoint(session)
@@ -252,7 +253,8 @@ send(bank, 'POST', '/pay'); send(shop, 'GET', '/read'); send(shop, 'DELETE', '/i
 
         outside = manage(session, "/reset", {"checkpoint": taken}).ok().json["outside"]
         writes = [(write["method"], write["port"], write["path"]) for write in outside["writes"]]
-        assert writes == [("POST", bank.port, "/pay")] * inspect + [("DELETE", site.port, "/item")]
+        assert writes == [("POST", bank.port, "/pay")] * inspect + [
+            ("DELETE", site.port, "/item"), ("GET", site.port, "/old")]
         assert outside["hosts"] == [bank.host] * (not inspect)
         assert outside["complete"] == inspect
 

@@ -242,6 +242,16 @@ def test_a_company_proxy_carries_what_the_rules_allow(world, inspect):
     assert not any("Proxy-Authorization" in request.headers for request in world.requests())
 
 
+def test_public_does_not_cover_an_intranet_name_that_only_the_proxy_knows(world):
+    proxy = CompanyProxy(world.internet.outside)
+    with world.egress(["public", "*.team.corp"],
+                      proxy=f"http://ada:p%40ss:1@{proxy.authority}") as egress:
+        assert statuses(egress, "wiki", "wiki.corp", "files.internal") == [403] * 3
+        assert egress.notices()[-1]["suggest"] == "files.internal"
+        assert statuses(egress, "wiki.team.corp") == [200]
+    assert proxy.lines == ["GET http://wiki.team.corp/"]
+
+
 def test_a_wrong_proxy_password_is_explained_and_not_shown(world):
     proxy = CompanyProxy(world.internet.outside)
     with world.egress(["public"], proxy=f"http://ada:wrong-plum@{proxy.authority}") as egress:

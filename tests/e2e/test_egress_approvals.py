@@ -89,6 +89,14 @@ def test_other_spellings_of_the_path_are_held(site):
             assert egress.request("POST", site.url + path).status == 404
 
 
+def test_a_write_is_held_with_a_format_or_more_after_a_script(site):
+    with guarding(site, {"path": "/checkout"}, {"path": "/pay.php"}) as egress:
+        for path in ["/checkout.json", "/checkout.php/a", "/pay.php/a"]:
+            assert_held(egress, "POST", site.url + path)
+        for method, path in [("GET", "/checkout.js"), ("POST", "/checkout/a"), ("POST", "/pay")]:
+            assert egress.request(method, site.url + path).status == 404
+
+
 def test_ambiguous_requests_are_refused(site):
     with guarding(site) as egress:
         for path in ["/a/..%2fcheckout", "/a/..;/checkout", "/a//../checkout", "/checkout%00",
@@ -107,7 +115,8 @@ def test_an_odd_request_passes_unless_it_could_be_a_held_one(site):
             egress.request(method, site.url + path)
             assert site.requests.pop()[:2] == (method, path)
         assert egress.request("POST", f"{site.url}/%C1%A3heckout").status == 400
-        assert egress.request("PUT", f"{site.url}/a/..;/checkout", "_method=POST", FORM).status == 400
+        assert egress.request("PUT", f"{site.url}/a/..;/checkout", "_method=POST",
+                              FORM).status == 400
         assert egress.request("PUT", f"{site.url}/checkout", "_method=POST",
                               {"content-type": "a/b", **FORM}).status == 400
         assert_held(egress, "post", f"{site.url}/checkout")

@@ -50,7 +50,7 @@ def test_http_and_tls_cannot_pass_for_another_protocol(pieces):
 @pytest.mark.parametrize("secure", [False, True])
 @pytest.mark.parametrize("greeting, first", [
     (b"", b"\0\0\0\x08 http://a"), (b"220 ready\r\n", b"EHLO a\r\nSee http://a\r\n")])
-def test_other_protocols_still_pass_and_count_as_unread(authority, secure, protocol, greeting, first):
+def test_other_protocols_pass_and_count_as_unread(authority, secure, protocol, greeting, first):
     listener, host = listen()
     tls = authority.context("localhost")
 

@@ -80,22 +80,22 @@ def test_a_reset_on_either_side_reaches_the_other(authority):
         assert (reply.body, reply.ended) == (b"half", False)
 
         for number, error in [(5, ErrorCodes.HTTP_1_1_REQUIRED), (7, ErrorCodes.REFUSED_STREAM)]:
-            call = guest.request("GET", f"{url}/")
+            call = guest.request("POST", f"{url}/", b"streamed, so not kept")
             site.wait(number)
             site.h2.reset_stream(number, error), site.flush()
             assert guest.wait(call).reset == error
 
 
-def test_a_site_that_says_goodbye_is_called_again(authority):
-    with both_ends(authority) as (_, guest, site, url):
-        site.h2.close_connection(), site.flush()
-        while site.socket.recv(65536):
-            pass
+def test_a_request_that_a_retiring_connection_left_untouched_goes_on_the_next(authority):
+    with both_ends(authority) as (egress, guest, site, url):
         call = guest.request("GET", f"{url}/")
+        site.wait(1)
+        site.h2.close_connection(last_stream_id=0), site.flush()
         with site.accept_next() as again:
             again.wait(1)
             again.send(1, OK, b"again")
             assert guest.wait(call).body == b"again"
+        assert len(egress.notices()) == 1
 
 
 def test_a_secret_goes_out_and_its_echo_does_not_come_back(authority):
@@ -106,7 +106,8 @@ def test_a_secret_goes_out_and_its_echo_does_not_come_back(authority):
     with both_ends(authority, spec) as (egress, guest, site, url):
         mark = egress.placeholders["pw"]
         body = f"pw={mark}".encode()
-        call = guest.request("POST", f"{url}/login", body, {**FORM, "content-length": str(len(body))})
+        call = guest.request("POST", f"{url}/login", body,
+                             {**FORM, "content-length": str(len(body))})
         assert (site.wait(1).body, site.wait(1).headers["content-length"]) == (b"pw=plum-51", "10")
         site.send(1, {**OK, "x-last": "plum-51", "content-encoding": "gzip"},
                   gzip.compress(b"not plum-51"), end=False)

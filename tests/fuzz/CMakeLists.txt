@@ -13,7 +13,7 @@ mayfly_library(fuzz_support SOURCES support/input.c support/frames.c LIBS mayfly
 mayfly_library(fuzz_proxy SOURCES support/proxy.c LIBS mayfly_egress)
 set(guest ${PROJECT_SOURCE_DIR}/guest-agent)
 set(network recv send address_is_own destination_resolve destination_dial tls_accept trust_connect
-  keeper_ask keeper_tell)
+  keeper_ask keeper_tell thread_start channel_notify)
 
 fuzz_target(action LIBS mayfly_shared)
 fuzz_target(channel)

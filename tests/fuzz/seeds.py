@@ -155,6 +155,10 @@ SEEDS = {
         ),
         request("CONNECT open.example:80")
         + request("POST /", "Expect: 100-continue", body="a")[1:],
+        request("CONNECT open.example:80")
+        + b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\4\0\0\0\0\0"
+        + b"\0\0\x19\1\4\0\0\0\1\x83\x86\x84\1\x0copen.example\x0f\x11\1a\x0f\x0d\0011"
+        + b"\0\0\1\0\1\0\0\0\1a",
     ],
     "rfb": [
         b"PRFB 003.008\n\2" + bytes(16) + b"\1\4\1\0\0\0\0\0a",

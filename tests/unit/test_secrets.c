@@ -38,6 +38,9 @@ static void every_spelling_is_scrubbed_wherever_the_stream_is_cut(void **state)
         { "ab\\\\", "ab\\\\ ab\\\\\\\\ ab%5C%5c ab\\", "@ @ @ ab\\" },
         { "plum-51", "cGx1bS01MQ== YTpwbHVtLTUx eHBsdW0tNTF5", "@== YTp@ eH@F5" },
         { "plum-51", "706c756d2d3531 706C756D2D3531", "@ @" },
+        { "Käse-51", "K\xe4se-51 K%E4se-51 K&auml;se-51 K&Auml;se-51", "@ @ @ K&Auml;se-51" },
+        { "Äse-51€", "Ã„se-51â‚¬ &Atilde;&#x84;se-51&acirc;&#x82;&not; &Auml;se-51&euro;",
+          "@ @ @" },
         { "plum", "50% & \\u12 &#x plu", "50% & \\u12 &#x plu" },
     };
 

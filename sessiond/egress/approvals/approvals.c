@@ -92,11 +92,14 @@ bool approvals_guard(const struct approvals *approvals, const struct destination
     return false;
 }
 
+/* A read of /pay.js is most likely another file, so only a write is held with a suffix. */
 static bool may_have_place(const struct entry *entry, const struct request *request)
 {
+    const char *path = entry->binding.path;
+
     return guards(entry, request->destination) &&
-           (!entry->binding.path || request_overrides_path(request) ||
-            path_may_match(entry->binding.path, request->path));
+           (!path || request_overrides_path(request) || path_may_match(path, request->path) ||
+            (request_may_write(request) && path_may_extend(path, request->path)));
 }
 
 static bool may_have_method(const struct entry *entry, const struct request *request)
@@ -105,8 +108,7 @@ static bool may_have_method(const struct entry *entry, const struct request *req
     const char *method = request->head->method;
 
     if (entry->writes)
-        return !g_strv_contains(NAMES("GET", "HEAD", "OPTIONS"), method) ||
-               request_overrides_method(request, NULL);
+        return request_may_write(request);
     /* Servers answer HEAD by running their handler for GET, and some ignore a method's case. */
     return !wanted || g_ascii_strcasecmp(wanted, method) == 0 ||
            (strcmp(wanted, "GET") == 0 && g_ascii_strcasecmp(method, "HEAD") == 0) ||

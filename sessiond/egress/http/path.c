@@ -126,6 +126,18 @@ bool path_may_match(const char *pattern, const char *path)
            reading_matches(wanted, cut, true);
 }
 
+bool path_may_extend(const char *pattern, const char *path)
+{
+    g_autofree char *folded = fold(pattern);
+    g_autofree char *plain = tidy(folded, true);
+    const char *last = strrchr(plain, '/');
+    g_autofree char *with_format = g_strconcat(plain, ".*", NULL);
+    g_autofree char *with_more = g_strconcat(plain, "/*", NULL);
+
+    return last && (path_may_match(with_format, path) ||
+                    (strchr(last, '.') && path_may_match(with_more, path)));
+}
+
 bool path_matches_exactly(const char *pattern, const char *path)
 {
     g_autofree char *folded = fold(path);

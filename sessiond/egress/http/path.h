@@ -11,6 +11,10 @@
 bool path_is_ambiguous(const char *path);
 
 bool path_may_match(const char *pattern, const char *path);
+/* Whether it may be the pattern's own handler with more after it, as Rails reads /pay.json and PHP
+ * reads /pay.php/more. */
+bool path_may_extend(const char *pattern, const char *path);
+
 bool path_matches_exactly(const char *pattern, const char *path);
 
 /* Whether no * of the pattern has to stand for a slash or a parameter. */

@@ -95,6 +95,12 @@ bool request_overrides_method(const struct request *request, const char *method)
            (request->body && request->body->len > 0 && body_claims(request, method));
 }
 
+bool request_may_write(const struct request *request)
+{
+    return !g_strv_contains(NAMES("GET", "HEAD", "OPTIONS"), request->head->method) ||
+           request_overrides_method(request, NULL);
+}
+
 void binding_init(struct binding *binding, const json_t *entry)
 {
     const char *host = get_text(entry, "host");

@@ -30,6 +30,9 @@ bool request_is_ambiguous(const struct request *request);
  * `method`, or for any other than its own if that is NULL. */
 bool request_overrides_method(const struct request *request, const char *method);
 
+/* Whether it is, or asks to be taken for, anything but GET, HEAD or OPTIONS. */
+bool request_may_write(const struct request *request);
+
 /* The host, method and path that a secret or an approval is bound to. An absent part is any. */
 struct binding {
     bool any_host;

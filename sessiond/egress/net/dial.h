@@ -13,6 +13,7 @@ struct destination {
     size_t count; /* 0 until it is resolved */
     struct address addresses[DESTINATION_MAX_ADDRESSES];
     bool own[DESTINATION_MAX_ADDRESSES]; /* the address is this machine's */
+    bool unknown;                        /* only the upstream proxy may be able to resolve it */
     bool in_guest;                       /* it is a server of the guest's own, and has no address */
 };
 

@@ -109,7 +109,12 @@ static int tidy_headers(struct exchange *x)
 
 static int guard(struct exchange *x)
 {
-    return guard_request(x->route, &x->request, x->event, &x->failure);
+    int r = guard_request(x->route, &x->request, x->event, &x->failure);
+
+    /* A GET that asks to be taken for a DELETE is a write to the outside too. */
+    if (request_overrides_method(&x->request, NULL))
+        json_object_set_new(x->event, "claims_method", json_true());
+    return r;
 }
 
 /* The only stage that reaches outside. No secret is in what it is given, or in what it gives. */

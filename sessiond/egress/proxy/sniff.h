@@ -23,6 +23,6 @@ struct opening {
     bool is_web;
 };
 
-/* A stream_filter for a zeroed struct opening. It fails before a web server, however lenient, could
- * take the bytes for a request or a handshake. */
-int sniff_stop_web(GByteArray *bytes, void *opening);
+/* A stream_filter whose `user` is a zeroed struct opening. It fails before a web server, however
+ * lenient, could take the bytes for a request or a handshake. */
+int sniff_stop_web(GByteArray *bytes, void *user);

@@ -1,5 +1,9 @@
 #include "sessiond/egress/route/network.h"
 
+#include <string.h>
+
+#include "common/fields.h"
+
 static const struct rule *rule_at(const GArray *rules, guint index)
 {
     return &g_array_index(rules, struct rule, index);
@@ -60,6 +64,25 @@ static int judge_address(const struct network *network, const struct destination
                   suggest(verdict, &address));
 }
 
+/* No such name is on the internet: see RFC 6762, appendix G, and RFC 8375. */
+static bool is_intranet_name(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+
+    return !dot || g_strv_contains(NAMES("arpa", "corp", "home", "internal", "intranet", "lan",
+                                         "local", "localdomain", "private", "svc"),
+                                   dot + 1);
+}
+
+static bool is_named(const struct network *network, const struct host *host)
+{
+    for (guint i = 0; i < network->allow->len; i++)
+        if (rule_at(network->allow, i)->kind != RULE_PUBLIC &&
+            rule_matches(rule_at(network->allow, i), host))
+            return true;
+    return network->has_url && rule_matches(&network->url, host);
+}
+
 static bool reaches_daemon(const struct network *network, const struct destination *destination)
 {
     bool own = destination->host.kind == HOST_LOCALHOST;
@@ -97,6 +120,10 @@ int network_judge(const struct network *network, const struct destination *desti
         return refuse(failure, 403, "not_allowed",
                       "%s is not on this session's allowlist. To allow it, add the rule \"%s\" to "
                       "network.allow.",
+                      name, suggest(verdict, host));
+    if (destination->unknown && is_intranet_name(host->name) && !is_named(network, host))
+        return refuse(failure, 403, "private_address",
+                      "%s is not a public name. To allow it, add the rule \"%s\" to network.allow.",
                       name, suggest(verdict, host));
     for (size_t i = 0; i < destination->count; i++) {
         int r = judge_address(network, destination, i, verdict, failure);

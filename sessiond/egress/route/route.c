@@ -90,6 +90,7 @@ int route_choose(struct route *route, const struct host *host, const struct dest
     /* Behind a company's proxy, often only the proxy can resolve outside names. */
     if (r < 0 && !parent_carries(route->gateway->parent, destination))
         return r;
+    destination->unknown |= r < 0;
     return judge(route, true, failure);
 }
 

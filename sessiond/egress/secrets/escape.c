@@ -5,6 +5,7 @@
 
 enum {
     MAX_DIGITS = 8,
+    MAX_ENTITY = 6,
     MAX_BACKSLASHES = 3, /* as a quote has in JSON inside JSON */
 };
 
@@ -114,6 +115,44 @@ static void read_backslash(struct cursor *c)
     }
 }
 
+/* PHP's htmlentities writes these by name. */
+static bool read_latin1_entity(struct cursor *c)
+{
+    /* clang-format off */
+    static const char *const from_a0[] = {
+        "nbsp", "iexcl", "cent", "pound", "curren", "yen", "brvbar", "sect", "uml", "copy",
+        "ordf", "laquo", "not", "shy", "reg", "macr", "deg", "plusmn", "sup2", "sup3", "acute",
+        "micro", "para", "middot", "cedil", "sup1", "ordm", "raquo", "frac14", "frac12", "frac34",
+        "iquest", "Agrave", "Aacute", "Acirc", "Atilde", "Auml", "Aring", "AElig", "Ccedil",
+        "Egrave", "Eacute", "Ecirc", "Euml", "Igrave", "Iacute", "Icirc", "Iuml", "ETH", "Ntilde",
+        "Ograve", "Oacute", "Ocirc", "Otilde", "Ouml", "times", "Oslash", "Ugrave", "Uacute",
+        "Ucirc", "Uuml", "Yacute", "THORN", "szlig", "agrave", "aacute", "acirc", "atilde",
+        "auml", "aring", "aelig", "ccedil", "egrave", "eacute", "ecirc", "euml", "igrave",
+        "iacute", "icirc", "iuml", "eth", "ntilde", "ograve", "oacute", "ocirc", "otilde", "ouml",
+        "divide", "oslash", "ugrave", "uacute", "ucirc", "uuml", "yacute", "thorn", "yuml"
+    };
+    /* clang-format on */
+    char name[MAX_ENTITY + 1] = { 0 };
+    size_t length = 0;
+
+    while (length < MAX_ENTITY && g_ascii_isalnum(peek(c, length))) {
+        name[length] = peek(c, length);
+        length++;
+    }
+    if (length == 0 || peek(c, length) != ';')
+        return false;
+    for (gunichar i = 0; i <= G_N_ELEMENTS(from_a0); i++) {
+        bool is_euro = i == G_N_ELEMENTS(from_a0);
+
+        if (strcmp(name, is_euro ? "euro" : from_a0[i]) == 0) {
+            c->at += length + 1;
+            add_character(c, is_euro ? 0x20ac : 0xa0 + i);
+            return true;
+        }
+    }
+    return false;
+}
+
 static void read_entity(struct cursor *c)
 {
     static const struct {
@@ -131,8 +170,8 @@ static void read_entity(struct cursor *c)
             return;
         }
     }
-    if (take(c, "#") && take_number(c, take(c, "x") ? 16 : 10, 1, MAX_DIGITS, &number) &&
-        take(c, ";"))
+    if (!read_latin1_entity(c) && take(c, "#") &&
+        take_number(c, take(c, "x") ? 16 : 10, 1, MAX_DIGITS, &number) && take(c, ";"))
         add_character(c, number);
 }
 

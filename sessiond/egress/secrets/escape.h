@@ -1,5 +1,5 @@
-/* The ways to read the escape at the start of some bytes: %41, %2541, +, \u0041, \x41, \", &amp;
- * and &#65;. */
+/* The ways to read the escape at the start of some bytes: %41, %2541, +, \u0041, \x41, \", &amp;,
+ * &auml; and &#65;. */
 #pragma once
 
 #include <stdbool.h>

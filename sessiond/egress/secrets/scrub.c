@@ -106,6 +106,21 @@ static void add_base64(struct scrubber *scrubber, const char *value, size_t lead
         add_base64_text(scrubber, encoded + first, bits / 6 + 1 - first, replacement);
 }
 
+/* As a site in Windows-1252 writes it, and as one shows it that took its UTF-8 for Windows-1252. */
+static void add_other_charsets(struct scrubber *scrubber, const char *value,
+                               const char *replacement)
+{
+    char *spellings[] = { g_convert(value, -1, "WINDOWS-1252", "UTF-8", NULL, NULL, NULL),
+                          g_convert(value, -1, "UTF-8", "WINDOWS-1252", NULL, NULL, NULL),
+                          g_convert(value, -1, "UTF-8", "ISO-8859-1", NULL, NULL, NULL) };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(spellings); i++) {
+        if (spellings[i] && *spellings[i])
+            add_pattern(scrubber, spellings[i], strlen(spellings[i]), replacement);
+        g_free(spellings[i]);
+    }
+}
+
 void scrubber_add(struct scrubber *scrubber, const char *value, const char *replacement)
 {
     g_autoptr(GString) hex = g_string_new(NULL);
@@ -114,8 +129,10 @@ void scrubber_add(struct scrubber *scrubber, const char *value, const char *repl
     for (const char *at = value; *at; at++)
         scrubber->word_ends[(guint8)*at] = false;
     /* All at once, so that where a stream pauses does not tell which letters the value has. */
-    if (!g_str_is_ascii(value))
+    if (!g_str_is_ascii(value)) {
         memset(scrubber->word_ends + 0x80, false, 0x80);
+        add_other_charsets(scrubber, value, replacement);
+    }
     if (strlen(value) < MIN_ENCODED)
         return;
     for (size_t lead = 0; lead < 3; lead++)

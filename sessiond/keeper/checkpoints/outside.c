@@ -27,7 +27,8 @@ void outside_note(const json_t *request)
     const char *method = get_text(request, "method");
 
     if (!get_bool(request, "allowed") || !method ||
-        g_strv_contains(NAMES("GET", "HEAD", "OPTIONS"), method))
+        (g_strv_contains(NAMES("GET", "HEAD", "OPTIONS"), method) &&
+         !get_bool(request, "claims_method")))
         return;
     if (writes.length == MAX_WRITES) {
         g_autofree struct write *oldest = g_queue_pop_head(&writes);

@@ -22,29 +22,39 @@ JSON = {"Content-Type": "application/json"}
 
 
 class Authority:
-    def __init__(self):
-        self.key = ec.generate_private_key(ec.SECP256R1())
-        self.pem = self.sign("Test authority", self.key, x509.BasicConstraints(True, None))
+    """A root, or with `parent` an intermediate."""
 
-    def sign(self, name, key, extension):
+    def __init__(self, name="Test authority", parent=None):
+        self.name, self.key = name, ec.generate_private_key(ec.SECP256R1())
+        self.certificate = (parent or self).sign(name, self.key, x509.BasicConstraints(True, None))
+        self.pem = self.certificate.public_bytes(PEM).decode()
+
+    def sign(self, name, key, extension, issuer_url=None):
         def named(text):
             return x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, text)])
 
         now, day = datetime.datetime.utcnow(), datetime.timedelta(days=1)
-        certificate = x509.CertificateBuilder(
-            named("Test authority"), named(name), key.public_key(), x509.random_serial_number(),
-            now - day, now + day).add_extension(extension, True).sign(self.key, hashes.SHA256())
-        return certificate.public_bytes(PEM).decode()
+        builder = x509.CertificateBuilder(
+            named(self.name), named(name), key.public_key(), x509.random_serial_number(),
+            now - day, now + day).add_extension(extension, True)
+        if issuer_url:
+            builder = builder.add_extension(x509.AuthorityInformationAccess([x509.AccessDescription(
+                x509.OID_CA_ISSUERS, x509.UniformResourceIdentifier(issuer_url))]), False)
+        return builder.sign(self.key, hashes.SHA256())
 
-    def context(self, *names, subject="Test site"):
-        """For a Site with these names, which is also 127.0.0.1."""
+    def issue(self, *names, subject="Test site", issuer_url=None):
+        """A certificate for these names and 127.0.0.1, and its key, as PEM."""
         key = ec.generate_private_key(ec.SECP256R1())
         names = [*map(x509.DNSName, names), x509.IPAddress(ipaddress.ip_address("127.0.0.1"))]
+        certificate = self.sign(subject, key, x509.SubjectAlternativeName(names), issuer_url)
+        return (certificate.public_bytes(PEM) + key.private_bytes(
+            PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())).decode()
+
+    def context(self, *names, **options):
+        """For a Site with such a certificate."""
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        with tempfile.NamedTemporaryFile() as file:
-            file.write(self.sign(subject, key, x509.SubjectAlternativeName(names)).encode())
-            file.write(key.private_bytes(
-                PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()))
+        with tempfile.NamedTemporaryFile("w") as file:
+            file.write(self.issue(*names, **options))
             file.flush()
             context.load_cert_chain(file.name)
         return context

@@ -83,6 +83,17 @@ WRAP(int, trust_connect, struct trust *trust, struct stream *site, const struct 
     return 0;
 }
 
+/* So a request in HTTP/2 is parsed, and then refused. */
+WRAP(bool, thread_start, void *(*run)(void *data), void *data, pthread_t *joinable)
+{
+    return false;
+}
+
+WRAP(void, channel_notify, struct channel *channel, const char *op, struct message notice)
+{
+    message_clear(&notice);
+}
+
 WRAP(void, keeper_tell, struct channel *channel, const char *op, json_t *args)
 {
     g_autofree char *text = json_dumps(args, 0);
@@ -140,6 +151,8 @@ GArray *proxy_run(struct input request, struct input reply, size_t piece)
     connection_init(&connection, &gateway, open_side("guest", request), 0);
     tunnel_serve(&connection);
     connection_clear(&connection);
+    while (g_main_context_iteration(NULL, FALSE))
+        continue;
     g_assert(gateway.buffered == 0 && gateway.held == 0);
     return g_steal_pointer(&world.transcripts);
 }
