@@ -27,6 +27,9 @@ static const struct kind {
     { "window", NULL, "A window opened: {title}." },
     { "exit", NULL, "The {program} has ended, with exit code {code}." },
     { "crash", NULL, "The {program} has crashed." },
+    { "stalled", NULL,
+      "{count} requests to {url} wait for approval. Until fewer than six do, the browser loads no "
+      "more of that site's images and async scripts." },
     { "more", NULL, "{count} earlier events are left out." },
 };
 

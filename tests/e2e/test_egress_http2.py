@@ -65,6 +65,20 @@ def test_both_sides_may_speak_at_once_and_trailers_arrive(authority):
         assert guest.wait(call).trailers == {"grpc-status": "0"}
 
 
+def test_heads_pass_up_to_their_limit(authority):
+    def headers(count):
+        return {f"x-{number}": os.urandom(5000).hex() for number in range(count)}
+
+    with both_ends(authority) as (_, guest, site, url):
+        guest.h2.decoder.max_header_list_size = site.h2.decoder.max_header_list_size = 1 << 20
+        large = headers(24)
+        call = guest.request("GET", f"{url}/", headers=large)
+        assert site.wait(1).headers.items() >= large.items()
+        site.send(1, {**OK, **large})
+        assert guest.wait(call).headers == {**OK, **large}
+        assert guest.ask("GET", f"{url}/", headers=headers(28)).status == 431
+
+
 def test_a_reset_on_either_side_reaches_the_other(authority):
     with both_ends(authority) as (_, guest, site, url):
         call = guest.request("GET", f"{url}/")

@@ -215,7 +215,8 @@ def test_held_requests_freeze_nothing(sessions, servers, kind):
 
     session.act({"type": "navigate", "url": f"{origin}/held.html"})
     until(lambda: len(pending()) == 12)
-    session.act({"type": "key", "keys": "a"})
+    events = session.act({"type": "key", "keys": "a"})["events"]
+    assert events == [{"type": "stalled", "url": origin, "count": 12}] * (kind == "plain")
     until(lambda: " END" in page_text(session))
     assert decode(page_text(session)) == {"fetch": 200, "image": "loaded"}
     session.act({"type": "navigate", "url": f"{origin}/words.txt"})

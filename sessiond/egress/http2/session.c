@@ -14,6 +14,7 @@ enum {
     CONNECTION_WINDOW = 16 << 20,
     FIELD_OVERHEAD = 4, /* as in HTTP/1 */
     ASSUMED_STREAMS = 100,
+    FRAME_SIZE = 16 << 10,
     SEND_SIZE = 64 << 10,
     MAX_QUEUED_FRAMES = 10000, /* for a peer that sends and never reads */
 };
@@ -147,6 +148,7 @@ static int start_session(struct http2 *connection)
         nghttp2_option_set_no_auto_window_update(options, 1);
         nghttp2_option_set_no_closed_streams(options, 1);
         nghttp2_option_set_max_send_header_block_length(options, 2 * HEAD_MAX_SIZE);
+        nghttp2_option_set_max_continuations(options, 2 * HEAD_MAX_SIZE / FRAME_SIZE);
         nghttp2_option_set_peer_max_concurrent_streams(options, ASSUMED_STREAMS);
         /* nghttp2 checks the guest's requests, lengths included. Of responses it refuses some that
          * Chromium takes, so the guest judges those. */

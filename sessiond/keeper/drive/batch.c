@@ -96,6 +96,7 @@ static void reply_and_move_on(struct batch *batch, GBytes *picture)
         batch->reply, json_pack("{s:o, s:o, s:o}", "pending_approvals", approvals_pending_ids(),
                                 "blocked", is_read ? observed_take_blocked() : json_array(),
                                 "events", is_read ? events_take() : json_array()));
+    approvals_report_stalls(json_object_get(batch->reply, "events"));
     if (batch->interrupted)
         json_object_set_new(batch->reply, "interrupted", failure_json(&batch->reason));
     end(batch,

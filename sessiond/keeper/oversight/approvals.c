@@ -12,7 +12,10 @@
 #include "sessiond/keeper/session.h"
 #include "sessiond/spec/spec.h"
 
+#define PLAIN "http://"
+
 enum {
+    BROWSER_LOADS_PER_SITE = 6,
     MAX_PENDING = 64,
     MAX_REMEMBERED = 500,
     MAX_ANSWER = 4096,
@@ -228,6 +231,30 @@ json_t *approvals_pending_ids(void)
             json_array_append(ids, json_object_get(approval->shown, "id"));
     }
     return ids;
+}
+
+void approvals_report_stalls(json_t *events)
+{
+    json_auto_t *counts = json_object();
+    const char *origin;
+    json_t *count;
+
+    for (GList *link = approvals.head; link && !takeover_is_active(); link = link->next) {
+        const struct approval *approval = link->data;
+        const json_t *request = json_object_get(approval->shown, "request");
+        const char *url = get_text(request, "url") ?: "";
+
+        if (!approval->on_decided || approval->private || get_bool(request, "websocket") ||
+            !g_str_has_prefix(url, PLAIN))
+            continue;
+
+        g_autofree char *key = g_strndup(url, strlen(PLAIN) + strcspn(url + strlen(PLAIN), "/"));
+        json_object_set_new(counts, key, json_integer(get_int(counts, key) + 1));
+    }
+    json_object_foreach (counts, origin, count)
+        if (json_integer_value(count) >= BROWSER_LOADS_PER_SITE)
+            json_array_append_new(events, json_pack("{s:s, s:s, s:O}", "type", "stalled", "url",
+                                                    origin, "count", count));
 }
 
 /* So that it waits for none of them, and can name the approval that stops a page. */

@@ -42,6 +42,10 @@ int verdict_refusal(const struct verdict *verdict, struct failure *failure);
 bool approvals_are_pending(void);
 json_t *approvals_pending_ids(void);
 
+/* Adds a `stalled` event for each plain site with so many held requests that Chromium's scheduler
+ * keeps its loads of low priority waiting. No setting lifts that limit. */
+void approvals_report_stalls(json_t *events);
+
 /* Serves egress's `hold`. */
 void approvals_hold(struct call *call, struct message *request, void *user);
 
