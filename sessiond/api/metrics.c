@@ -18,8 +18,8 @@ static const char *const refusals[] = {
     "quota_reached",   "no_room",        "host_unsupported", "host_unreachable",
     "start_timeout",   "sandbox_failed", "internal",         "other",
 };
-static const char *const endings[] = { "closed", "ttl",     "idle", "terminated",
-                                       "failed", "crashed", "other" };
+static const char *const endings[] = { "closed", "ttl",    "idle",    "terminated",
+                                       "memory", "failed", "crashed", "other" };
 
 struct timing {
     uint64_t within[G_N_ELEMENTS(bounds_s)];

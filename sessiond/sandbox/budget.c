@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 
 #include "common/fields.h"
+#include "sessiond/sandbox/room.h"
 
 enum {
     DEFAULT_MEMORY_MB = 4096,
@@ -36,10 +37,11 @@ int budget_apply(const struct cgroup *cgroup, const json_t *spec, json_t *enforc
     json_t *cpus = json_object_get(spec, "cpus");
 
     int r = cgroup_limit_memory(cgroup, memory_mb);
-    if (r == 0)
-        json_object_set_new(enforced, "memory_mb", json_integer(memory_mb));
-    else if (get_int(spec, "memory_mb"))
-        return refuse_limit(failure, "memory_mb", "memory", r);
+    /* A watch is always a little late, so its default leaves the host a margin. */
+    if (r < 0 && !get_int(spec, "memory_mb"))
+        memory_mb = MIN(memory_mb, room_capacity_mb() / 4 * 3);
+    json_object_set_new(enforced, "memory_mb", json_integer(memory_mb));
+    json_object_set_new(enforced, "memory", json_string(r == 0 ? "cgroup" : "watched"));
 
     r = cgroup_limit_processes(cgroup, processes);
     if (r == 0 || counts_processes_by_namespace())

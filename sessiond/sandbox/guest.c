@@ -71,6 +71,13 @@ static gboolean on_output(int fd, GIOCondition condition, void *user)
     return G_SOURCE_CONTINUE;
 }
 
+static void explain_memory(struct guest *guest)
+{
+    failure_set(&guest->failure, 500, "out_of_memory",
+                "the desktop ran out of memory (memory_mb is %d): open it with a larger memory_mb",
+                (int)get_int(guest->enforced, "memory_mb"));
+}
+
 static void explain_end(struct guest *guest)
 {
     if (guest->output_source)
@@ -78,8 +85,7 @@ static void explain_end(struct guest *guest)
 
     g_autofree char *words = text_printable(g_strstrip(guest->last_output->str));
     if (cgroup_ran_out_of_memory(&guest->cgroup))
-        failure_set(&guest->failure, 500, "out_of_memory",
-                    "the desktop ran out of memory: open it with a larger memory_mb");
+        explain_memory(guest);
     else if (guest->on_ready)
         failure_set(&guest->failure, 503, "sandbox_failed",
                     "the sandbox did not start (status %d): run `mayfly doctor`. %s", guest->status,
@@ -162,6 +168,44 @@ static void find_init(struct guest *guest)
         watch(guest, &guest->init, (pid_t)strtol(found + strlen(key), NULL, 10));
 }
 
+/* A guest does not run on unwatched, whatever ended the watch. */
+static gboolean on_meter_end(int pidfd, GIOCondition condition, void *user)
+{
+    struct guest *guest = user;
+    siginfo_t info = { 0 };
+
+    waitid(P_PIDFD, (id_t)pidfd, &info, WEXITED | WNOHANG);
+    guest->meter.source = 0;
+    close_fd(&guest->meter.pidfd);
+    if (info.si_code == CLD_EXITED && info.si_status == LAUNCH_OUT_OF_MEMORY)
+        explain_memory(guest);
+    else if (guest->init.pidfd >= 0)
+        failure_set(&guest->failure, 500, "guest_ended", "the desktop's memory cannot be watched");
+    pidfd_send_signal(guest->init.pidfd, SIGKILL, NULL, 0);
+    /* At once, so that the calls which the kill breaks are given this reason. */
+    return guest->failure.status ? report_end(guest) : G_SOURCE_REMOVE;
+}
+
+static int watch_memory(struct guest *guest)
+{
+    g_autofree char *path = process_installed_path("libexec/mayfly/mayfly-sandbox");
+    g_autofree char *launcher = g_strdup_printf("%d", guest->launcher.pid);
+    g_autofree char *init = g_strdup_printf("%d", guest->init.pid);
+    g_autofree char *limit = g_strdup_printf("%d", (int)get_int(guest->enforced, "memory_mb"));
+    int r = process_spawn(&(struct spawn){ .argv = NAMES(path, LAUNCH_WATCH, launcher, init, limit),
+                                           .fds = { -1, -1, -1 },
+                                           .fd_count = 3,
+                                           .uid = uid_for_guest() },
+                          &guest->meter.pid);
+
+    if (r == 0 && (guest->meter.pidfd = pidfd_open(guest->meter.pid, 0)) < 0)
+        r = -errno;
+    if (r < 0)
+        return fail_errno(&guest->failure, r, "cannot watch the guest's memory");
+    guest->meter.source = g_unix_fd_add(guest->meter.pidfd, G_IO_IN, on_meter_end, guest);
+    return 0;
+}
+
 static void on_hello(struct message *reply, const struct failure *failure, void *user)
 {
     struct guest *guest = user;
@@ -169,6 +213,10 @@ static void on_hello(struct message *reply, const struct failure *failure, void 
     if (failure || !guest->on_ready)
         return;
     find_init(guest);
+    if (g_str_equal(get_text(guest->enforced, "memory"), "watched") && watch_memory(guest) < 0) {
+        report_end_in(guest, 0);
+        return;
+    }
 
     guest_outcome *on_ready = g_steal_pointer(&guest->on_ready);
     on_ready(NULL, guest->end.user);
@@ -283,7 +331,7 @@ struct guest *guest_start(const struct guest_plan *plan, guest_outcome *on_ready
 
     guest->vault = plan->vault;
     guest->enforced = json_object();
-    guest->launcher.pidfd = guest->init.pidfd = guest->flusher.pidfd = -1;
+    guest->launcher.pidfd = guest->init.pidfd = guest->flusher.pidfd = guest->meter.pidfd = -1;
     guest->info_fd = guest->output_fd = -1;
     guest->last_output = g_string_new("");
     guest->on_ready = on_ready;
@@ -312,6 +360,7 @@ static void send_kill(struct guest *guest)
 {
     guest->on_ready = guest->end.done = NULL;
     guest->vault = NULL;
+    watched_abandon(&guest->meter);
     find_init(guest);
     /* The kernel ends a namespace with its process 1. The launcher is spared, to reap that. A
      * process 1 that it has not named yet is still in its group. */

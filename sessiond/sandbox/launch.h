@@ -12,5 +12,9 @@ enum {
 
 /* `mayfly-sandbox flush PID` syncs each file in the vault of the launcher that was PID. */
 #define LAUNCH_FLUSH "flush"
+/* `mayfly-sandbox watch PID INIT MB` runs until the guest whose process 1 is INIT has more memory.
+ */
+#define LAUNCH_WATCH "watch"
+#define LAUNCH_OUT_OF_MEMORY 12 /* its exit status then */
 /* `mayfly-sandbox try STEP` tries one of the host's features for `mayfly doctor`. */
 #define LAUNCH_TRY "try"

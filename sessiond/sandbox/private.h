@@ -29,6 +29,7 @@ struct guest {
     struct watched init;     /* the guest's process 1, which ends last */
     int status;              /* the launcher's */
     int info_fd;
+    struct watched meter; /* our child that watches the guest's memory, where no cgroup does */
 
     int output_fd; /* the guest's standard error */
     guint output_source;

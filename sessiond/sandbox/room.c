@@ -42,16 +42,33 @@ static int64_t room_in_group_mb(const char *group, const struct version *version
     return (limit - MAX(used, 0)) / (1 << 20);
 }
 
-int64_t room_available_mb(void)
+static int64_t limit_of_group_mb(const char *group, const struct version *version)
 {
-    int64_t room = read_number("/proc", "meminfo", "MemAvailable:", INT64_MAX) / 1024;
+    return read_number(group, version->limit, "", INT64_MAX) / (1 << 20);
+}
+
+/* The least of that line of /proc/meminfo and of `in_group_mb` for each group above us. */
+static int64_t least_mb(const char *label,
+                        int64_t (*in_group_mb)(const char *group, const struct version *version))
+{
+    int64_t room = read_number("/proc", "meminfo", label, INT64_MAX) / 1024;
     g_autofree char *group = cgroup_memory_parent();
 
     for (char *slash; group && (slash = strrchr(group, '/')); *slash = '\0')
         for (size_t i = 0; i < G_N_ELEMENTS(versions); i++) {
-            int64_t in_group = room_in_group_mb(group, &versions[i]);
+            int64_t in_group = in_group_mb(group, &versions[i]);
 
             room = MIN(room, in_group);
         }
     return room;
+}
+
+int64_t room_available_mb(void)
+{
+    return least_mb("MemAvailable:", room_in_group_mb);
+}
+
+int64_t room_capacity_mb(void)
+{
+    return least_mb("MemTotal:", limit_of_group_mb);
 }

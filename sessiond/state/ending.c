@@ -105,6 +105,7 @@ int ending_explain(const json_t *ending, struct failure *failure)
         { "ttl", "it expired at the end of its ttl_s" },
         { "idle", "it expired, idle for longer than its idle_s" },
         { "terminated", "its keeper was told to stop" },
+        { "memory", "it ran out of memory; open it with a larger memory_mb" },
         { "failed", "one of its processes failed; the daemon's log names it" },
         { "crashed", "its keeper or its host crashed" },
     };

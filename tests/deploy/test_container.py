@@ -58,8 +58,9 @@ def test_the_main_job_needs_no_capability(shifted):
         container.output("mayfly", "doctor")
         enforced = do_the_main_job(container)
         assert (enforced["pause"], enforced["own_uid"]) == ("signals", False)
-        assert container.request("POST", "/v1/sessions", {"memory_mb": 1024}).error == (
+        assert container.request("POST", "/v1/sessions", {"cpus": 1}).error == (
             400, "cannot_enforce")
+        assert enforced["memory"] == "watched"
         assert "The shop got the order" in container.output("mayfly", "demo")
 
 

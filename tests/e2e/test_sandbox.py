@@ -182,9 +182,8 @@ def test_fork_and_disk_hogs_hurt_only_themselves(daemon, browsing):
 
 def test_memory_and_cpu_limits_hold_or_are_refused(daemon):
     if daemon.uid:
-        for limit in {"memory_mb": 512}, {"cpus": 1}:
-            reply = daemon.request("POST", "/v1/sessions", {**limit, **PLAIN})
-            assert reply.error == (400, "cannot_enforce") and "Delegate=yes" in reply.message
+        reply = daemon.request("POST", "/v1/sessions", {"cpus": 1, **PLAIN})
+        assert reply.error == (400, "cannot_enforce") and "Delegate=yes" in reply.message
         return
     with daemon.open(grants=["exec"], memory_mb=256, cpus=1, **PLAIN) as session:
         assert session.opened["enforced"].items() >= {"memory_mb": 256, "cpus": 1}.items()

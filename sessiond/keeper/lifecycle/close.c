@@ -175,7 +175,7 @@ void close_after_failure(const struct failure *failure)
                                        failure->code);
     log_warning("session %s failed: %s", session.id,
                 has_content ? failure->code : failure->message);
-    close_session("failed", NULL);
+    close_session(g_str_equal(failure->code, "out_of_memory") ? "memory" : "failed", NULL);
 }
 
 void close_on_request(struct client *client)

@@ -1,19 +1,9 @@
 /* syncfs leaves pages behind on FUSE, mapped ones above all, so each file is synced by name. */
 #include <fcntl.h>
 #include <fts.h>
-#include <sched.h>
 #include <sys/stat.h>
 
 #include "sessiond/sandbox/launcher/launcher.h"
-
-/* For the rights over files whose mode shuts their owner out. Root has them already. */
-static int enter_namespace_of(const char *launcher_pid)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%s/ns/user", launcher_pid);
-    AUTO_CLOSE int namespace = open(path, O_RDONLY | O_CLOEXEC);
-
-    return namespace < 0 || (geteuid() != 0 && setns(namespace, CLONE_NEWUSER) < 0) ? -errno : 0;
-}
 
 static int sync_file(const char *name)
 {
@@ -25,7 +15,8 @@ static int sync_file(const char *name)
 int flush_vault(const char *launcher_pid)
 {
     g_autofree char *vault = g_strdup_printf("/proc/%s/root" STAGE_VAULT, launcher_pid);
-    int r = chdir(vault) < 0 ? -errno : enter_namespace_of(launcher_pid);
+    /* For the rights over files whose mode shuts their owner out. */
+    int r = chdir(vault) < 0 ? -errno : identity_enter_namespace_of(launcher_pid);
 
     if (r < 0)
         return -r;

@@ -156,3 +156,11 @@ int identity_set_limits(struct launcher *launcher)
         r = lower_limit(RLIMIT_NPROC, (rlim_t)processes);
     return r < 0 ? fail_errno(&launcher->failure, r, "cannot set the guest's limits") : 0;
 }
+
+int identity_enter_namespace_of(const char *launcher_pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%s/ns/user", launcher_pid);
+    AUTO_CLOSE int namespace = open(path, O_RDONLY | O_CLOEXEC);
+
+    return namespace < 0 || (geteuid() != 0 && setns(namespace, CLONE_NEWUSER) < 0) ? -errno : 0;
+}

@@ -32,6 +32,8 @@ int identity_open_stage(struct launcher *launcher);
 int identity_become_guest(struct launcher *launcher);
 int identity_cut_network(struct launcher *launcher);
 int identity_set_limits(struct launcher *launcher);
+/* Gains every right over that launcher's guest. Root has them already. */
+int identity_enter_namespace_of(const char *launcher_pid);
 
 /* lend.c: while we still are who the daemon is. */
 int lend_programs(struct launcher *launcher);
@@ -52,6 +54,7 @@ int system_build(struct launcher *launcher);
 /* outer.c: returns only if it fails. */
 int outer_enter(struct launcher *launcher);
 
-/* The program's other two uses. Both return its exit status. */
+/* The program's other uses. Each returns its exit status. */
 int flush_vault(const char *launcher_pid);
+int memory_watch(const char *launcher_pid, const char *init_pid, const char *limit_mb);
 int trial_run(const char *step);

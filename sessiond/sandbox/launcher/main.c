@@ -30,6 +30,8 @@ int main(int argc, char **argv)
     umask(022);
     if (argc == 3 && g_str_equal(argv[1], LAUNCH_FLUSH))
         return flush_vault(argv[2]);
+    if (argc == 5 && g_str_equal(argv[1], LAUNCH_WATCH))
+        return memory_watch(argv[2], argv[3], argv[4]);
     if (argc == 3 && g_str_equal(argv[1], LAUNCH_TRY))
         return trial_run(argv[2]);
     if (argc != 1 || wire_receive(LAUNCH_SETUP_FD, &first) < 0) {

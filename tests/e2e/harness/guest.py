@@ -22,7 +22,7 @@ def daemon_of(user, *flags):
 
 
 @contextlib.contextmanager
-def daemon_with_memory(megabytes, *flags):
+def daemon_with_memory(megabytes, *flags, wrapper=()):
     """A daemon in a cgroup of its own, whose limit its `set_memory` changes."""
     with Daemon() as daemon, daemon.open(**PLAIN) as session:
         [limit] = [
@@ -40,7 +40,7 @@ def daemon_with_memory(megabytes, *flags):
     try:
         set_memory(megabytes)
         script = 'echo $$ > "$0/cgroup.procs" && exec "$@"'
-        with Daemon(*flags, wrapper=["sh", "-c", script, group]) as daemon:
+        with Daemon(*flags, wrapper=["sh", "-c", script, group, *wrapper]) as daemon:
             daemon.set_memory = set_memory
             yield daemon
     finally:
