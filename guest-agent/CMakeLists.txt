@@ -14,6 +14,7 @@ mayfly_program(guest-agent
 add_dependencies(guest-agent mayfly-minder mayfly-picker data_guest)
 
 mayfly_program(guest-runner SOURCES runner/*.c LIBS mayfly_shared)
+mayfly_program(guest-renamer SOURCES renamer/*.c)
 mayfly_program(guest-diff SOURCES diff/*.c PACKAGES libarchive)
 
 mayfly_unit_test(motion)

@@ -163,6 +163,8 @@ int inner_spawn(const struct inner *inner, pid_t *pid)
 
     if (r < 0)
         return r;
+    if (getenv(GUEST_SETTING_LAYERED) && !(inner->flags & INNER_PROFILE))
+        g_strv_builder_add(builder, GUEST_RENAMER);
     g_strv_builder_add_many(builder, GUEST_BWRAP, "--args", options_number, "--", NULL);
     if (inner->flags & INNER_MINDED)
         g_strv_builder_add(builder, GUEST_MINDER);

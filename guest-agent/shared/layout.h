@@ -10,6 +10,7 @@
 #define GUEST_PREFIX "/opt/mayfly"
 #define GUEST_BWRAP GUEST_PREFIX "/bwrap"
 #define GUEST_MINDER GUEST_PREFIX "/libexec/mayfly/mayfly-minder"
+#define GUEST_RENAMER GUEST_PREFIX "/libexec/mayfly/guest-renamer"
 
 /* In the vault, at the same paths for guest-agent and the browser, and hidden from all else. */
 #define GUEST_PROFILE "/run/browser/profile"
@@ -32,6 +33,8 @@
 #define GUEST_SETTING_BROWSER "MAYFLY_BROWSER"
 /* The copied folders' guest paths, as a JSON list. */
 #define GUEST_SETTING_COPIES "MAYFLY_COPIES"
+/* Present if a base or a copied folder gives the guest directories in a lower layer. */
+#define GUEST_SETTING_LAYERED "MAYFLY_LAYERED"
 /* The size of each /dev/shm, in bytes. */
 #define GUEST_SETTING_SHM "MAYFLY_SHM"
 /* "1" or "2", the cgroup version, if the two descriptors below are open. */

@@ -14,7 +14,7 @@ import pytest
 
 from harness import until
 from harness.daemon import Session
-from harness.guest import PLAIN, daemon_of, give, run, shell
+from harness.guest import PLAIN, daemon_of, give, python, run, shell
 
 TREE = {"same.txt": "same\n", "edit.txt": "one\ntwo\n", "gone.txt": "gone\n", "empty": "",
         "tool": "true\n", "old/deep/file": "deep\n", "redone/kept": "kept\n", "redone/lost": "x\n"}
@@ -207,3 +207,75 @@ def test_the_log_counts_and_names_what_changed_in_home_and_in_a_copy(session):
         assert logged("rm -r my/p/redone; mkdir my/p/redone")[1]["my/p/redone"] == "deleted"
         assert logged("cat many/* my/p/same.txt") == (0, {})
         assert logged("rm -r many")[0] == 2500
+
+
+@pytest.fixture
+def project(session):
+    """A session with a copy of a git project of 2,000 files, in `p`."""
+    top = session.host / "project"
+    for number in range(2000):
+        path = top / f"src/m{number % 40}/d{number % 7}/f{number}.c"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"{number}\n" * 100)
+    (top / "src/link").symlink_to("m0")
+    for name in "a", "b", "c", "d", "large":
+        plant(top / name)
+    (top / "large/old/deep/blob").write_bytes(bytes(80 << 20))
+    (top / "a/old").chmod(0o555)
+    os.setxattr(top / "a/old/deep", "user.note", b"kept")
+    subprocess.run("git init -q; git add src", shell=True, cwd=top, check=True)
+    give(top, session.daemon.uid)
+    with session.daemon.open(grants=["exec", "files"], disk_mb=72, **PLAIN,
+                             folders=[{"host": str(top), "guest": "p", "mode": "copy"}]) as opened:
+        yield opened
+    assert (top / "src/m0").is_dir() and not (top / "lib").exists()
+    shutil.rmtree(top)
+
+
+def test_directories_of_a_copy_and_of_the_base_can_be_renamed(project):
+    def listing(folder):
+        return shell(project, f"cd {folder}; find . -printf '%p %y %m %T@ %l\\n' | sort; "
+                              "find . -type f | sort | xargs cat | sha256sum")
+
+    source, small = listing("p/src"), listing("p/a")
+    shell(project, "cd p; git mv src lib; test ! -e src")
+    assert listing("p/lib") == source
+    assert shell(project, "cd p; git diff --stat; git ls-files lib | wc -l") == "2001\n"
+
+    run(project, "sh", "-c", "kill -9 -1", stop_others=True)
+    assert python(project, """import ctypes, json, os
+os.symlink('/home/guest/p/b', 'far')
+os.rename('p/a/', 'p/b/../moved')
+os.rename('far/old', '/home/guest/p/b/new')
+os.rename('old', 'older', src_dir_fd=os.open('p/c', 0), dst_dir_fd=os.open('p/b', 0))
+assert ctypes.CDLL(None).renameat2(-100, b'p/d/old', -100, b'p/d/redone', 2) == 0  # an exchange
+os.rename('old', 'from the base'), os.rename('Downloads', 'Fetched')
+print(json.dumps([os.getxattr('p/moved/old/deep', 'user.note').decode(), os.listdir('p/d/redone'),
+                  sorted(os.listdir('p/d/old')), os.listdir('from the base/deep'),
+                  os.listdir('p/b/new'), os.listdir('p/b/older')]))""") == [
+        "kept", ["deep"], ["kept", "lost"], ["file"], ["deep"], ["deep"]]
+    assert listing("p/moved") == small
+    changes = {change["path"]: change["change"]
+               for change in project.request("GET", "/diff").ok().json["changes"]}
+    assert (changes["a/tool"], changes["moved/tool"]) == ("deleted", "added")
+
+    large, free = listing("p/large"), shell(project, "df --output=avail .")
+    refused = run(project, "python3", "-c", "import os; os.rename('p/large', 'p/huge')")
+    assert "No space left" in refused["stderr"]
+    assert (listing("p/large"), shell(project, "df --output=avail .")) == (large, free)
+    assert shell(project, "ls -A p") == ".git\nb\nc\nd\nlarge\nlib\nmoved\n"
+
+
+def test_a_rename_that_fails_half_way_loses_nothing(session):
+    """The guest cannot copy up a file that belongs to a stranger."""
+    top = session.host / "mixed"
+    plant(top / "a")
+    give(top, session.daemon.uid)
+    os.chown(top / "a/redone/lost", 4711, 4711)
+    with session.daemon.open(grants=["exec", "files"], **PLAIN,
+                             folders=[{"host": str(top), "guest": "p", "mode": "copy"}]) as opened:
+        before = shell(opened, "find p -printf '%p %m\\n' | sort")
+        refused = run(opened, "python3", "-c", "import os; os.rename('p/a', 'p/b')")
+        assert "cross-device" in refused["stderr"]
+        assert shell(opened, "find p -printf '%p %m\\n' | sort") == before
+        assert opened.request("GET", "/diff").ok().json["changes"] == []

@@ -146,6 +146,7 @@ int lend_programs(struct launcher *launcher)
     r = r ?: lend_installed(launcher, "libexec/mayfly/guest-agent");
     r = r ?: lend_installed(launcher, "libexec/mayfly/libmayfly-picker.so");
     r = r ?: lend_installed(launcher, "libexec/mayfly/guest-runner");
+    r = r ?: lend_installed(launcher, "libexec/mayfly/guest-renamer");
     r = r ?: lend_installed(launcher, "libexec/mayfly/guest-diff");
     r = r ?: lend_installed(launcher, "share/mayfly");
     return r ?: lend_browser(launcher);
