@@ -223,6 +223,13 @@ const struct command commands[] = {
               { "port", "PORT", "Listen here (default: a free port)" }),
       "mayfly replay last\n"
       "mayfly replay refund.tar --identity key.txt --video refund.webm" },
+    { "prune", "", "Delete the kept records of sessions that ended long ago",
+      run_prune, 0, 0, 0,
+      OPTIONS({ "older-than", "TIME", "How long ago, such as 30d" },
+              { "receipts", NULL, "Delete their receipts too" },
+              { "dry-run", NULL, "Only say what would go" }),
+      "mayfly prune --older-than 30d --dry-run\n"
+      "mayfly prune --older-than 365d --receipts" },
 
     { "serve", "", "Run the daemon in the foreground",
       run_serve, UNPARSED, 0, ANY_COUNT, NULL,

@@ -80,6 +80,8 @@ export class Mayfly {
   createLauncher(launcher: Wire.LauncherSpec): Promise<Wire.NewLauncher>;
   launchers(): Promise<Wire.Launcher[]>;
   revokeLauncher(name: string): Promise<Wire.Revoked>;
+  /** Deletes the kept records of sessions that ended more than `older_than_s` ago. */
+  prune(pruning: Wire.Pruning): Promise<Wire.Pruned>;
   /** The PEM key that checks receipts. */
   signingKey(): Promise<string>;
   health(): Promise<Wire.Health>;

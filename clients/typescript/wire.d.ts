@@ -169,6 +169,7 @@ export interface Enforced {
   memory_mb?: number;
   max_processes?: number;
   cpus?: number;
+  memory?: "cgroup" | "watched";
   pause?: "freezer" | "signals";
   own_uid?: boolean;
 }
@@ -300,7 +301,23 @@ export interface NewToken extends Token {
   viewer_url?: string;
 }
 
-/** The most that a tenant may ask for. What it does not name, it denies. */
+export interface Pruning {
+  older_than_s: number;
+  /** Deletes the receipts too. For the owner only. */
+  receipts?: boolean;
+  /** Only counts. */
+  dry_run?: boolean;
+}
+
+export interface Pruned {
+  records: number;
+  receipts: number;
+  bytes: number;
+  /** In a fleet, the hosts that did not answer. */
+  unreachable?: string[];
+}
+
+/** The most that a tenant may ask for. It can use only what this lists. */
 export interface Ceiling {
   network?: Network;
   grants?: Grant[];
@@ -308,6 +325,12 @@ export interface Ceiling {
   folders?: Folder[];
   notify?: string[];
   review?: boolean;
+  /** Exporting saved states. On with the files or exec grant. */
+  export?: boolean;
+  /** Starting from one. On with the files or exec grant. */
+  from?: boolean;
+  /** Of kept records, on each host. By default twice max_sessions times record_mb. */
+  kept_mb?: number;
   ttl_s?: number;
   idle_s?: number;
   max_actions?: number;

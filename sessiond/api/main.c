@@ -18,6 +18,7 @@
 #include "sessiond/api/host/host.h"
 #include "sessiond/api/host/pool.h"
 #include "sessiond/api/host/registry.h"
+#include "sessiond/api/host/retention.h"
 #include "sessiond/api/http/listener.h"
 #include "sessiond/api/server.h"
 #include "sessiond/sandbox/cgroup.h"
@@ -117,6 +118,7 @@ int main(int argc, char **argv)
     log_info("listening on %s; the owner's token is in %s/%s", host.url, host.state_dir,
              endpoint_file);
     gossip_start();
+    retention_start();
     g_main_loop_run(loop);
     unlinkat(host.state_fd, endpoint_file, 0);
 

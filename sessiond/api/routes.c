@@ -48,6 +48,7 @@ static const struct route routes[] = {
     { "DELETE",  "/v1/tokens/*",         ROLE_OWNER, on_launcher_revoke },
     { "POST",    "/v1/sessions",         MANAGERS,   on_open,  NULL, ROUTE_LARGE_BODY },
     { "POST",    "/v1/saved",            MANAGERS,   on_saved, NULL, 0, &saved_sink },
+    { "POST",    "/v1/prune",            MANAGERS,   on_prune },
     { "GET",     "/v1/sessions",         MANAGERS,   on_list },
     { "POST",    "/mcp",                 DRIVERS,    on_mcp,   NULL, ROUTE_RAW_BODY },
 
@@ -69,7 +70,7 @@ static const struct route routes[] = {
     { "POST",    "/checkpoints",         MANAGERS,                  on_forward,   "checkpoint",    SESSION | ROUTE_CREATES },
     { "GET",     "/checkpoints",         MANAGERS,                  on_forward,   "checkpoints",   SESSION },
     { "DELETE",  "/checkpoints/*",       MANAGERS,                  on_forward,   "checkpoint_delete", SESSION },
-    { "POST",    "/checkpoints/*/export", MANAGERS,                 on_forward,   "export",        SESSION },
+    { "POST",    "/checkpoints/*/export", MANAGERS,                 on_export,    "export",        SESSION },
     { "POST",    "/fork",                MANAGERS,                  on_fork,      "fork_plan",     SESSION | ROUTE_AFTER_CLOSE },
     { "POST",    "/reset",               MANAGERS,                  on_forward,   "reset",         SESSION },
 

@@ -13,9 +13,10 @@
 int ceiling_normalize(json_t *given, const char *state_dir, int daemon_port, json_t **out,
                       struct failure *failure)
 {
-    struct fields f =
-        spec_open_fields(given, "ceiling",
-                         NAMES("network", "grants", "folders", "notify", "app", "review"), failure);
+    struct fields f = spec_open_fields(given, "ceiling",
+                                       NAMES("network", "grants", "folders", "notify", "app",
+                                             "review", "export", "from", "kept_mb"),
+                                       failure);
     json_auto_t *ceiling = json_pack(
         "{s:o, s:o, s:o, s:o, s:b, s:b}", "network",
         json_deep_copy(fields_get(&f, "network")) ?: json_object(), "grants", spec_read_grants(&f),
@@ -24,6 +25,12 @@ int ceiling_normalize(json_t *given, const char *state_dir, int daemon_port, jso
         fields_bool(&f, "app", false), "review", fields_bool(&f, "review", false));
 
     spec_read_limits(&f, ceiling);
+    /* Their defaults follow from other fields, so they are stored only if they were given. */
+    fields_bool(&f, "export", false);
+    fields_bool(&f, "from", false);
+    fields_int(&f, "kept_mb", 0, INT32_MAX, 0);
+    for (const char *const *name = NAMES("export", "from", "kept_mb"); *name; name++)
+        json_object_set(ceiling, *name, fields_get(&f, *name));
     /* Idleness cannot outlast ttl_s, so it needs no ceiling of its own. */
     if (!fields_get(&f, "idle_s"))
         json_object_del(ceiling, "idle_s");
@@ -35,6 +42,23 @@ int ceiling_normalize(json_t *given, const char *state_dir, int daemon_port, jso
         return r;
     *out = json_incref(ceiling);
     return 0;
+}
+
+int ceiling_check_disk(const json_t *ceiling, const char *use, struct failure *failure)
+{
+    const json_t *grants = json_object_get(ceiling, "grants");
+    const json_t *given = json_object_get(ceiling, use);
+
+    if (!ceiling || json_is_true(given) ||
+        (!given && (has_text(grants, "files") || has_text(grants, "exec"))))
+        return 0;
+    return beyond(failure, "saved states: this token's ceiling does not have \"%s\"", use);
+}
+
+int64_t ceiling_kept_mb(const json_t *ceiling, int64_t max_sessions)
+{
+    return json_object_get(ceiling, "kept_mb") ? get_int(ceiling, "kept_mb")
+                                               : 2 * max_sessions * get_int(ceiling, "record_mb");
 }
 
 /* Only the very folders that the ceiling names: a guest could turn one below them into a link. */

@@ -1,6 +1,8 @@
 /* The most that a launcher's sessions may ask for. What a ceiling does not name, it denies. */
 #pragma once
 
+#include <stdint.h>
+
 #include "common/failure.h"
 
 /* Checks `given` (NULL is the lowest ceiling) and returns it with its defaults. */
@@ -18,3 +20,10 @@ int ceiling_apply(const json_t *ceiling, const json_t *given, json_t *spec,
 
 /* The same for a normalised {allow, deny}. */
 int ceiling_apply_network(const json_t *ceiling, json_t *network, struct failure *failure);
+
+/* 403 unless the tenant may take a whole disk out ("export") or bring one in ("from"). A NULL
+ * ceiling is the owner's. */
+int ceiling_check_disk(const json_t *ceiling, const char *use, struct failure *failure);
+
+/* The most that the tenant's kept records may take on one host. */
+int64_t ceiling_kept_mb(const json_t *ceiling, int64_t max_sessions);

@@ -16,9 +16,9 @@ enum {
     ROOM = 64 << 10, /* the ending, its name, and the receipt again in a kept record */
 };
 
-static char *ending_name(const char *id)
+char *ending_path(const char *id)
 {
-    return g_strdup_printf("receipts/%s.json", id);
+    return g_strdup_printf(ENDING_FOLDER "/%s.json", id);
 }
 
 static char *room_name(const char *id)
@@ -48,7 +48,7 @@ static void store(int state_fd, const json_t *entry, const char *reason, json_t 
 {
     const char *id = get_text(entry, "id");
     g_autofree char *room = room_name(id);
-    g_autofree char *name = ending_name(id);
+    g_autofree char *name = ending_path(id);
     json_auto_t *stored =
         json_pack("{s:i, s:s, s:s*, s:O}", "version", STATE_VERSION, "reason", reason, "launcher",
                   get_text(entry, "launcher"), "receipt", receipt);
@@ -92,7 +92,7 @@ json_t *ending_write(int state_fd, const json_t *entry, const struct ending *end
 
 json_t *ending_read(int state_fd, const char *id)
 {
-    g_autofree char *name = ending_name(id);
+    g_autofree char *name = ending_path(id);
     json_t *ending = NULL;
 
     return session_id_is_valid(id) && state_read(state_fd, name, &ending) == 0 ? ending : NULL;

@@ -3,6 +3,8 @@
 
 #include "sessiond/state/state.h"
 
+#define ENDING_FOLDER "receipts"
+
 struct ending {
     const char *reason; /* one word: see docs/evidence.md */
     bool key_destroyed; /* seen, not inferred */
@@ -10,6 +12,9 @@ struct ending {
     json_t *risks;      /* lent */
     int64_t unfinished_downloads;
 };
+
+/* "receipts/ID.json" */
+char *ending_path(const char *id);
 
 /* Sets room aside, so that a disk that fills up later still takes the ending. */
 int ending_reserve(int state_fd, const char *id);

@@ -345,7 +345,8 @@ def test_only_the_owner_names_an_identity_by_its_path(daemon, saved, tmp_path):
     _, sealed, identity, _ = saved
     (tmp_path / "identity").write_text(identity)
     origin = {"saved": base64.b64encode(sealed).decode(), "identity": str(tmp_path / "identity")}
-    tenant = daemon.request("POST", "/v1/tokens", {"name": "reader"}).ok().json["token"]
+    reader = {"name": "reader", "ceiling": {"from": True}}
+    tenant = daemon.request("POST", "/v1/tokens", reader).ok().json["token"]
     refused = daemon.request("POST", "/v1/sessions", {"from": origin}, tenant)
     daemon.request("DELETE", "/v1/tokens/reader").ok()
     assert refused.error == (400, "wrong_identity")

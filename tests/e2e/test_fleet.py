@@ -236,6 +236,14 @@ def test_one_idempotency_key_opens_one_session_whichever_hosts_get_it(hosts):
         assert post(host, PLAIN, key="k").error == (400, "idempotency_key_reused")
 
 
+def test_pruning_reaches_every_host(hosts, resident):
+    Session(hosts[1], post(hosts[1], SPEC).ok().json).close().ok()
+    everything = {"older_than_s": 0, "receipts": True, "dry_run": True}
+    until(lambda: hosts[0].request("POST", "/v1/prune", everything).ok().json["receipts"])
+    counts = [host.request("POST", "/v1/prune", everything).json for host in hosts]
+    assert counts == [{**counts[0], "unreachable": []}] * len(hosts)
+
+
 def test_a_launcher_and_its_quota_span_the_fleet(hosts, resident):
     launcher = add_launcher(hosts[0], "acme", max_sessions=2)
     token = launcher["token"]

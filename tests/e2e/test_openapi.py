@@ -290,6 +290,7 @@ def test_real_requests_and_replies_fit_the_schemas(call, daemon, site, tmp_path)
     call("DELETE", at)
     for method, route in ("GET", "receipt"), ("GET", "record"), ("DELETE", "record"):
         call(method, f"{at}/{route}")
+    call("POST", "/v1/prune")
 
     with_replies = {
         key for key, operation in OPERATIONS.items() if "101" not in operation["responses"]

@@ -23,6 +23,6 @@ command_function run_token, run_tenant;
 /* host.c and doctor.c */
 command_function run_serve, run_start, run_stop, run_demo, run_completion, run_doctor;
 /* evidence/ */
-command_function run_receipt, run_verify, run_replay;
+command_function run_receipt, run_verify, run_replay, run_prune;
 /* mcp/ */
 command_function run_mcp;

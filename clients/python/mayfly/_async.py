@@ -267,5 +267,6 @@ class AsyncMayfly(_Twin[Mayfly]):
     create_launcher = _awaitable(Mayfly.create_launcher)
     launchers = _awaitable(Mayfly.launchers)
     revoke_launcher = _awaitable(Mayfly.revoke_launcher)
+    prune = _awaitable(Mayfly.prune)
     signing_key = _awaitable(Mayfly.signing_key)
     health = _awaitable(Mayfly.health)

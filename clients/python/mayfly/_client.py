@@ -75,6 +75,10 @@ class Mayfly:
     def revoke_launcher(self, name: str) -> wire.Revoked:
         return cast(wire.Revoked, self._json("DELETE", f"/v1/tokens/{quote(name, safe='')}"))
 
+    def prune(self, **pruning: Unpack[wire.Pruning]) -> wire.Pruned:
+        """Deletes the kept records of sessions that ended more than `older_than_s` ago."""
+        return cast(wire.Pruned, self._json("POST", "/v1/prune", json=pruning))
+
     def signing_key(self) -> str:
         """The PEM key that checks receipts."""
         return Download(self._transport, Request("GET", "/v1/signing-key")).text()

@@ -194,6 +194,7 @@ class Enforced(TypedDict, total=False):
     memory_mb: int
     max_processes: int
     cpus: int
+    memory: Literal["cgroup", "watched"]
     pause: Literal["freezer", "signals"]
     own_uid: bool
 
@@ -349,8 +350,30 @@ class NewToken(_NewToken, total=False):
     viewer_url: str
 
 
+class _Pruning(TypedDict):
+    older_than_s: int
+
+
+class Pruning(_Pruning, total=False):
+    #: Deletes the receipts too. For the owner only.
+    receipts: bool
+    #: Only counts.
+    dry_run: bool
+
+
+class _Pruned(TypedDict):
+    records: int
+    receipts: int
+    bytes: int
+
+
+class Pruned(_Pruned, total=False):
+    #: In a fleet, the hosts that did not answer.
+    unreachable: Sequence[str]
+
+
 class Ceiling(TypedDict, total=False):
-    """The most that a tenant may ask for. What it does not name, it denies."""
+    """The most that a tenant may ask for. It can use only what this lists."""
 
     network: Network
     grants: Sequence[Grant]
@@ -358,6 +381,12 @@ class Ceiling(TypedDict, total=False):
     folders: Sequence[Folder]
     notify: Sequence[str]
     review: bool
+    #: Exporting saved states. On with the files or exec grant.
+    export: bool
+    #: Starting from one. On with the files or exec grant.
+    from_: bool
+    #: Of kept records, on each host. By default twice max_sessions times record_mb.
+    kept_mb: int
     ttl_s: int
     idle_s: int
     max_actions: int

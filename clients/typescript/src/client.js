@@ -61,6 +61,11 @@ export class Mayfly {
     return this.#http.json({ method: "DELETE", path: `/v1/tokens/${encodeURIComponent(name)}` });
   }
 
+  /** @type {Api.Mayfly["prune"]} */
+  prune(json) {
+    return this.#http.json({ method: "POST", path: "/v1/prune", json });
+  }
+
   /** @type {Api.Mayfly["signingKey"]} */
   signingKey() {
     return this.#http.download({ method: "GET", path: "/v1/signing-key" }).text();

@@ -102,3 +102,20 @@ void gather_sessions(const struct request *request, json_t *reply)
     json_object_set_new(reply, "sessions", sorted);
     json_object_set(reply, "unreachable", json_object_get(all, "unreachable"));
 }
+
+void gather_pruned(const struct request *request, json_t *counts)
+{
+    if (!fleet_service() || request->from_peer)
+        return;
+
+    json_auto_t *all = ask_all(
+        &(struct question){ "POST", "/v1/prune", NULL, request->body, request, LIST_PATIENCE_MS });
+    const char *address;
+    json_t *answer;
+
+    json_object_foreach (json_object_get(all, "answers"), address, answer)
+        for (const char *const *name = NAMES("records", "receipts", "bytes"); *name; name++)
+            json_object_set_new(counts, *name,
+                                json_integer(get_int(counts, *name) + get_int(answer, *name)));
+    json_object_set(counts, "unreachable", json_object_get(all, "unreachable"));
+}

@@ -76,6 +76,8 @@ static int check_settings(struct failure *failure)
         return refuse(failure, 400, "invalid_flag", "the --max-… limits must be at least 1");
     if (host.drain_s < 0)
         return refuse(failure, 400, "invalid_flag", "--drain-s must not be negative");
+    if (host.retain_days < 0 || host.retain_record_days < 0)
+        return refuse(failure, 400, "invalid_flag", "the --retain-… days must not be negative");
     if (host.pool < 0 || host.pool > host.max_sessions)
         return refuse(failure, 400, "invalid_flag", "--pool must be from 0 to --max-sessions (%d)",
                       host.max_sessions);
@@ -135,6 +137,10 @@ int host_configure(int argc, char **argv, struct failure *failure)
           "FILE" },
         { "drain-s", 0, 0, G_OPTION_ARG_INT, &host.drain_s,
           "When stopped, give sessions this long, then end them", "N" },
+        { "retain-days", 0, 0, G_OPTION_ARG_INT, &host.retain_days,
+          "Delete receipts and kept records this long after their sessions; default never", "N" },
+        { "retain-record-days", 0, 0, G_OPTION_ARG_INT, &host.retain_record_days,
+          "The same for kept records alone", "N" },
         { "fleet", 0, 0, text, &host.fleet, "This host's name in a headless Service", "NAME" },
         { "fleet-secret", 0, 0, text, &host.fleet_secret, "The secret that its hosts share",
           "FILE" },

@@ -25,8 +25,9 @@ struct host {
     char *identity;     /* opens the owner's saved states */
     bool plain_http;
     int max_sessions;
-    int pool;    /* desktops to keep ready */
-    int drain_s; /* 0: a stop leaves sessions running */
+    int pool;                            /* desktops to keep ready */
+    int drain_s;                         /* 0: a stop leaves sessions running */
+    int retain_days, retain_record_days; /* 0: for ever */
     int max_connections;
     int max_rate; /* requests a second for each token */
 

@@ -349,6 +349,22 @@ json_t *registry_claims(const char *launcher, const char *key)
     return claims;
 }
 
+json_t *registry_kept_up_to(const json_t *entry)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    json_t *kept = json_object();
+
+    for (GList *link = places.head; link && !json_object_get(kept, get_text(entry, "id"));
+         link = link->next) {
+        const json_t *other = ((const struct place *)link->data)->entry;
+
+        if (g_strcmp0(get_text(other, "launcher"), get_text(entry, "launcher")) == 0)
+            json_object_set_new(kept, get_text(other, "id"),
+                                json_integer(get_int(other, "kept_mb")));
+    }
+    return kept;
+}
+
 void registry_settle(const char *id)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);

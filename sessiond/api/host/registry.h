@@ -50,6 +50,9 @@ json_t *registry_endings(void);
 json_t *registry_claims(const char *launcher, const char *key);
 void registry_settle(const char *id);
 
+/* {ID: kept_mb} of the places of this entry's launcher, up to and with its own. */
+json_t *registry_kept_up_to(const json_t *entry);
+
 /* From now on there is no room. */
 void registry_drain(void);
 bool registry_is_draining(void);

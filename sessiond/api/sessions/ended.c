@@ -3,8 +3,11 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "common/fields.h"
 #include "keys/evidence/kept.h"
+#include "sessiond/api/fleet/gather.h"
 #include "sessiond/api/host/host.h"
+#include "sessiond/api/host/retention.h"
 #include "sessiond/state/ending.h"
 
 /* The session's ending, or NULL once the request is answered. */
@@ -59,4 +62,28 @@ void on_record_delete(struct request *request)
         refuse_no_record(request);
     else if (ending)
         respond_json(request, 200, json_pack("{s:b}", "deleted", true));
+}
+
+void on_prune(struct request *request)
+{
+    struct failure failure;
+    struct fields f =
+        fields_open(request->body, "", NAMES("older_than_s", "receipts", "dry_run"), &failure);
+
+    fields_require(&f, "older_than_s");
+
+    struct pruning pruning = { fields_int(&f, "older_than_s", 0, UINT32_MAX, 0),
+                               get_text(request->caller.launcher, "id"),
+                               fields_bool(&f, "receipts", false),
+                               fields_bool(&f, "dry_run", false) };
+    if (f.error < 0) {
+        respond_failure(request, &failure);
+    } else if (pruning.launcher && pruning.receipts) {
+        respond_error(request, 403, "forbidden", "receipts: only the owner deletes receipts");
+    } else {
+        json_t *counts = retention_prune(&pruning);
+
+        gather_pruned(request, counts);
+        respond_json(request, 200, counts);
+    }
 }

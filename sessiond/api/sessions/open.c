@@ -1,5 +1,6 @@
 #include "sessiond/api/sessions/open.h"
 
+#include <inttypes.h>
 #include <semaphore.h>
 #include <string.h>
 
@@ -12,6 +13,7 @@
 #include "sessiond/api/host/host.h"
 #include "sessiond/api/host/pool.h"
 #include "sessiond/api/host/registry.h"
+#include "sessiond/api/host/retention.h"
 #include "sessiond/api/host/spawn.h"
 #include "sessiond/api/sessions/link.h"
 #include "sessiond/api/sessions/saved.h"
@@ -53,6 +55,8 @@ static int read_spec(struct opening *opening, json_t *given, struct failure *fai
     const json_t *ceiling = json_object_get(opening->request->caller.launcher, "ceiling");
     int r = ceiling ? ceiling_check_folders(ceiling, given, failure) : 0;
 
+    if (r == 0 && opening->from && opening->fetch_source)
+        r = ceiling_check_disk(ceiling, "from", failure);
     r = r ?: spec_normalize(given, host.state_dir, host.port, &opening->spec, failure);
     return r == 0 && ceiling ? ceiling_apply(ceiling, given, opening->spec, failure) : r;
 }
@@ -64,10 +68,13 @@ static json_t *make_entry(const struct opening *opening)
     json_auto_t *redacted = spec_redact(opening->spec);
     g_autofree char *policy = receipt_policy_hash(redacted);
 
-    return json_pack("{s:s, s:b, s:o, s:s, s:s*, s:o*}", "id",
-                     opening->warm ? opening->spare.id : id, "warm", opening->warm, "opened_at",
-                     clock_json(clock_wall_ms()), "policy_sha256", policy, "launcher",
-                     get_text(request->caller.launcher, "id"), "retry", request_retry_key(request));
+    return json_pack(
+        "{s:s, s:b, s:o, s:s, s:s*, s:o*, s:O*}", "id", opening->warm ? opening->spare.id : id,
+        "warm", opening->warm, "opened_at", clock_json(clock_wall_ms()), "policy_sha256", policy,
+        "launcher", get_text(request->caller.launcher, "id"), "retry", request_retry_key(request),
+        "kept_mb",
+        json_object_get(opening->spec, "keep") ? json_object_get(opening->spec, "record_mb")
+                                               : NULL);
 }
 
 static json_t *start_frame(const struct opening *opening)
@@ -118,6 +125,30 @@ static int start_session(struct opening *opening, struct failure *failure)
     return r;
 }
 
+/* A record that is still growing counts with all the room that it may take. */
+static int check_kept(const json_t *entry, const json_t *launcher, struct failure *failure)
+{
+    if (!launcher || !json_object_get(entry, "kept_mb"))
+        return 0;
+
+    int64_t most_mb =
+        ceiling_kept_mb(json_object_get(launcher, "ceiling"), get_int(launcher, "max_sessions"));
+    json_auto_t *growing = registry_kept_up_to(entry);
+    int64_t bytes = retention_kept_bytes(get_text(launcher, "id"), growing);
+    const char *id;
+    json_t *room_mb;
+
+    json_object_foreach (growing, id, room_mb)
+        bytes += json_integer_value(room_mb) << 20;
+    if (bytes <= most_mb << 20)
+        return 0;
+    return refuse(failure, 429, "quota_reached",
+                  "keep: this token's kept records may take %" PRId64 " MiB (kept_mb), and with "
+                  "this session's record_mb could take %" PRId64 ". Delete some with `mayfly "
+                  "prune`, or ask for a smaller record_mb",
+                  most_mb, (bytes + (1 << 20) - 1) >> 20);
+}
+
 /* The pool's desktops give way to a session that needs their memory or their place. */
 static int reserve(struct opening *opening, json_t **earlier, struct failure *failure)
 {
@@ -127,7 +158,8 @@ static int reserve(struct opening *opening, json_t **earlier, struct failure *fa
         r = registry_reserve(opening->entry, opening->request->caller.launcher, earlier, failure);
     while (r < 0 && !opening->warm && failure->status == 503 && pool_yield_one());
     if (r == 0 && !*earlier) {
-        r = place_settle(opening->entry, opening->request->caller.launcher, failure);
+        r = check_kept(opening->entry, opening->request->caller.launcher, failure);
+        r = r ?: place_settle(opening->entry, opening->request->caller.launcher, failure);
         if (r < 0)
             registry_release(get_text(opening->entry, "id"));
     }

@@ -10,6 +10,8 @@
 #include "sessiond/api/fleet/gather.h"
 #include "sessiond/api/host/fleet.h"
 #include "sessiond/api/host/host.h"
+#include "sessiond/api/sessions/forward.h"
+#include "sessiond/spec/ceiling.h"
 
 enum {
     KEEP_S = 600,
@@ -51,8 +53,29 @@ static void refuse_storing(struct request *request, int error)
     respond_error(request, 503, "no_room", "cannot store the saved state: %s", g_strerror(-error));
 }
 
+/* False once the request is refused. */
+static bool is_within_ceiling(struct request *request, const char *use)
+{
+    struct failure failure;
+
+    if (ceiling_check_disk(json_object_get(request->caller.launcher, "ceiling"), use, &failure) ==
+        0)
+        return true;
+    respond_failure(request, &failure);
+    return false;
+}
+
+void on_export(struct request *request)
+{
+    if (is_within_ceiling(request, "export"))
+        on_forward(request);
+}
+
 static void begin(struct request *request)
 {
+    if (!is_within_ceiling(request, "from"))
+        return;
+
     int64_t most_mb =
         get_int(json_object_get(request->caller.launcher, "ceiling"), "disk_mb") ?: OWNER_MAX_MB;
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);

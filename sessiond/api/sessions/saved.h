@@ -3,6 +3,9 @@
 
 #include "sessiond/api/http/request.h"
 
+/* POST /checkpoints/{id}/export */
+void on_export(struct request *request);
+
 /* POST /v1/saved: keeps the body in a nameless file until an open uses it, or for ten minutes. */
 extern const struct body_sink saved_sink;
 void on_saved(struct request *request);

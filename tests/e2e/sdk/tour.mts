@@ -180,5 +180,6 @@ await session.deleteRecord();
 await mayfly.createLauncher({ name: "node" });
 assert((await mayfly.launchers()).some(({ name }) => name === "node"));
 await mayfly.revokeLauncher("node");
+assert((await mayfly.prune({ older_than_s: 0, receipts: true, dry_run: true })).receipts > 0);
 assert.match(await mayfly.signingKey(), /PUBLIC KEY/);
 assert.equal((await mayfly.health()).status, "ok");

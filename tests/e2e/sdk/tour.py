@@ -196,6 +196,7 @@ async def main() -> None:
     mayfly.create_launcher(name="python")
     assert "python" in [launcher["name"] for launcher in mayfly.launchers()]
     mayfly.revoke_launcher("python")
+    assert mayfly.prune(older_than_s=0, receipts=True, dry_run=True)["receipts"] > 0
     assert "PUBLIC KEY" in mayfly.signing_key()
     assert mayfly.health()["status"] == "ok"
 
