@@ -121,6 +121,13 @@ void history_log_changes(channel_event *done, void *user)
                  g_memdup2(&waiting, sizeof(waiting)));
 }
 
+void history_note_files(void)
+{
+    channel_call(session.vault->channel, "changes",
+                 MESSAGE(json_pack("{s:o, s:i}", "folders", upper_layers(), "limit", 1)), NULL,
+                 NULL);
+}
+
 static gboolean on_calm(void *user)
 {
     calm_timer = 0;

@@ -11,6 +11,9 @@ void history_send_picture(struct client *client, const char *name);
  */
 void history_log_changes(channel_event *done, void *user);
 
+/* Before a guest starts: what its disk holds already is none of its changes. */
+void history_note_files(void);
+
 /* The guest may have written something: look once things have calmed down. */
 void history_expect_changes(void);
 

@@ -13,7 +13,7 @@ from urllib.parse import quote
 import pytest
 
 from harness import until
-from harness.daemon import Session
+from harness.daemon import Daemon, Session
 from harness.guest import PLAIN, daemon_of, give, python, run, shell
 
 TREE = {"same.txt": "same\n", "edit.txt": "one\ntwo\n", "gone.txt": "gone\n", "empty": "",
@@ -206,7 +206,12 @@ def test_the_log_counts_and_names_what_changed_in_home_and_in_a_copy(session):
                 "many/2499": "file", "my/p/old/deep/file": "file"}
         assert logged("rm -r my/p/redone; mkdir my/p/redone")[1]["my/p/redone"] == "deleted"
         assert logged("cat many/* my/p/same.txt") == (0, {})
+        opened.request("POST", "/checkpoints", {"name": "a"}, role="owner").ok()
         assert logged("rm -r many")[0] == 2500
+        count = len(opened.events("changes"))
+        opened.request("POST", "/reset", {"checkpoint": "a"}, role="owner").ok()
+        assert len(opened.events("changes")) == count
+        assert logged("rm many/7") == (1, {"many/7": "deleted"})
 
 
 @pytest.fixture
@@ -279,3 +284,14 @@ def test_a_rename_that_fails_half_way_loses_nothing(session):
         assert "cross-device" in refused["stderr"]
         assert shell(opened, "find p -printf '%p %m\\n' | sort") == before
         assert opened.request("GET", "/diff").ok().json["changes"] == []
+
+
+def test_what_a_mount_covers_is_not_shown_to_a_guest(tmp_path):
+    (tmp_path / "my project").mkdir()
+    (tmp_path / "my project/.env").write_text("covered")
+    cover = 'mount --bind /dev/null "$0/my project/.env" && exec "$@"'
+    with Daemon(wrapper=["unshare", "--mount", "sh", "-c", cover, tmp_path]) as daemon:
+        for mode in "read", "copy", "write":
+            folders = [{"host": f"{tmp_path}/my project", "mode": mode}]
+            reply = daemon.request("POST", "/v1/sessions", {"folders": folders, **PLAIN})
+            assert reply.status == 400 and "mounted below" in reply.message

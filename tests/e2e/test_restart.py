@@ -158,6 +158,26 @@ def test_a_caller_that_dies_still_withdraws_its_question(session, start, caller)
     until(lambda: not waiting(session), 8)
 
 
+def test_a_held_command_runs_only_for_its_caller_and_a_takeover_withdraws_it(session):
+    def send(key):
+        return session.send("POST", "/exec", {"argv": COMMAND}, headers={"Idempotency-Key": key})
+
+    count = len(session.events("exec"))
+    lost = [send("first")]
+    first = until(lambda: waiting(session))
+    lost.append(send("second"))
+    until(lambda: len(waiting(session)) == 2)
+    restart(session.daemon)
+    allow(session, first)
+    assert len(session.events("exec")) == count
+    assert json.load(send("first").getresponse())["stdout"] == "Large\n"
+    lost.append(send("first"))  # one decision serves one request
+    until(lambda: len(waiting(session)) == 2)
+    session.request("POST", "/takeover", role="review").ok()
+    assert waiting(session) == []
+    session.request("DELETE", "/takeover", role="review").ok()
+
+
 def test_a_command_that_was_running_is_not_sent_again(session, start):
     process = start(python("exec(['sh', '-c', 'echo >> runs; sleep 60'])"))
     count = len(session.events("exec"))

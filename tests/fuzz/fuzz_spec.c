@@ -36,7 +36,8 @@ static void check_redacted(const json_t *spec)
 
     for (size_t i = 0; i < json_array_size(secrets); i++)
         g_assert(!json_object_get(json_array_get(secrets, i), "value"));
-    g_assert(json_object_size(json_object_get(redacted, "notify")) <= 1);
+    g_assert(!json_object_get(json_object_get(redacted, "notify"), "url"));
+    g_assert(!json_object_get(json_object_get(redacted, "notify"), "secret"));
 }
 
 static void check_subset(const json_t *small, const json_t *large)

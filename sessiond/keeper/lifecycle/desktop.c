@@ -65,6 +65,7 @@ struct helper *desktop_new_vault(struct failure *failure)
 
 void desktop_boot(guest_outcome *done, void *user)
 {
+    history_note_files();
     session.guest = guest_start(
         &(struct guest_plan){ session.id, session.spec, get_text(session.host, "state_dir"),
                               get_text(session.host, "base_dir"), session.vault->channel },

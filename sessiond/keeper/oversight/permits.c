@@ -80,6 +80,16 @@ static struct permit *find_orphan(const char *call, const json_t *action)
     return NULL;
 }
 
+void permits_cancel_orphans(void)
+{
+    for (GList *link = orphans.head; link; link = link->next) {
+        const struct permit *permit = link->data;
+
+        if (permit->approval)
+            approval_cancel(permit->approval);
+    }
+}
+
 bool permits_await_call(const char *call)
 {
     return find_orphan(call, NULL);

@@ -10,5 +10,8 @@
 void permit_ask(struct client *client, const char *operation, int64_t timeout_s,
                 void (*on_allowed)(struct client *client));
 
+/* Withdraws what waits for a repeat, as a takeover does with the requests that are still here. */
+void permits_cancel_orphans(void);
+
 /* Whether an approval or its outcome waits for a repeat with that `call_key`. Takes NULL. */
 bool permits_await_call(const char *call);

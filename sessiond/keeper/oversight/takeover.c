@@ -7,6 +7,7 @@
 #include "sessiond/keeper/observed.h"
 #include "sessiond/keeper/oversight/approvals.h"
 #include "sessiond/keeper/oversight/links.h"
+#include "sessiond/keeper/oversight/permits.h"
 #include "sessiond/keeper/oversight/watchers.h"
 #include "sessiond/keeper/session.h"
 
@@ -100,6 +101,7 @@ void takeover_begin(struct client *client)
     takeover_explain(&failure);
     batch_interrupt(&failure, true);
     clients_visit(cut_if_intruding, &failure);
+    permits_cancel_orphans();
     guest_call("release", MESSAGE(json_pack("{s:i}", "client", 0)), NULL, NULL);
     guest_call("freeze_exec", MESSAGE(json_pack("{s:b}", "frozen", true)), on_agent_stopped,
                client_hold(client));

@@ -2,6 +2,7 @@
  * the granted folders. Each is mounted below STAGE_LENT. */
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <mntent.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -66,6 +67,19 @@ static bool is_public(const struct stat *status)
     return (status->st_mode & needed) == needed;
 }
 
+static bool has_mount_below(const char *path)
+{
+    FILE *table = setmntent("/proc/self/mounts", "re");
+    g_autofree char *prefix = g_strconcat(path, "/", NULL);
+    bool found = false;
+
+    for (const struct mntent *mount; table && !found && (mount = getmntent(table));)
+        found = g_str_has_prefix(mount->mnt_dir, prefix);
+    if (table)
+        endmntent(table);
+    return found;
+}
+
 /* `path` was resolved when it was checked, so a link in it now means that someone swapped it. */
 static int lend(struct launcher *launcher, const char *path, const char *name, enum use use)
 {
@@ -82,14 +96,15 @@ static int lend(struct launcher *launcher, const char *path, const char *name, e
 
     AUTO_CLOSE int tree =
         open_tree(source, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH);
-    if (tree < 0 && errno == EINVAL)
+    bool is_program = g_str_has_prefix(name, "opt/");
+    /* The kernel refuses a user. Root would get what the mounts were put there to cover. */
+    if (tree < 0 ? errno == EINVAL : !is_program && has_mount_below(path))
         return refuse(&launcher->failure, 400, "invalid_folder",
                       "another file system is mounted below %s: grant folders that hold none",
                       path);
     if (tree < 0)
         return fail_errno(&launcher->failure, -errno, "cannot mount %s", path);
 
-    bool is_program = g_str_has_prefix(name, "opt/");
     int r = launcher->uid && !(is_program && is_public(&status))
                 ? map_owner(tree, &status, launcher->uid)
                 : 0;
