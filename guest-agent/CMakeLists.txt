@@ -15,7 +15,7 @@ add_dependencies(guest-agent mayfly-minder mayfly-picker data_guest)
 
 mayfly_program(guest-runner SOURCES runner/*.c LIBS mayfly_shared)
 mayfly_program(guest-renamer SOURCES renamer/*.c)
-mayfly_program(guest-diff SOURCES diff/*.c PACKAGES libarchive)
+mayfly_program(guest-diff SOURCES diff/*.c PACKAGES libarchive zlib)
 
 mayfly_unit_test(motion)
 if(MAYFLY_TESTS)

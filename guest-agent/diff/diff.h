@@ -3,6 +3,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <sys/stat.h>
 
 #include "common/failure.h"
@@ -28,6 +29,11 @@ int compare_layers(const struct layers *layers, GPtrArray **changes, struct fail
 int content_open(int layer, const char *path, const struct stat *status);
 /* Returns a descriptor of anything in a layer. */
 int content_open_path(int layer, const char *path, int flags);
+
+/* Whether the file holds a NUL. */
+bool binary_is(int fd);
+/* What follows the modes in the patch of a change whose two sides these descriptors hold. */
+int binary_write(const struct change *change, int before, int after, int out);
 
 int export_patch(const struct layers *layers, const GPtrArray *changes, int out);
 int export_tar(const struct layers *layers, const GPtrArray *changes, int out);

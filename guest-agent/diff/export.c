@@ -63,6 +63,8 @@ static int write_change(const struct layers *layers, const struct change *change
     else if (git_mode(&change->before) != git_mode(&change->after))
         dprintf(out, "old mode %o\nnew mode %o\n", git_mode(&change->before),
                 git_mode(&change->after));
+    if (binary_is(before) || binary_is(after))
+        return binary_write(change, before, after, out);
     return write_hunks(before, after, change->before.st_mode ? old : "/dev/null",
                        change->after.st_mode ? new : "/dev/null", out);
 }

@@ -295,3 +295,28 @@ def test_what_a_mount_covers_is_not_shown_to_a_guest(tmp_path):
             folders = [{"host": f"{tmp_path}/my project", "mode": mode}]
             reply = daemon.request("POST", "/v1/sessions", {"folders": folders, **PLAIN})
             assert reply.status == 400 and "mounted below" in reply.message
+
+
+def test_a_patch_carries_binary_files(session, tmp_path):
+    def digests(run_line):
+        return run_line("find . -type f -printf '%p %m\\n' -exec sha256sum {} + | sort")
+
+    top = session.host / "pictures"
+    top.mkdir()
+    for name in "edited", "deleted", "now text", "mode":
+        (top / name).write_bytes(b"\0" + os.urandom(999))
+    give(top, session.daemon.uid)
+    with session.daemon.open(grants=["exec", "files"], **PLAIN,
+                             folders=[{"host": str(top), "guest": "p", "mode": "copy"}]) as opened:
+        shell(opened, """cd p; echo more >> edited; rm deleted; echo text > 'now text'
+            chmod +x mode; head -c 300001 /dev/urandom > large; head -c 1 /dev/zero > small
+            { seq 99999; cat small; } > late""")
+        expected = digests(lambda line: shell(opened, line, cwd="p"))
+        patch = opened.request("GET", "/diff?format=patch").ok().body
+    applied = shutil.copytree(top, tmp_path / "git")
+    subprocess.run(["git", "apply"], input=patch, cwd=applied, check=True)
+    assert digests(lambda line: subprocess.check_output(
+        line, shell=True, cwd=applied, text=True, env={"LC_ALL": "C"})) == expected
+    refused = subprocess.run(["patch", "-p1", "--batch"], input=patch, capture_output=True,
+                             cwd=shutil.copytree(top, tmp_path / "patch"))
+    assert refused.returncode != 0 and b"large" in refused.stdout
