@@ -409,7 +409,7 @@ export interface MouseUp {
 
 export interface Drag {
   type: "drag";
-  path: number[][];
+  path: (number[] | string)[];
   button?: Button;
   modifiers?: Keys;
 }
@@ -587,8 +587,8 @@ export interface Screenshot {
   data: string;
 }
 
-export type DesktopEventType = "download" | "dialog" | "picker" | "prompt" | "tab" | "window" |
-    "exit" | "crash" | "more";
+export type DesktopEventType = "download" | "dialog" | "picker" | "prompt" | "invalid" | "tab" |
+    "window" | "exit" | "crash" | "more";
 
 /** Something that happened on the desktop since the last reply. */
 export interface DesktopEvent {

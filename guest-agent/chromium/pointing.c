@@ -6,7 +6,8 @@
 #include "guest-agent/desktop/task.h"
 
 enum {
-    PRESS_MS = 1000
+    PRESS_MS = 1000,
+    PATH_TRIES = 2,
 };
 
 struct gesture {
@@ -159,10 +160,65 @@ static int choose_option(const char *name, struct failure *failure)
     return r < 0 ? r : 1;
 }
 
+static int note_point(const Checked *checked, const struct spot *spot, void *path,
+                      struct failure *failure)
+{
+    return json_array_append_new(path, json_pack("[ii]", spot->x, spot->y));
+}
+
+static json_t *find_path(json_t *given, struct failure *failure)
+{
+    json_auto_t *path = json_array();
+    size_t i = 0;
+    json_t *point = NULL;
+
+    json_array_foreach (given, i, point) {
+        if (!json_is_string(point))
+            json_array_append(path, point);
+        else if (reach_ref(json_string_value(point), note_point, path, failure) < 0)
+            return NULL;
+    }
+    return json_incref(path);
+}
+
+/* Scrolling to one ref may move another, so the path holds once all are reached with none. */
+static int drag(json_t *action, struct failure *failure)
+{
+    for (int tries = 0; tries < PATH_TRIES; tries++) {
+        unsigned scrolls = reach_count_scrolls();
+        json_t *path = find_path(DIG(action, "path"), failure);
+
+        if (!path)
+            return -EINVAL;
+        if (scrolls == reach_count_scrolls()) {
+            json_t *placed = json_copy(action);
+
+            json_object_set_new(placed, "path", path);
+            return input_act(placed, HASTE_NONE, failure);
+        }
+        json_decref(path);
+    }
+    return refuse(failure, 409, "ref_hidden",
+                  "the refs of the path are not on the screen together: move to the first, "
+                  "then mouse_down, move to each of the others, then mouse_up");
+}
+
+bool pointing_takes(const json_t *action)
+{
+    json_t *path = DIG(action, "path");
+
+    for (size_t i = 0; i < json_array_size(path); i++)
+        if (json_is_string(json_array_get(path, i)))
+            return true;
+    return get_text(action, "ref");
+}
+
 int pointing_act(json_t *action, enum haste haste, struct failure *failure)
 {
     const char *name = get_text(action, "ref");
 
+    if (is(get_text(action, "type"), "drag"))
+        return drag(action, failure);
     if (is(get_text(action, "type"), "move"))
         return reach_ref(name, move, action, failure);
 

@@ -28,6 +28,8 @@ struct surroundings {
     GArray *windows;
 };
 
+static unsigned scroll_count;
+
 static void clear_enclosure(void *enclosure)
 {
     element_free(((struct enclosure *)enclosure)->owner);
@@ -155,6 +157,7 @@ static int try_once(const char *name, const char *scroll, reach_use *use, void *
 
     if (!checked)
         return -EINVAL;
+    scroll_count += scroll != NULL;
 
     json_auto_t *found =
         element_call(checked->element, "findPoints", json_pack("[s?]", scroll), checked->deadline);
@@ -203,6 +206,11 @@ int reach_ref(const char *name, reach_use *use, void *user, struct failure *fail
         r = is_waiting && task_is_over(patience) ? -EINVAL : 0;
     }
     return r;
+}
+
+unsigned reach_count_scrolls(void)
+{
+    return scroll_count;
 }
 
 int reach_scroll_to(json_t *action, struct failure *failure)

@@ -19,6 +19,9 @@ typedef int reach_use(const Checked *checked, const struct spot *spot, void *use
  * way, and otherwise names that. */
 int reach_ref(const char *name, reach_use *use, void *user, struct failure *failure);
 
+/* Goes up whenever reach_ref scrolls. */
+unsigned reach_count_scrolls(void);
+
 /* Closes an open menu, which would take the next click or key. */
 int reach_close_menu(struct failure *failure);
 

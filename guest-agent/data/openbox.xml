@@ -26,7 +26,7 @@
     </context>
     <context name="Titlebar">
       <mousebind button="Left" action="Press"><action name="Focus"/><action name="Raise"/></mousebind>
-      <mousebind button="Left" action="Drag"><action name="Move"/></mousebind>
+      <mousebind button="Left" action="Drag"><action name="Unmaximize"/><action name="Move"/></mousebind>
     </context>
     <context name="BLCorner BRCorner">
       <mousebind button="Left" action="Drag"><action name="Resize"/></mousebind>

@@ -69,7 +69,12 @@ static GArray *new_list(void)
 
 static enum window_kind kind_of(Window client)
 {
-    return x11_has_role(client, "GtkFileChooserDialog") ? WINDOW_PICKER : WINDOW_PLAIN;
+    Window owner = None;
+
+    return x11_has_role(client, "GtkFileChooserDialog") &&
+                   XGetTransientForHint(x11, client, &owner) && x11_is_browser(owner)
+               ? WINDOW_PICKER
+               : WINDOW_PLAIN;
 }
 
 GArray *stacking_list_all(void)

@@ -5,7 +5,7 @@
 
 enum window_kind {
     WINDOW_PLAIN,
-    WINDOW_PICKER,
+    WINDOW_PICKER, /* the browser's, for files */
     WINDOW_MENU,   /* takes the next click, wherever that is */
     WINDOW_BUBBLE, /* such as a field's suggestions */
 };

@@ -19,7 +19,7 @@ struct lineage {
 static bool is_worth_listing(const struct node *node, const char *said)
 {
     if (node_is_text(node))
-        return *node->name && !strstr(said, node->name);
+        return *node_label(node) && !strstr(said, node_label(node));
     return !node->is_filler || node->use != USE_NONE || *node_label(node);
 }
 

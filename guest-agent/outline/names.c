@@ -178,34 +178,93 @@ static bool find_caption(Outline *outline, int place)
            name_by_text_over(outline, place);
 }
 
+static bool is_container(const struct node *node)
+{
+    return g_strv_contains(NAMES("form", "search", "navigation", "main", "banner", "contentinfo",
+                                 "complementary", "region", "section", "list", "table", "toolbar",
+                                 "tablist", "tabpanel", "menubar", "dialog", "alertdialog",
+                                 "application", "document", "feed"),
+                           node->role);
+}
+
 /* Whether it adds nothing to the controls inside it. A click on those reaches it too. */
 static bool only_wraps(const Outline *outline, int place)
 {
     const struct node *node = outline_at(outline, place);
+    bool is_named = *node_label(node);
 
-    if (!node->is_filler || node->is_editable || (!node->caption && node->use == USE_CERTAIN))
+    if (is_container(node)
+            ? node->use == USE_CERTAIN
+            : !node->is_filler || node->is_editable || (!is_named && node->use == USE_CERTAIN))
         return false;
     for (int i = place + 1; i < node->end; i++) {
         const struct node *inner = outline_at(outline, i);
 
-        if (inner->use && (!node->caption || g_str_equal(node->caption, node_label(inner))))
+        if (inner->use &&
+            (!is_named || is_container(node) || g_str_equal(node_label(node), node_label(inner))))
             return true;
     }
     return false;
 }
 
-void names_find(Outline *outline)
+static bool is_part(const struct node *node, const struct node *control)
 {
-    for (int i = outline_size(outline) - 1; i >= 0; i--) {
+    const char *words = *node->name ? node->name : node->title;
+
+    return words ? strstr(control->name, words) != NULL : node->use == USE_POSSIBLE;
+}
+
+/* The parts of a control listen too, and so do boxes that are not drawn. */
+static void dismiss_parts(Outline *outline)
+{
+    const struct node *control = NULL;
+
+    for (int i = 0; i < outline_size(outline); i++) {
         struct node *node = outline_at(outline, i);
 
-        if (node->use == USE_NONE || node_is_text(node) || names_is_readable(node->name))
+        control = control && i < control->end ? control : NULL;
+        if (node->use == USE_NONE || node->is_editable)
             continue;
-        if (!find_caption(outline, i) && *node->name)
-            node->caption = g_strdup("");
-        if (only_wraps(outline, i)) {
+        if (!node->is_filler && node->use == USE_CERTAIN && !control) {
+            control = node;
+        } else if (node->is_filler && control && is_part(node, control)) {
             node->use = USE_NONE;
-            g_clear_pointer(&node->caption, g_free);
+            node->caption = g_strdup("");
+        } else if (node->is_filler && node->use == USE_POSSIBLE && rect_is_empty(node->box)) {
+            node->use = USE_NONE;
+        }
+    }
+}
+
+/* An icon font's characters mean nothing as text. */
+static void drop_icons(struct node *node)
+{
+    g_autoptr(GString) plain = g_string_new(NULL);
+    const char *label = node_label(node);
+
+    for (const char *at = label; *at; at = g_utf8_next_char(at))
+        if (g_unichar_type(g_utf8_get_char(at)) != G_UNICODE_PRIVATE_USE)
+            g_string_append_len(plain, at, g_utf8_next_char(at) - at);
+    if (plain->len == strlen(label))
+        return;
+    g_free(node->caption);
+    node->caption = g_strdup(g_strstrip(plain->str));
+}
+
+void names_find(Outline *outline)
+{
+    dismiss_parts(outline);
+    for (int i = outline_size(outline) - 1; i >= 0; i--) {
+        struct node *node = outline_at(outline, i);
+        bool is_control = node->use != USE_NONE && !node_is_text(node);
+
+        if (is_control && !names_is_readable(node->name))
+            find_caption(outline, i);
+        drop_icons(node);
+        if (is_control && only_wraps(outline, i)) {
+            node->use = USE_NONE;
+            g_free(node->caption);
+            node->caption = node->is_filler ? g_strdup("") : NULL;
             tie_to_text(node, NO_NODE, NO_NODE);
         }
     }

@@ -37,7 +37,7 @@ static int perform(json_t *action, enum haste haste, struct failure *failure)
     const char *type = get_text(action, "type");
     int r = 0;
 
-    if (get_text(action, "ref"))
+    if (pointing_takes(action))
         return pointing_act(action, haste, failure);
     if (is(type, "navigate"))
         r = navigate_active(get_text(action, "url"), failure);

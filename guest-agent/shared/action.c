@@ -145,8 +145,12 @@ static void read_drag(struct reading *r)
         g_autofree char *name = g_strdup_printf("path[%zu]", i);
         json_t *point = json_array_get(path, i);
 
+        if (json_string_length(point) > 0 && json_string_length(point) <= MAX_REF_BYTES) {
+            json_array_append(normal, point);
+            continue;
+        }
         if (json_array_size(point) != 2)
-            fields_refuse(f, name, "invalid_field", "must be a pair: [x, y]");
+            fields_refuse(f, name, "invalid_field", "must be a pair, [x, y], or a ref");
 
         int x = to_screen(r, name, json_array_get(point, 0), true);
         int y = to_screen(r, name, json_array_get(point, 1), false);

@@ -22,6 +22,8 @@ static const struct kind {
     { "prompt", NULL,
       "A prompt of the browser's own is open, and keeps input from the page. Answer it in the "
       "screenshot, or close it with Escape." },
+    { "invalid", NULL,
+      "The browser did not send the form. For the field {name} it says {message}." },
     { "tab", "opened", "Tab {tab} opened, with {url}." },
     { "tab", "closed", "Tab {tab} closed, which had {url}." },
     { "window", NULL, "A window opened: {title}." },

@@ -1,14 +1,71 @@
-"""Gitea, driven through MCP."""
+"""Gitea: sign in with a secret, make a repository and an issue, then edit a file and commit."""
 
 import pytest
 
-from harness import until
 from harness.journey import assert_asked_only
+from harness.model import insert, wait_for
 
-pytestmark = pytest.mark.timeout(300)
+pytestmark = pytest.mark.timeout(400)
+
+REPORT = "Steps:\n- add two rows\n- look at the total\n\n    total([400, 17])\nIt says 0 (!)"
+README = '# Ledger\n\n1. Install it.\n2. Run it:\n\n```py\nif rows:\n    print("(", rows)\n```\n'
 
 
-def test_gitea_opens(gitea, desktop):
-    session = desktop(url=gitea.url)
-    until(lambda: "Sign In" in session.model.ok("read_page").text, 90)
+def sign_in(model, user, placeholder):
+    model.act(model.press("Sign In", "link"))
+    model.act(model.fill("Username", user), model.fill("Password", placeholder),
+              model.press("Sign In", "button"))
+
+
+def make_repository(model):
+    model.act(model.press("New Repository"))
+    model.act(model.fill("Repository Name", "ledger"),
+              model.press("Initialize Repository", "checkbox"), model.press("Create Repository"))
+
+
+def make_label(model, repository):
+    model.go(f"{repository}/labels")
+    model.act(model.press("New Label"))
+    model.act(model.fill("Label name", "urgent"), model.press("Save"))
+    model.await_news("did not send the form")
+    model.act(model.fill("#", "#ee0701"), model.press("Save"), wait_for("1 labels"))
+
+
+def file_issue(model, repository):
+    model.ok("write_file", path="log.txt", content="trace\n")
+    model.go(f"{repository}/issues/new")
+    model.act(model.fill("Title", "Totals are wrong"), model.press("Leave a comment"),
+              insert(REPORT), {"type": "upload", "ref": model.find("Drop files"),
+                               "paths": ["log.txt"]},
+              {"type": "click", "ref": model.find("", "combobox", hint='value="Labels"')})
+    model.act(model.press("urgent"), model.press("Create Issue"), wait_for("opened"))
+
+
+def edit_readme(model, repository):
+    model.go(repository)
+    model.act(model.press("Edit File"))
+    model.act(model.fill("Editor content", README), model.press("Commit Changes", "button"),
+              {"type": "wait_for", "url": "/src/branch/main/README.md"})
+
+
+def test_an_issue_is_filed_and_a_file_is_committed(gitea, desktop):
+    secret = {"name": "password", "value": gitea.password, "host": gitea.host,
+              "field": "password", "path": "/user/login"}
+    session = desktop(url=gitea.url, grants=["files"], secrets=[secret])
+    model, repository = session.model, f"{gitea.url}/ada/ledger"
+
+    sign_in(model, gitea.user, session.opened["placeholders"]["password"])
+    make_repository(model)
+    make_label(model, repository)
+    file_issue(model, repository)
+    edit_readme(model, repository)
+
+    issue = gitea.get("/api/v1/repos/ada/ledger/issues/1")
+    assert issue["title"] == "Totals are wrong"
+    assert issue["body"] == REPORT.replace("\n", "\r\n")  # as every browser sends a form
+    assert [label["name"] for label in issue["labels"]] == ["urgent"]
+    [attachment] = issue["assets"]
+    assert gitea.request("GET", f"/attachments/{attachment['uuid']}").body == b"trace\n"
+    assert gitea.request("GET", "/api/v1/repos/ada/ledger/raw/README.md").body.decode() == README
+    assert gitea.password not in model.seen
     assert_asked_only(session, gitea.host)

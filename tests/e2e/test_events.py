@@ -59,6 +59,12 @@ def test_a_dialog_is_reported(browser):
     browser.session.act(key("Escape"))
 
 
+def test_a_form_that_the_browser_refuses_is_reported(browser):
+    browser.show("<form><label>Colour <input required></label><button>Save</button></form>")
+    [event] = browser.press("Save", settle=True)["events"]
+    assert (event["type"], event["name"]) == ("invalid", "Colour") and "fill" in event["message"]
+
+
 def test_a_tab_is_reported_as_it_opens_and_closes(browser):
     url = browser.serve("<button onclick='window.close()'>Done</button>")
     browser.show(f"<button onclick='window.open(\"{url}\")'>Open</button>")

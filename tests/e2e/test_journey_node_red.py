@@ -1,14 +1,29 @@
-"""Node-RED, driven through MCP."""
+"""Node-RED: drag in two nodes, wire them, configure one, and deploy."""
 
 import pytest
 
-from harness import until
 from harness.journey import assert_asked_only
+from harness.model import wait_for
 
-pytestmark = pytest.mark.timeout(300)
+pytestmark = pytest.mark.timeout(400)
 
 
-def test_node_red_opens(node_red, desktop):
+def drag(*path):
+    return {"type": "drag", "path": path}
+
+
+def test_a_flow_is_drawn_and_deployed(node_red, desktop):
     session = desktop(url=node_red.url)
-    until(lambda: "Deploy" in session.model.ok("read_page").text, 90)
+    model = session.model
+
+    model.find("Flow 1", "link")
+    model.act(drag(model.find("inject"), [400, 300]), drag(model.find("debug"), [700, 300]))
+    model.act(drag(*model.find_all("", hint="red-ui-flow-port")),
+              model.press("timestamp", "graphics-symbol", count=2))
+    model.act(model.fill("Name", "Every morning"), model.press("Inject once after"),
+              model.press("Done"), model.press("Deploy"), wait_for("Successfully deployed"))
+
+    nodes = {node["type"]: node for node in node_red.get("/flows")}
+    assert (nodes["inject"]["name"], nodes["inject"]["once"]) == ("Every morning", True)
+    assert nodes["inject"]["wires"] == [[nodes["debug"]["id"]]]
     assert_asked_only(session, node_red.host)

@@ -119,6 +119,16 @@ def test_an_option_is_chosen_whether_or_not_its_list_is_open(browser):
     assert browser.reported(3) == ["M", "L", "Order"]
 
 
+def test_a_drag_takes_refs_that_are_on_the_screen_together(browser):
+    zone = "ondragover='return false' ondrop='report(innerText)' style='margin-top: {}px'"
+    browser.show(f"<p draggable=true style='margin-top: 900px'>Card<p {zone.format(90)}>Near"
+                 f"<p {zone.format(2000)}>Far")
+    card, near, far = (browser.find(name)["ref"] for name in ("Card", "Near", "Far"))
+    browser.session.act({"type": "drag", "path": [card, near]})
+    assert browser.failure({"type": "drag", "path": [card, far]})["code"] == "ref_hidden"
+    assert browser.reported() == ["Near"]
+
+
 def test_a_field_behind_a_modal_dialog_is_not_set(browser):
     browser.show("<input id=field aria-label=Name><dialog id=modal>Unsaved changes</dialog>")
     action = on(browser.find("Name"), "set_value", text="Ada")

@@ -488,7 +488,7 @@ class MouseUp(_MouseUp, total=False):
 
 class _Drag(TypedDict):
     type: Literal["drag"]
-    path: Sequence[Sequence[int]]
+    path: Sequence[Union[Sequence[int], str]]
 
 
 class Drag(_Drag, total=False):
@@ -690,7 +690,7 @@ class Screenshot(TypedDict):
 
 
 DesktopEventType = Literal[
-    "download", "dialog", "picker", "prompt", "tab", "window", "exit", "crash", "more"
+    "download", "dialog", "picker", "prompt", "invalid", "tab", "window", "exit", "crash", "more"
 ]
 
 

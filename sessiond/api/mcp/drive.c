@@ -104,7 +104,7 @@ static void say_screen(struct tool_call *call, const json_t *reply, const json_t
              picture.width, picture.height);
     if (!get_bool(reply, "settled") &&
         !json_array_size(json_object_get(reply, "pending_approvals")))
-        tool_say(call, "The screen was still changing. To wait for a result, use wait_for.");
+        tool_say(call, "The screen may not be final yet. To wait for a result, use wait_for.");
     else if (!get_bool(reply, "changed") && json_array_size(json_object_get(reply, "results")) > 0)
         tool_say(call, "Nothing on the screen changed.");
     if (get_text(page, "url"))

@@ -10,7 +10,7 @@ import pytest
 
 from . import apps, internet
 from .daemon import Daemon
-from .mcp import Client
+from .model import Model
 from .node import install_packages
 from .rootless import RootlessDaemon
 from .site import Site
@@ -54,7 +54,7 @@ def desktop(offline, journey_round):
 
         def open_desktop(**spec):
             session = daemon.open(**spec)
-            session.model = stack.enter_context(Client.http(daemon, session.tokens["agent"]))
+            session.model = stack.enter_context(Model.http(daemon, session.tokens["agent"]))
             return session
 
         yield open_desktop
