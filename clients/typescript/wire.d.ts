@@ -588,7 +588,7 @@ export interface Screenshot {
 }
 
 export type DesktopEventType = "download" | "dialog" | "picker" | "prompt" | "invalid" | "tab" |
-    "window" | "exit" | "crash" | "more";
+    "window" | "exit" | "crash" | "stalled" | "more";
 
 /** Something that happened on the desktop since the last reply. */
 export interface DesktopEvent {

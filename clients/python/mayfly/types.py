@@ -690,7 +690,8 @@ class Screenshot(TypedDict):
 
 
 DesktopEventType = Literal[
-    "download", "dialog", "picker", "prompt", "invalid", "tab", "window", "exit", "crash", "more"
+    "download", "dialog", "picker", "prompt", "invalid", "tab", "window", "exit", "crash",
+    "stalled", "more"
 ]
 
 
