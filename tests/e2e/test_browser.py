@@ -75,12 +75,22 @@ def test_menus_have_no_black_border(browser):
 
 @pytest.mark.parametrize("address", [
     "file:///etc/passwd", "view-source:{url}", "chrome://settings", "chrome://inspect",
-    "devtools://devtools/bundled/inspector.html"])
+    "devtools://devtools/bundled/inspector.html", "/etc/passwd", "about:version",
+    "chrome-untrusted://compose", "chrome-extension://nkeimhogjdpnpccoofpliimaahmaaome/a.html"])
 def test_the_address_bar_reaches_no_inner_page(browser, address):
     url = browser.show("control")
     browser.session.act(key("ctrl+l"), text(address.format(url=url) + "\n"), settle=True)
     shown = until(lambda: browser.page(format="text")["text"].replace("control", ""))
     assert "blocked" in shown or "blockiert" in shown
+
+
+@pytest.mark.parametrize("link", ["mailto:ada@example.com", "meeting://join"])
+def test_a_link_for_another_program_leaves_the_page_in_place(browser, link):
+    url = browser.show(f"<a href={link}>Open</a> <button onclick='report(1)'>Stay</button>")
+    browser.press("Open", settle={"quiet_ms": 500})
+    browser.session.act(key("Escape"), settle=True)
+    browser.press("Stay")
+    assert browser.reported() == [1] and browser.page()["url"] == url
 
 
 def test_the_keyboard_reaches_no_script_and_no_devtools(browser):
