@@ -13,6 +13,7 @@
 #include "guest-agent/browser/hooks.h"
 #include "guest-agent/browser/page.h"
 #include "guest-agent/browser/profile.h"
+#include "guest-agent/browser/saves.h"
 #include "guest-agent/browser/state.h"
 #include "guest-agent/browser/storage.h"
 #include "guest-agent/browser/traffic.h"
@@ -53,6 +54,8 @@ static bool cookies_stale;
 
 static void on_event(const char *session, const char *method, json_t *params)
 {
+    if (saves_on_event(session, method, params))
+        return;
     tabs_on_event(session, method, params);
 
     Target *target = tabs_find_session(session);
@@ -101,6 +104,8 @@ static int launch(struct failure *failure)
     };
     AUTO_CLOSE int ours = -1;
     AUTO_CLOSE int theirs = -1;
+    AUTO_CLOSE int our_saves = -1;
+    AUTO_CLOSE int their_saves = -1;
 
     if (!program)
         return refuse(failure, 500, "no_browser",
@@ -111,17 +116,19 @@ static int launch(struct failure *failure)
     if (!argv || profile_prepare(settings, failure) < 0)
         return -EINVAL;
 
-    int r = io_socket_pair(&ours, &theirs);
+    int r = io_socket_pair(&ours, &theirs) ?: io_socket_pair(&our_saves, &their_saves);
     if (r >= 0)
         r = child_start_inner(
             &chromium, (struct inner){ .argv = (const char *const *)argv,
                                        .env = env,
-                                       .fds = { -1, -1, -1, theirs, theirs },
-                                       .fd_count = 5,
+                                       .fds = { -1, -1, -1, theirs,
+                                                theirs, [GUEST_BROWSER_SAVES_FD] = their_saves },
+                                       .fd_count = GUEST_BROWSER_SAVES_FD + 1,
                                        .flags = INNER_DISPLAY | INNER_PROFILE | INNER_MINDED });
     if (r < 0)
         return fail_errno(failure, r, "cannot start the browser");
     devtools_connect(take_fd(&ours), &listener);
+    saves_listen(take_fd(&our_saves));
     tabs_attach(get_text(settings, "locale") ?: "en-US", active_refresh_soon);
     return 0;
 }

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "guest-agent/picker/compose.h"
+#include "guest-agent/picker/saved.h"
 #include "guest-agent/shared/layout.h"
 
 /* From GTK 3, whose interface is frozen. They spare the build its development packages. */
@@ -24,6 +25,7 @@ G_MODULE_EXPORT void gtk_module_init(int *argc, char ***argv);
 
 enum {
     ACTION_OPEN = 0,
+    ACTION_SAVE = 1,
     RESPONSE_OPEN = 0, /* the browser's own, which GTK does not take for an acceptance */
     RESPONSE_DELETE_EVENT = -4,
     RESPONSE_CANCEL = -6,
@@ -71,6 +73,8 @@ static void on_response(GObject *dialog, int response, void *user)
                g_file_test(paths->data, G_FILE_TEST_IS_DIR)) {
         gtk_file_chooser_set_current_folder(dialog, paths->data);
         allowed = false;
+    } else if (paths && gtk_file_chooser_get_action(dialog) == ACTION_SAVE) {
+        saved_expect(paths->data);
     }
     g_slist_free_full(paths, g_free);
     if (!allowed)

@@ -15,6 +15,8 @@
 /* In the vault, at the same paths for guest-agent and the browser, and hidden from all else. */
 #define GUEST_PROFILE "/run/browser/profile"
 #define GUEST_BROWSER_TMP "/run/browser/tmp"
+/* In the browser, after DevTools' two: a socket for the NUL-ended paths that its picker saved. */
+#define GUEST_BROWSER_SAVES_FD 5
 
 /* Exists. The outer /tmp around it is a small tmpfs that no inner sandbox sees. */
 #define GUEST_X_SOCKETS "/tmp/.X11-unix"
