@@ -21,6 +21,7 @@
 #include "guest-agent/chromium/expected.h"
 #include "guest-agent/chromium/held.h"
 #include "guest-agent/chromium/sockets.h"
+#include "guest-agent/chromium/view.h"
 #include "guest-agent/chromium/workers.h"
 #include "guest-agent/desktop/child.h"
 #include "guest-agent/desktop/events.h"
@@ -31,6 +32,7 @@ enum {
     START_MS = 60 * 1000,
     EXIT_MS = 3000,
     COOKIES_MS = 300,
+    MEASURE_MS = 500,
     /* Crashes, and closes of the last tab, that follow a start this closely count as a loop. */
     STABLE_MS = 30 * 1000,
     SELF_CLOSING_MS = 2000,
@@ -312,12 +314,24 @@ static void serve_state(struct call *call, struct message *request)
         state_serve(call, request);
 }
 
+/* The page's place is measured while no client can have changed what the page believes. */
+static void serve_cdp(struct call *call, struct message *request)
+{
+    int64_t deadline = clock_ms() + MEASURE_MS;
+    g_autoptr(Tab) tab = phase == OPEN ? active_hold(deadline) : NULL;
+    g_autoptr(Target) page = tab ? target_hold(tab->page) : NULL;
+
+    if (page)
+        view_of_page(page, deadline, &(struct view){ 0 });
+    bridge_serve(call, request);
+}
+
 void browser_serve(struct channel *channel)
 {
     keeper = channel;
     task_serve(channel, "page", page_serve);
     task_serve(channel, "console", console_serve);
-    task_serve(channel, "cdp", bridge_serve);
+    task_serve(channel, "cdp", serve_cdp);
     task_serve(channel, "state_get", serve_state);
     held_serve(channel, traffic_note_held);
     active_serve(channel);

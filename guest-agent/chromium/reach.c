@@ -135,6 +135,17 @@ static int choose_pixel(const Checked *checked, json_t *points, struct spot *spo
     return -EAGAIN;
 }
 
+/* What is put away may come out when the pointer is over what holds it. */
+static void approach(const Checked *checked, json_t *points)
+{
+    struct failure unused;
+    struct spot spot;
+
+    if (json_array_size(points) > 0 && choose_pixel(checked, points, &spot, &unused) == 0)
+        (void)input_act(json_pack("{ss si si}", "type", "move", "x", spot.x, "y", spot.y),
+                        HASTE_NONE, &unused);
+}
+
 static int explain_no_point(const Checked *checked, json_t *found, struct failure *failure)
 {
     if (get_bool(found, "gone"))
@@ -165,8 +176,10 @@ static int try_once(const char *name, const char *scroll, reach_use *use, void *
 
     if (!found)
         return check_explain_silence(checked, failure);
-    if (json_array_size(DIG(found, "points")) == 0)
+    if (json_array_size(DIG(found, "points")) == 0) {
+        approach(checked, DIG(found, "approach"));
         return explain_no_point(checked, found, failure);
+    }
 
     int r = choose_pixel(checked, DIG(found, "points"), &spot, failure);
     spot.place = DIG(found, "place");

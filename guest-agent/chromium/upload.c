@@ -54,6 +54,8 @@ static int drop(const Checked *checked, const struct spot *spot, void *copies,
 
     json_auto_t *way = element_call(checked->element, "wayToUpload", NULL, checked->deadline);
     if (!is(json_string_value(way), "drop")) {
+        /* A page takes its "drop here" away only when the drag leaves it. */
+        drag(checked, "dragOver", (struct position){ -1, -1 }, copies);
         drag(checked, "dragCancel", at, copies);
         return is(json_string_value(way), "click") ? NEEDS_CLICK : refuse_files(checked, failure);
     }
@@ -74,11 +76,13 @@ static void intercept(Target *target, bool enabled)
 static int answer_chooser(const Checked *checked, json_t *chooser, json_t *copies,
                           struct failure *failure)
 {
-    if (!DIG(chooser, "backendNodeId"))
-        return refuse(failure, 409, "ref_unsuitable",
-                      "%s was clicked, and did not ask for files in a way that can be answered: "
-                      "read the page again",
-                      checked->ref->name);
+    if (!DIG(chooser, "backendNodeId")) {
+        failure_set(failure, 409, "ref_unsuitable",
+                    "%s was clicked, and did not ask for files in a way that can be answered: "
+                    "read the page again",
+                    checked->ref->name);
+        return -ENOENT;
+    }
     if (json_array_size(copies) > 1 && !is(get_text(chooser, "mode"), "selectMultiple"))
         return refuse(failure, 409, "ref_unsuitable", "%s takes one file", checked->ref->name);
     return fill_field(checked->element->frame->target,
@@ -124,6 +128,17 @@ int upload_files(json_t *action, struct failure *failure)
         return fill_field(checked->element->frame->target,
                           json_pack("{sO}", "objectId", DIG(field, "objectId")), copies, failure);
 
-    int r = reach_ref(checked->ref->name, drop, copies, failure);
-    return r == NEEDS_CLICK ? click_and_choose(checked, copies, failure) : r;
+    json_auto_t *is_button =
+        element_call(checked->element, "isPlainButton", NULL, clock_ms() + CHECK_MS);
+    int r = json_is_true(is_button) ? NEEDS_CLICK
+                                    : reach_ref(checked->ref->name, drop, copies, failure);
+
+    if (r != NEEDS_CLICK)
+        return r;
+    r = click_and_choose(checked, copies, failure);
+    /* A drop zone may have the role of a button, and open nothing. */
+    if (r == -ENOENT && json_is_true(is_button) &&
+        reach_ref(checked->ref->name, drop, copies, &(struct failure){ 0 }) == 0)
+        return 0;
+    return r;
 }

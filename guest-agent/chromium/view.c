@@ -3,6 +3,9 @@
 #include <math.h>
 
 #include "common/fields.h"
+#include "guest-agent/browser/bridge.h"
+
+static struct rect page_area; /* of the browser's own window, when no client could have lied */
 
 /* Keeps whatever a page says within what sums of ints can hold. */
 static int to_pixel(double value)
@@ -51,6 +54,31 @@ struct rect view_box(const struct view *view, struct position corner, double wid
     });
 }
 
+/* A DevTools client may make a page believe in another screen. It is drawn in the same corner. */
+static bool correct_for_emulation(Target *page, int64_t deadline, struct view *view)
+{
+    json_auto_t *window = devtools_ask(NULL, "Browser.getWindowForTarget",
+                                       json_pack("{ss}", "targetId", page->frame), deadline);
+
+    if (rect_is_empty(page_area) ||
+        !is(get_text(DIG(window, "bounds"), "windowState"), "maximized"))
+        return true;
+
+    json_auto_t *metrics = target_ask(page, "Page.getLayoutMetrics", NULL, deadline);
+    json_t *visual = DIG(metrics, "cssVisualViewport");
+    double zoom = json_number_value(DIG(visual, "zoom"));
+    double step = zoom * json_number_value(DIG(visual, "scale"));
+    double width = view->shown.width / view->zoom, height = view->shown.height / view->zoom;
+
+    *view = (struct view){ { page_area.x - step * json_number_value(DIG(visual, "offsetX")),
+                             page_area.y - step * json_number_value(DIG(visual, "offsetY")) },
+                           { step, 0 },
+                           { 0, step },
+                           zoom };
+    view->shown = rect_intersect(page_area, view_box(view, (struct position){ 0 }, width, height));
+    return step > 0;
+}
+
 /* The window has no border, and all of the browser's own bars are above the page. */
 bool view_of_page(Target *page, int64_t deadline, struct view *out)
 {
@@ -68,6 +96,10 @@ bool view_of_page(Target *page, int64_t deadline, struct view *out)
         .zoom = zoom,
     };
     out->shown = view_box(out, (struct position){ 0 }, number_at(sizes, 2), number_at(sizes, 3));
+    if (bridge_has_clients())
+        return correct_for_emulation(page, deadline, out);
+    if (out->shown.width >= page_area.width && out->shown.y > 0)
+        page_area = out->shown;
     return true;
 }
 

@@ -10,6 +10,7 @@ enum {
     /* How far from a control its text is looked for, in nodes and in ancestors. */
     NEAR_NODES = 60,
     NEAR_LEVELS = 3,
+    ZERO_WIDTH_FILLER = 0xfeff, /* which editors put in an empty line */
 };
 
 bool names_is_readable(const char *name)
@@ -243,7 +244,8 @@ static void drop_icons(struct node *node)
     const char *label = node_label(node);
 
     for (const char *at = label; *at; at = g_utf8_next_char(at))
-        if (g_unichar_type(g_utf8_get_char(at)) != G_UNICODE_PRIVATE_USE)
+        if (g_unichar_type(g_utf8_get_char(at)) != G_UNICODE_PRIVATE_USE &&
+            g_utf8_get_char(at) != ZERO_WIDTH_FILLER)
             g_string_append_len(plain, at, g_utf8_next_char(at) - at);
     if (plain->len == strlen(label))
         return;

@@ -17,15 +17,20 @@ enum {
     MAX_ROUNDS = 3,
 };
 
-static bool is_first;
+static bool has_acted;
 static int64_t caught_up_ms; /* the page has drawn all that ended before this */
 static unsigned windows_seen;
 
 void order_begin(void)
 {
-    is_first = true;
+    has_acted = false;
     caught_up_ms = clock_ms();
     windows_seen = expected_count_windows();
+}
+
+bool order_has_acted(void)
+{
+    return has_acted;
 }
 
 static int64_t busy_until(void)
@@ -96,10 +101,12 @@ int order_await(const json_t *action, struct failure *failure)
 {
     const char *type = get_text(action, "type");
     bool leaves = is(type, "navigate") || is(type, "close_tab");
-    bool follows = !is_first;
+    bool follows = has_acted;
 
-    is_first = false;
-    if (!browser_is_open() || is(type, "wait_for") || is(type, "cursor_position"))
+    if (is(type, "wait_for") || is(type, "cursor_position"))
+        return 0;
+    has_acted = true;
+    if (!browser_is_open())
         return 0;
 
     int r = follows ? await_consequences(failure) : 0;

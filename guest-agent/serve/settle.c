@@ -82,8 +82,8 @@ static int64_t deadline_of(const struct wait *wait)
 static void note_timers(struct wait *wait)
 {
     int64_t now = clock_ms();
-    int64_t cause_ms = MAX(wait->began_ms, traffic_last_cause());
-    bool follows_cause = wait->felt_ms <= cause_ms;
+    int64_t cause_ms = MAX(order_has_acted() ? wait->began_ms : 0, traffic_last_cause());
+    bool follows_cause = cause_ms > 0 && wait->felt_ms <= cause_ms;
     bool may_follow_timer = !page_ticks && now < cause_ms + TIMER_MS + LOOK_MS;
 
     /* Timers that nothing visible led to, such as a clock's, do not move this. */

@@ -95,6 +95,8 @@ def test_a_terminal_gets_inserted_text_as_a_paste(browser):
     ("<input aria-label=Field oninput='value = value.toUpperCase()'>", '"ABC"'),
     ("<input aria-label=Field maxlength=2>", "at most 2"),
     ("<input aria-label=Field readonly>", "read-only"),
+    ("<div contenteditable aria-label=Field onpaste='innerText = \"ABC\"; return false'"
+     " onbeforeinput='return false'>x</div>", ""),
     ("<div contenteditable aria-label=Field onbeforeinput='return false'>x</div>", ""),
 ])
 def test_text_that_the_page_alters_is_an_error(browser, field, said):
@@ -148,6 +150,11 @@ ZONES = {
         ondrop='tell(event.dataTransfer.files); return false'>Target</div>""",
     "a button": """<button onclick="Object.assign(document.createElement('input'),
         {type: 'file', onchange() { tell(this.files) }}).click()">Target</button>""",
+    "a button under a drop cover": """<div id=cover hidden style='position: fixed; inset: 0'></div>
+        <button onclick='field.click()'>Target</button><input id=field type=file hidden
+        onchange='tell(files)'><script>ondragenter = () => cover.hidden = false</script>""",
+    "a zone with a role": """<div role=button style='padding: 40px' ondragover='return false'
+        ondrop='tell(event.dataTransfer.files); return false'>Target</div>""",
     "a label": "<label>Target<input type=file hidden onchange='tell(files)'></label>",
 }
 

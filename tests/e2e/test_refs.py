@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.browsing import REPORT, Browser, key
+from harness.browsing import REPORT, Browser, DevTools, centre, click, key
 from harness.site import Site
 
 
@@ -107,6 +107,14 @@ def test_a_hidden_box_is_ticked_through_its_label(browser, style):
     assert browser.reported() == [True]
 
 
+def test_what_comes_out_under_the_pointer_is_reached(browser):
+    browser.show(f"""<style>li {{ position: relative; margin-top: 2000px }}
+        li:not(:hover) > div {{ top: -1000em !important }} li > div {{ position: absolute; top: 0 }}</style>
+        <li>Posts<div style='left: 200px'>{button("Add")}</div></li>""")
+    browser.press("Add")
+    assert browser.reported() == ["Add"]
+
+
 def test_an_option_is_chosen_whether_or_not_its_list_is_open(browser):
     browser.show("<select aria-label=Size onchange='report(value)'><option>S<option>M<option>L"
                  "</select>" + button("Order"))
@@ -117,6 +125,19 @@ def test_an_option_is_chosen_whether_or_not_its_list_is_open(browser):
     browser.session.act(on(size), settle=True)
     browser.session.act(on(order))
     assert browser.reported(3) == ["M", "L", "Order"]
+
+
+@pytest.mark.parametrize("width, height, ratio, mobile", [
+    (800, 600, 1, False), (1280, 720, 2, False), (390, 600, 3, True)])
+def test_a_viewport_that_a_client_emulates_is_hit(browser, width, height, ratio, mobile):
+    url = browser.show(button("Go", "margin: 300px 0 0 200px"))
+    with DevTools(browser.session) as tools:
+        tools.call("Emulation.setDeviceMetricsOverride", tools.attach(url), width=width,
+                   height=height, deviceScaleFactor=ratio, mobile=mobile)
+        browser.session.act(settle=True)
+        browser.press("Go")
+        browser.session.act(click(*centre(browser.find("Go"))))
+        assert browser.reported(2) == ["Go", "Go"]
 
 
 def test_a_drag_takes_refs_that_are_on_the_screen_together(browser):

@@ -16,6 +16,32 @@ function textAround(field) {
 }
 
 /**
+ * A rich editor reads plain text as Markdown or HTML, and takes this for what it says.
+ * @param {string} text
+ */
+function asMarkup(text) {
+  const lines = withPlainLines(text).split("\n");
+  return lines.map((line) => {
+    const holder = document.createElement(lines.length > 1 ? "div" : "span");
+    holder.style.whiteSpace = "pre-wrap";
+    holder.append(line || document.createElement("br"));
+    return holder.outerHTML;
+  }).join("");
+}
+
+/**
+ * The first of the text's last lines that the page does not show. An editor may draw no others.
+ * @param {string} text
+ */
+function findAltered(text) {
+  const plain = (/** @type {string} */ words) => words.replace(/[\s\u200b\ufeff]+/g, "");
+  const root = rootOf(focusedElement() ?? document.body);
+  const shown = plain((root instanceof Document ? root.body : root).textContent ?? "");
+  return withPlainLines(text).split("\n").slice(-20)
+    .find((line) => line.length < 1000 && !shown.includes(plain(line)));
+}
+
+/**
  * Offers the text to the page's own handlers. Yields {taken}, or what is wrong.
  * @param {Node} _
  * @param {string} text
@@ -46,6 +72,7 @@ async function offerPaste(_, text) {
   let edited = false;
   const signal = AbortSignal.timeout(10000);
   clipboardData.setData("text/plain", text);
+  if (element.isContentEditable) clipboardData.setData("text/html", asMarkup(text));
   addEventListener("paste", () => (bubbled = true), { once: true, signal });
   addEventListener("input", () => (edited = true), { once: true, capture: true, signal });
   element.dispatchEvent(event);
@@ -69,10 +96,20 @@ async function offerPaste(_, text) {
   // Some fields forbid pasting, and take the same text as keys.
   for (let frames = 0; frames < 15; frames++) {
     await reaction();
-    if (focusedElement() !== element || textAtFocus() !== before) return { taken: true };
+    if (focusedElement() !== element || textAtFocus() !== before) {
+      return isPlain ? { taken: true } : checkRichText(text);
+    }
     if (!isPlain && getSelection()?.isCollapsed && frames === 14) return { taken: hasText(text) };
   }
   return { taken: false };
+}
+
+/** @param {string} text */
+async function checkRichText(text) {
+  for (let frames = 0; frames < 30 && findAltered(text) !== undefined; frames++) await reaction();
+  const line = findAltered(text);
+  if (line === undefined) return { taken: true };
+  return `the editor took the text, but changed the line ${quote(line)}: read the page`;
 }
 
 /**

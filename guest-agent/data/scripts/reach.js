@@ -135,6 +135,31 @@ async function comeToRest(node) {
 }
 
 /**
+ * Whether no scrolling would show it.
+ * @param {Element} element
+ */
+function isPutAway(element) {
+  const { right, bottom } = element.getBoundingClientRect();
+  const isScrolledBy = (/** @type {Element} */ each) => each.scrollTop || each.scrollLeft;
+  return !element.checkVisibility({ visibilityProperty: true }) ||
+    (Math.min(right + scrollX, bottom + scrollY) <= 0 &&
+      !lineOf(element).some((each) => each !== document.scrollingElement && isScrolledBy(each)));
+}
+
+/**
+ * Where to point so that a menu, or a row's actions, may come out.
+ * @param {Element} element
+ */
+async function findApproach(element) {
+  const holder = lineOf(element).slice(1, 8).find((each) => !isPutAway(each));
+  if (!isPutAway(element) || !holder || holder.matches("html, body")) return [];
+  holder.scrollIntoView({ block: "nearest", inline: "nearest", behavior: "instant" });
+  await nextFrame();
+  const box = holder.getBoundingClientRect();
+  return pointsIn(new DOMRect(box.x, box.y, box.width, Math.max(box.height, 2)));
+}
+
+/**
  * Points in this frame's viewport that reach the node, the best first, and else what is in the way.
  * @param {Node} node
  * @param {ScrollLogicalPosition | null} block where to scroll it first
@@ -147,7 +172,9 @@ async function findPoints(node, block) {
     if (element.matches("a, button") && isConcealed(element)) element.focus();
     const drawn = surfacesOf(node).filter((each) => boxesOf(each).length).map(elementOf);
     const surface = drawn.find((each) => !isConcealed(each)) ?? drawn[0];
-    surface?.scrollIntoView({ block, inline: block, behavior: "instant" });
+    if (surface && !isPutAway(surface)) {
+      surface.scrollIntoView({ block, inline: block, behavior: "instant" });
+    }
     await nextFrame();
   }
   const rests = await comeToRest(node);
@@ -167,6 +194,7 @@ async function findPoints(node, block) {
   if (modal && graded[MISS].length && !lineOf(element).includes(modal)) cover = modal;
   return {
     points,
+    approach: points.length ? [] : await findApproach(element),
     place: rests ? placeOf(node) : null,
     cover: cover && !points.length ? describe(cover) : null,
     ignoresPointer: getComputedStyle(element).pointerEvents === "none",

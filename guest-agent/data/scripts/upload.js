@@ -36,6 +36,22 @@ function watchDrag(node) {
 }
 
 /**
+ * Whether a click would do something else than ask for files.
+ * @param {Element} element
+ */
+function hasOtherUse(element) {
+  const button = element.closest("button");
+  return !!(element.closest(FIELDS)?.matches(":not([type=button])") ||
+    element.closest("a[href]:not([href^='#'], [href^='javascript:'])") ||
+    (button?.form && button.type !== "button"));
+}
+
+/** @param {Node} node */
+function isPlainButton(node) {
+  return !!elementOf(node).closest(CONTROLS) && !hasOtherUse(elementOf(node));
+}
+
+/**
  * "drop" if the node takes the dragged files, "click" if it may ask for files, or else null.
  * @param {Node} node
  */
@@ -45,15 +61,9 @@ async function wayToUpload(node) {
   const { over, byPage, refused } = globalThis.drag ?? {};
   const isAccepted = over?.defaultPrevented && !refused;
   if (isAccepted && !byPage) return "drop";
-
-  // A click on these does something else than ask for files.
-  const button = element.closest("button");
-  const isOther = element.closest(FIELDS)?.matches(":not([type=button])") ||
-    element.closest("a[href]:not([href^='#'], [href^='javascript:'])") ||
-    (button?.form && button.type !== "button");
-  const isClickable = element.closest(CONTROLS) || getComputedStyle(element).cursor === "pointer";
-  if (isClickable && !isOther) return "click";
-  return isAccepted && !isClickable ? "drop" : null;
+  if (element.closest(CONTROLS)) return null;
+  if (getComputedStyle(element).cursor === "pointer") return "click";
+  return isAccepted ? "drop" : null;
 }
 
 async function sawDrop() {
