@@ -320,3 +320,12 @@ def test_a_patch_carries_binary_files(session, tmp_path):
     refused = subprocess.run(["patch", "-p1", "--batch"], input=patch, capture_output=True,
                              cwd=shutil.copytree(top, tmp_path / "patch"))
     assert refused.returncode != 0 and b"large" in refused.stdout
+
+
+def test_an_app_can_rename_a_directory_of_the_base_also_after_a_pause(session):
+    script = "python3 -c \"import os; input(); os.rename('old', 'new')\"; sleep 600"
+    with session.daemon.open(grants=["files"], app=["xterm", "-e", "sh", "-c", script]) as opened:
+        for route in "/pause", "/resume":
+            opened.request("POST", route, role="owner").ok()
+        opened.act({"type": "key", "keys": "Enter"})
+        until(lambda: get(opened, "new/deep/file").body == b"deep\n")
