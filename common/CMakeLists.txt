@@ -3,3 +3,4 @@ mayfly_library(mayfly_files SOURCES files/*.c LIBS mayfly_common PACKAGES icu-uc
 mayfly_unit_test(channel)
 mayfly_unit_test(fields)
 mayfly_unit_test(confine)
+add_subdirectory(protocol)

@@ -2,12 +2,12 @@
 
 #include "common/clock.h"
 #include "common/fields.h"
+#include "common/protocol/layout.h"
 #include "common/text.h"
 #include "guest-agent/browser/active.h"
 #include "guest-agent/browser/page.h"
 #include "guest-agent/chromium/view.h"
 #include "guest-agent/desktop/task.h"
-#include "guest-agent/shared/layout.h"
 
 enum {
     MAX_REQUESTS = 1000,

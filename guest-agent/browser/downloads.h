@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "common/channel.h"
-#include "guest-agent/shared/layout.h"
+#include "common/protocol/layout.h"
 
 #define DOWNLOADS_FOLDER GUEST_HOME "/Downloads"
 

@@ -8,10 +8,10 @@
 #include "common/clock.h"
 #include "common/io.h"
 #include "common/log.h"
+#include "common/protocol/layout.h"
 #include "guest-agent/desktop/child.h"
 #include "guest-agent/desktop/task.h"
 #include "guest-agent/desktop/windows.h"
-#include "guest-agent/shared/layout.h"
 
 #define DISPLAY_NUMBER "0"
 

@@ -1,4 +1,4 @@
-/* What the agent is told in its next reply: see shared/event.h. */
+/* What the agent is told in its next reply: see common/protocol/event.h. */
 #pragma once
 
 #include "common/channel.h"

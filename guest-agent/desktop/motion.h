@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "guest-agent/shared/rect.h"
+#include "common/protocol/rect.h"
 
 enum {
     MOTION_MAX_SPOTS = 8,

@@ -1,7 +1,7 @@
 /* The windows that lie over the browser's front window, and could take a click meant for it. */
 #pragma once
 
-#include "guest-agent/shared/rect.h"
+#include "common/protocol/rect.h"
 
 enum window_kind {
     WINDOW_PLAIN,

@@ -5,9 +5,9 @@
 
 #include "common/channel.h"
 #include "common/fields.h"
+#include "common/protocol/layout.h"
 #include "common/text.h"
 #include "guest-agent/diff/diff.h"
-#include "guest-agent/shared/layout.h"
 
 enum {
     ANSWER_MS = 60000

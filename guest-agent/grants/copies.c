@@ -3,8 +3,8 @@
 
 #include "common/io.h"
 #include "common/process.h"
+#include "common/protocol/layout.h"
 #include "guest-agent/grants/parts.h"
-#include "guest-agent/shared/layout.h"
 
 enum {
     MAX_COMPARISONS = 4

@@ -12,10 +12,10 @@
 #include "common/clock.h"
 #include "common/fields.h"
 #include "common/io.h"
+#include "common/protocol/layout.h"
 #include "common/text.h"
 #include "guest-agent/grants/parts.h"
 #include "guest-agent/grants/transfer.h"
-#include "guest-agent/shared/layout.h"
 
 #define UPLOAD_PREFIX ".mayfly-upload-"
 

@@ -4,8 +4,8 @@
 #include <sys/socket.h>
 
 #include "common/fields.h"
+#include "common/protocol/layout.h"
 #include "guest-agent/grants/parts.h"
-#include "guest-agent/shared/layout.h"
 
 /* Bounds the wait for a server whose backlog is full. */
 enum {

@@ -6,9 +6,9 @@
 
 #include "common/fields.h"
 #include "common/io.h"
+#include "common/protocol/tree.h"
 #include "guest-agent/grants/parts.h"
 #include "guest-agent/inner/inner.h"
-#include "guest-agent/shared/tree.h"
 
 static struct runner {
     struct channel *channel; /* NULL while it does not run */

@@ -10,7 +10,7 @@
 
 #include "common/fields.h"
 #include "common/io.h"
-#include "guest-agent/shared/filter.h"
+#include "common/protocol/filter.h"
 
 #define HOST_BUNDLE "/etc/ssl/certs/ca-certificates.crt"
 #define SESSION_BUNDLE "/etc/ssl/session.pem"

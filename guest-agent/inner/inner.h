@@ -6,7 +6,7 @@
 
 #include "common/failure.h"
 #include "common/process.h"
-#include "guest-agent/shared/layout.h"
+#include "common/protocol/layout.h"
 
 enum inner_flags {
     INNER_DISPLAY = 1 << 0, /* the X socket, the X server's IPC namespace and DISPLAY */

@@ -3,7 +3,7 @@
 #include <glib.h>
 #include <xkbcommon/xkbcommon.h>
 
-#include "guest-agent/shared/chord.h"
+#include "common/protocol/chord.h"
 
 /* In the order of their keysyms, from dead_grave to dead_ogonek. */
 static const struct accent {

@@ -1,8 +1,8 @@
 /* Keys, and who holds them. A key is down for as long as any sender holds it. */
 #pragma once
 
+#include "common/protocol/chord.h"
 #include "guest-agent/input/keymap.h"
-#include "guest-agent/shared/chord.h"
 
 /* The keys that one chord pressed. */
 struct grip {

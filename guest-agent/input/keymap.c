@@ -6,10 +6,10 @@
 #include <string.h>
 #include <xkbcommon/xkbcommon.h>
 
+#include "common/protocol/chord.h"
 #include "guest-agent/input/barrier.h"
 #include "guest-agent/input/program.h"
 #include "guest-agent/input/seat.h"
-#include "guest-agent/shared/chord.h"
 
 enum {
     KEYCODES = 256,

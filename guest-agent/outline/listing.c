@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "common/protocol/node.h"
 #include "common/text.h"
 #include "guest-agent/outline/refs.h"
-#include "guest-agent/shared/node.h"
 
 enum {
     MAX_TEXT_BYTES = 2000

@@ -5,7 +5,7 @@
 #include <jansson.h>
 #include <stdint.h>
 
-#include "guest-agent/shared/rect.h"
+#include "common/protocol/rect.h"
 
 /* What a surface numbers its nodes in, such as one document of a frame. The surface makes it the
  * first member of a g_rc_box. */

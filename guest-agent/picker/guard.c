@@ -8,9 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/protocol/layout.h"
 #include "guest-agent/picker/compose.h"
 #include "guest-agent/picker/saved.h"
-#include "guest-agent/shared/layout.h"
 
 /* From GTK 3, whose interface is frozen. They spare the build its development packages. */
 GType gtk_file_chooser_dialog_get_type(void);

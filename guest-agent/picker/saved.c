@@ -7,7 +7,7 @@
 #include <sys/inotify.h>
 #include <sys/socket.h>
 
-#include "guest-agent/shared/layout.h"
+#include "common/protocol/layout.h"
 
 /* The latest choice. The one before it was written long ago, or never will be. */
 static char *expected;

@@ -20,9 +20,9 @@
 
 #include "common/fields.h"
 #include "common/io.h"
+#include "common/protocol/layout.h"
 #include "common/wire.h"
 #include "guest-agent/renamer/lift.h"
-#include "guest-agent/shared/layout.h"
 
 #ifndef SYS_rename /* the newer architectures have only the later calls */
 #define SYS_rename SYS_renameat2

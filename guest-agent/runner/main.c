@@ -11,8 +11,8 @@
 
 #include "common/channel.h"
 #include "common/fields.h"
+#include "common/protocol/tree.h"
 #include "guest-agent/runner/runner.h"
-#include "guest-agent/shared/tree.h"
 
 /* As shells have them. */
 enum {

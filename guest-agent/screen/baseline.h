@@ -1,7 +1,7 @@
 /* A frame as it was at one moment. Only the squares that have changed since are copied. */
 #pragma once
 
-#include "guest-agent/shared/image/tiles.h"
+#include "common/protocol/image/tiles.h"
 
 struct baseline;
 

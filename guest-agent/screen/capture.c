@@ -7,7 +7,7 @@
 #include <xcb/xfixes.h>
 #include <xcb/xinput.h>
 
-#include "guest-agent/shared/image/frame.h"
+#include "common/protocol/image/frame.h"
 
 enum {
     DEPTH = 24,

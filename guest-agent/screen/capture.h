@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/failure.h"
-#include "guest-agent/shared/image/pointer.h"
+#include "common/protocol/image/pointer.h"
 
 struct capture;
 

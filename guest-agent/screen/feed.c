@@ -1,7 +1,7 @@
 #include "guest-agent/screen/feed.h"
 
 #include "common/channel.h"
-#include "guest-agent/shared/feed_protocol.h"
+#include "common/protocol/feed_protocol.h"
 
 struct feed {
     struct channel *channel;

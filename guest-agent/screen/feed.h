@@ -2,7 +2,7 @@
  * up in a set of fixed size, so a slow viewer costs the guest nothing. */
 #pragma once
 
-#include "guest-agent/shared/image/pointer.h"
+#include "common/protocol/image/pointer.h"
 
 struct feed;
 

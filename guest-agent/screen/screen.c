@@ -1,12 +1,12 @@
 #include "guest-agent/screen/screen.h"
 
+#include "common/protocol/image/frame.h"
+#include "common/protocol/image/tiles.h"
+#include "common/protocol/pace.h"
 #include "guest-agent/screen/baseline.h"
 #include "guest-agent/screen/capture.h"
 #include "guest-agent/screen/feed.h"
 #include "guest-agent/screen/shots.h"
-#include "guest-agent/shared/image/frame.h"
-#include "guest-agent/shared/image/tiles.h"
-#include "guest-agent/shared/pace.h"
 
 enum {
     UPDATE_GAP_US = 8000

@@ -7,7 +7,7 @@
 #include <glib.h>
 
 #include "common/channel.h"
-#include "guest-agent/shared/rect.h"
+#include "common/protocol/rect.h"
 
 /* Connects to `display` (such as ":0"), feeds the viewer on `feed_fd`, which it takes (-1 for
  * none), and serves `screenshot` on `channel`. */

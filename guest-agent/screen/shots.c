@@ -1,6 +1,6 @@
 #include "guest-agent/screen/shots.h"
 
-#include "guest-agent/shared/image/png.h"
+#include "common/protocol/image/png.h"
 
 struct shots {
     struct image frame;

@@ -1,8 +1,8 @@
 /* Screenshots of a frame, made with as little work as its changes allow. */
 #pragma once
 
-#include "guest-agent/shared/image/pointer.h"
-#include "guest-agent/shared/shot_options.h"
+#include "common/protocol/image/pointer.h"
+#include "common/protocol/shot_options.h"
 
 struct shots;
 

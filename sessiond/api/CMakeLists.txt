@@ -1,5 +1,5 @@
 mayfly_library(mayfly_assets SOURCES http/assets.c LIBS mayfly_common)
-mayfly_library(mayfly_translate SOURCES vendors/translate/*.c LIBS mayfly_shared)
+mayfly_library(mayfly_translate SOURCES vendors/translate/*.c LIBS mayfly_protocol)
 mayfly_unit_test(vendors mayfly_translate)
 mayfly_program(sessiond SOURCES *.c host/*.c access/*.c http/*.c fleet/*.c sessions/*.c vendors/*.c
   LIBS mayfly_state mayfly_spec mayfly_translate wslay

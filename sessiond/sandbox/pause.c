@@ -7,7 +7,7 @@
 #include "common/clock.h"
 #include "common/fields.h"
 #include "common/process.h"
-#include "guest-agent/shared/tree.h"
+#include "common/protocol/tree.h"
 #include "sessiond/sandbox/launch.h"
 
 enum {

@@ -3,7 +3,7 @@
 #include <glib.h>
 #include <string.h>
 
-#include "guest-agent/shared/action.h"
+#include "common/protocol/action.h"
 #include "keys/evidence/recipients.h"
 #include "sessiond/policy/policy.h"
 #include "sessiond/sandbox/folders.h"

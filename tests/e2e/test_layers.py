@@ -10,7 +10,7 @@ from harness import LIBEXEC, MAYFLY, ROOT
 # Lowest first, as in docs/architecture.md.
 LAYERS = [
     ["common"],
-    ["guest-agent/shared"],
+    ["common/protocol"],
     ["sessiond/policy", "sessiond/sandbox", "keys"],
     ["sessiond/spec", "sessiond/state", "sessiond/record"],
     ["sessiond/api", "sessiond/keeper", "sessiond/egress", "sessiond/minder", "sessiond/notify",
@@ -45,7 +45,7 @@ LINKED_BY = {
 
 
 def folder_of(path):
-    return next(folder for folder in HEIGHTS if path.startswith(f"{folder}/"))
+    return max((folder for folder in HEIGHTS if path.startswith(f"{folder}/")), key=len)
 
 
 def test_includes_point_one_way():

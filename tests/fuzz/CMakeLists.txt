@@ -15,7 +15,7 @@ set(guest ${PROJECT_SOURCE_DIR}/guest-agent)
 set(network recv send address_is_own destination_resolve destination_dial tls_accept trust_connect
   keeper_ask keeper_tell thread_start channel_notify)
 
-fuzz_target(action LIBS mayfly_shared)
+fuzz_target(action LIBS mayfly_protocol)
 fuzz_target(channel)
 fuzz_target(feed LIBS mayfly_viewer)
 fuzz_target(json SOURCES ${guest}/browser/devtools.c ${guest}/browser/stream.c ${guest}/desktop/task.c)

@@ -1,8 +1,8 @@
 /* An action or a screenshot's options, or else a key's name. The normal form is its own normal
  * form, lies on the screen, and reaches the log without typed text. */
 #include "common/fields.h"
-#include "guest-agent/shared/action.h"
-#include "guest-agent/shared/shot_options.h"
+#include "common/protocol/action.h"
+#include "common/protocol/shot_options.h"
 #include "tests/fuzz/support/input.h"
 
 enum {

@@ -3,8 +3,8 @@
 #include <sys/mman.h>
 
 #include "common/io.h"
-#include "guest-agent/shared/image/frame.h"
-#include "guest-agent/shared/image/tiles.h"
+#include "common/protocol/image/frame.h"
+#include "common/protocol/image/tiles.h"
 #include "tests/fuzz/support/frames.h"
 #include "viewer/scene/scene.h"
 

@@ -3,7 +3,7 @@
  *
  * Two bytes choose the dialect and the screen. Then come the verb, its input and the page. */
 #include "common/fields.h"
-#include "guest-agent/shared/action.h"
+#include "common/protocol/action.h"
 #include "sessiond/api/vendors/translate/order.h"
 #include "sessiond/api/vendors/translate/outline.h"
 #include "sessiond/api/vendors/translate/tab_state.h"

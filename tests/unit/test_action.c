@@ -4,8 +4,8 @@
 #include <string.h>
 #include <xkbcommon/xkbcommon.h>
 
-#include "guest-agent/shared/action.h"
-#include "guest-agent/shared/chord.h"
+#include "common/protocol/action.h"
+#include "common/protocol/chord.h"
 
 static const struct action_space screen = { 1920, 1080 };
 

@@ -1,7 +1,7 @@
 #include <glib.h>
 
 #include "common/fields.h"
-#include "guest-agent/shared/event.h"
+#include "common/protocol/event.h"
 #include "tests/unit/unit.h"
 
 static char *describe(const char *report)

@@ -3,10 +3,10 @@
 #include <sys/mman.h>
 #include <zlib.h>
 
+#include "common/protocol/image/frame.h"
+#include "common/protocol/image/png.h"
+#include "common/protocol/image/pointer.h"
 #include "common/scope.h"
-#include "guest-agent/shared/image/frame.h"
-#include "guest-agent/shared/image/png.h"
-#include "guest-agent/shared/image/pointer.h"
 #include "tests/unit/unit.h"
 
 #define COLOUR 0xffffffU

@@ -1,7 +1,7 @@
 #include <string.h>
 
-#include "guest-agent/shared/image/tiles.h"
-#include "guest-agent/shared/pace.h"
+#include "common/protocol/image/tiles.h"
+#include "common/protocol/pace.h"
 #include "tests/unit/unit.h"
 
 enum {

@@ -2,7 +2,7 @@
  * The library listens nowhere, starts no thread, and shares nothing between two links. */
 #pragma once
 
-#include "guest-agent/shared/image/image.h"
+#include "common/protocol/image/image.h"
 #include "viewer/live/vnc.h"
 
 /* `fd` and `canvas` are lent. The caller sets the screen's input hooks. NULL on failure. */

@@ -5,9 +5,9 @@
 #include <sys/socket.h>
 
 #include "common/clock.h"
+#include "common/protocol/image/tiles.h"
+#include "common/protocol/pace.h"
 #include "common/scope.h"
-#include "guest-agent/shared/image/tiles.h"
-#include "guest-agent/shared/pace.h"
 #include "viewer/live/clipboard.h"
 #include "viewer/live/greeting.h"
 #include "viewer/live/outbox.h"

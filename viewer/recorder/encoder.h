@@ -2,7 +2,7 @@
  * One thread at a time may use an encoder. */
 #pragma once
 
-#include "guest-agent/shared/image/tiles.h"
+#include "common/protocol/image/tiles.h"
 #include "viewer/scene/scene.h"
 
 struct encoder;

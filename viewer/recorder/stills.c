@@ -2,7 +2,7 @@
 
 #include <libyuv/scale_argb.h>
 
-#include "guest-agent/shared/image/tiles.h"
+#include "common/protocol/image/tiles.h"
 #include "viewer/recorder/background.h"
 
 enum {

@@ -4,9 +4,9 @@
 
 #include "common/channel.h"
 #include "common/fields.h"
-#include "guest-agent/shared/feed_protocol.h"
-#include "guest-agent/shared/image/frame.h"
-#include "guest-agent/shared/image/pointer.h"
+#include "common/protocol/feed_protocol.h"
+#include "common/protocol/image/frame.h"
+#include "common/protocol/image/pointer.h"
 
 enum {
     SYNC_PATIENCE_MS = 500,

@@ -4,7 +4,7 @@
  * scene_bounds and scene_paint may be called from other threads. */
 #pragma once
 
-#include "guest-agent/shared/image/image.h"
+#include "common/protocol/image/image.h"
 
 struct scene;
 

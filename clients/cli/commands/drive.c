@@ -8,8 +8,8 @@
 #include "clients/cli/spec/spec.h"
 #include "common/fields.h"
 #include "common/files/file.h"
+#include "common/protocol/event.h"
 #include "common/text.h"
-#include "guest-agent/shared/event.h"
 
 enum {
     USUAL_NOTCHES = 3

@@ -1,7 +1,7 @@
 /* The tools that are one batch of actions, and end with a picture of the settled screen. */
 #include <string.h>
 
-#include "guest-agent/shared/event.h"
+#include "common/protocol/event.h"
 #include "sessiond/api/mcp/tools.h"
 
 enum {

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "common/clock.h"
-#include "guest-agent/shared/node.h"
+#include "common/protocol/node.h"
 #include "sessiond/api/mcp/tools.h"
 
 enum {

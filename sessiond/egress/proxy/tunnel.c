@@ -4,7 +4,7 @@
 
 #include "common/clock.h"
 #include "common/fields.h"
-#include "guest-agent/shared/layout.h"
+#include "common/protocol/layout.h"
 #include "sessiond/egress/proxy/page.h"
 #include "sessiond/egress/proxy/serve_http1.h"
 #include "sessiond/egress/proxy/serve_http2.h"

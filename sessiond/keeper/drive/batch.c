@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "common/clock.h"
-#include "guest-agent/shared/action.h"
+#include "common/protocol/action.h"
 #include "sessiond/keeper/drive/events.h"
 #include "sessiond/keeper/drive/plan.h"
 #include "sessiond/keeper/drive/retries.h"

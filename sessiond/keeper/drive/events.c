@@ -1,7 +1,7 @@
 #include "sessiond/keeper/drive/events.h"
 
 #include "common/fields.h"
-#include "guest-agent/shared/event.h"
+#include "common/protocol/event.h"
 #include "sessiond/keeper/oversight/takeover.h"
 
 enum {

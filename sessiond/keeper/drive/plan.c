@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "guest-agent/shared/action.h"
-#include "guest-agent/shared/shot_options.h"
+#include "common/protocol/action.h"
+#include "common/protocol/shot_options.h"
 #include "sessiond/keeper/session.h"
 #include "sessiond/policy/policy.h"
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "guest-agent/shared/action.h"
+#include "common/protocol/action.h"
 #include "sessiond/keeper/lifecycle/helper.h"
 #include "sessiond/keeper/oversight/approvals.h"
 #include "sessiond/keeper/session.h"

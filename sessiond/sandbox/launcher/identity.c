@@ -11,7 +11,7 @@
 #include <sys/socket.h>
 
 #include "common/fields.h"
-#include "guest-agent/shared/layout.h"
+#include "common/protocol/layout.h"
 #include "sessiond/sandbox/launcher/launcher.h"
 #include "sessiond/sandbox/launcher/mounts.h"
 #include "sessiond/sandbox/setting.h"

@@ -4,8 +4,8 @@
 
 #include "common/channel.h"
 #include "common/fields.h"
-#include "guest-agent/shared/filter.h"
-#include "guest-agent/shared/layout.h"
+#include "common/protocol/filter.h"
+#include "common/protocol/layout.h"
 #include "sessiond/sandbox/launch.h"
 #include "sessiond/sandbox/launcher/launcher.h"
 

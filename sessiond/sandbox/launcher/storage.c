@@ -5,8 +5,8 @@
 #include <sys/statvfs.h>
 
 #include "common/fields.h"
+#include "common/protocol/layout.h"
 #include "common/wire.h"
-#include "guest-agent/shared/layout.h"
 #include "sessiond/sandbox/launch.h"
 #include "sessiond/sandbox/launcher/launcher.h"
 #include "sessiond/sandbox/launcher/mounts.h"

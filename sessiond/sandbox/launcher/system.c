@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 
 #include "common/fields.h"
+#include "common/protocol/layout.h"
 #include "common/text.h"
-#include "guest-agent/shared/layout.h"
 #include "sessiond/sandbox/launcher/launcher.h"
 #include "sessiond/sandbox/launcher/mounts.h"
 

@@ -5,7 +5,7 @@
 
 #include "common/fields.h"
 #include "common/process.h"
-#include "guest-agent/shared/filter.h"
+#include "common/protocol/filter.h"
 #include "sessiond/sandbox/launcher/launcher.h"
 #include "sessiond/sandbox/launcher/mounts.h"
 #include "sessiond/sandbox/programs.h"

@@ -1,4 +1,4 @@
-#include "guest-agent/shared/image/frame.h"
+#include "common/protocol/image/frame.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "guest-agent/shared/rect.h"
+#include "common/protocol/rect.h"
 
 /* A view: it owns its pixels only if it came from image_new. */
 struct image {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/failure.h"
-#include "guest-agent/shared/rect.h"
+#include "common/protocol/rect.h"
 
 enum {
     SHOT_MAX_SIDE = 4096

@@ -1,4 +1,4 @@
-#include "guest-agent/shared/chord.h"
+#include "common/protocol/chord.h"
 
 #include <string.h>
 #include <xkbcommon/xkbcommon.h>

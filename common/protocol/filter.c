@@ -1,4 +1,4 @@
-#include "guest-agent/shared/filter.h"
+#include "common/protocol/filter.h"
 
 #include <fcntl.h>
 #include <glib.h>

@@ -1,4 +1,4 @@
-#include "guest-agent/shared/image/tandem.h"
+#include "common/protocol/image/tandem.h"
 
 #include <glib.h>
 #include <pthread.h>

@@ -1,6 +1,6 @@
 /* Each band is a run of deflate blocks that refers to nothing before it and ends on a byte, in an
  * IDAT chunk of its own. A file is those chunks between a zlib header and a combined checksum. */
-#include "guest-agent/shared/image/png.h"
+#include "common/protocol/image/png.h"
 
 #include <isa-l/crc.h>
 #include <isa-l/igzip_lib.h>
@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <zlib.h>
 
-#include "guest-agent/shared/image/tandem.h"
+#include "common/protocol/image/tandem.h"
 
 enum {
     BAND_ROWS = 32,

@@ -1,7 +1,7 @@
-#include "guest-agent/shared/node.h"
+#include "common/protocol/node.h"
 
 #include "common/fields.h"
-#include "guest-agent/shared/rect.h"
+#include "common/protocol/rect.h"
 
 enum {
     MAX_INDENT = 30

@@ -1,4 +1,4 @@
-#include "guest-agent/shared/image/tiles.h"
+#include "common/protocol/image/tiles.h"
 
 #include <string.h>
 

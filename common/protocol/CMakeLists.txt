@@ -1,7 +1,7 @@
-# All of the guest's code that the host's programs use too. It includes only common/.
-mayfly_library(mayfly_shared SOURCES *.c LIBS mayfly_common PACKAGES xkbcommon libseccomp)
-mayfly_unit_test(action mayfly_shared)
-mayfly_unit_test(event mayfly_shared)
+# What crosses the guest's boundary, for the programs on both sides.
+mayfly_library(mayfly_protocol SOURCES *.c LIBS mayfly_common PACKAGES xkbcommon libseccomp)
+mayfly_unit_test(action mayfly_protocol)
+mayfly_unit_test(event mayfly_protocol)
 
 # Pixels without X, for the viewer too. Its loops are written for the vectorizer.
 mayfly_library(mayfly_image SOURCES image/*.c LIBS mayfly_common yuv m

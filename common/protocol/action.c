@@ -1,11 +1,11 @@
-#include "guest-agent/shared/action.h"
+#include "common/protocol/action.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 #include "common/fields.h"
+#include "common/protocol/chord.h"
 #include "common/text.h"
-#include "guest-agent/shared/chord.h"
 
 enum {
     MAX_URL_BYTES = 8192,

@@ -1,7 +1,7 @@
 /* A set of changed pixels, kept as one tight box for each square of a grid. */
 #pragma once
 
-#include "guest-agent/shared/image/image.h"
+#include "common/protocol/image/image.h"
 
 enum {
     TILE_SIDE = 16 /* a video macroblock */

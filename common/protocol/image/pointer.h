@@ -1,7 +1,7 @@
 /* The mouse pointer, which X keeps out of the screen's pixels. */
 #pragma once
 
-#include "guest-agent/shared/image/image.h"
+#include "common/protocol/image/image.h"
 
 enum {
     POINTER_MAX_SIDE = 128

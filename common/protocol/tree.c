@@ -1,4 +1,4 @@
-#include "guest-agent/shared/tree.h"
+#include "common/protocol/tree.h"
 
 #include <signal.h>
 #include <stdbool.h>

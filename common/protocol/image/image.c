@@ -1,4 +1,4 @@
-#include "guest-agent/shared/image/image.h"
+#include "common/protocol/image/image.h"
 
 #include <string.h>
 #include <sys/mman.h>

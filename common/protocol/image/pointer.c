@@ -1,4 +1,4 @@
-#include "guest-agent/shared/image/pointer.h"
+#include "common/protocol/image/pointer.h"
 
 struct rect pointer_area(const struct pointer *pointer)
 {

@@ -1,4 +1,4 @@
-#include "guest-agent/shared/event.h"
+#include "common/protocol/event.h"
 
 #include "common/fields.h"
 #include "common/text.h"

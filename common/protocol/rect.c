@@ -1,4 +1,4 @@
-#include "guest-agent/shared/rect.h"
+#include "common/protocol/rect.h"
 
 #include "common/fields.h"
 

@@ -1,7 +1,7 @@
 /* A picture in a memfd, which another process can map. */
 #pragma once
 
-#include "guest-agent/shared/image/image.h"
+#include "common/protocol/image/image.h"
 
 /* Makes a black one whose size is sealed. Returns its descriptor; image_clear unmaps it. */
 int frame_create(int width, int height, struct image *frame);

@@ -2,7 +2,7 @@
  * One thread of a process may use it. */
 #pragma once
 
-#include "guest-agent/shared/image/image.h"
+#include "common/protocol/image/image.h"
 
 struct png;
 

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "guest-agent/shared/image/image.h"
+#include "common/protocol/image/image.h"
 
 enum {
     CHANNELS = 4,

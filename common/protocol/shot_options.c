@@ -1,4 +1,4 @@
-#include "guest-agent/shared/shot_options.h"
+#include "common/protocol/shot_options.h"
 
 #include "common/fields.h"
 
