@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/fields.h"
 #include "common/protocol/node.h"
 #include "common/text.h"
 #include "guest-agent/outline/refs.h"
@@ -14,12 +15,24 @@ enum {
 struct lineage {
     int depth;
     const char *said; /* the nearest listed node's name */
+    bool is_title;    /* which then is not made of the text inside */
 };
 
-static bool is_worth_listing(const struct node *node, const char *said)
+static bool has_title(const struct node *node)
+{
+    return g_strv_contains(NAMES("group", "radiogroup", "dialog", "alertdialog", "alert", "status",
+                                 "log", "region", "form", "search", "navigation", "main", "banner",
+                                 "contentinfo", "complementary", "article", "figure", "list",
+                                 "toolbar", "tabpanel", "application", "document"),
+                           node->role);
+}
+
+static bool is_worth_listing(const struct node *node, struct lineage above)
 {
     if (node_is_text(node))
-        return *node_label(node) && !strstr(said, node_label(node));
+        return *node_label(node) &&
+               !(above.is_title ? g_str_equal(above.said, node_label(node))
+                                : strstr(above.said, node_label(node)) != NULL);
     return !node->is_filler || node->use != USE_NONE || *node_label(node);
 }
 
@@ -81,9 +94,11 @@ void listing_add(json_t *reply, const Outline *outline, const struct listing *li
         const struct node *node = outline_at(outline, i);
         struct lineage above =
             node->parent == NO_NODE ? (struct lineage){ 0, "" } : lineages[node->parent];
-        bool is_listed = is_worth_listing(node, above.said);
+        bool is_listed = is_worth_listing(node, above);
 
-        lineages[i] = is_listed ? (struct lineage){ above.depth + 1, node_label(node) } : above;
+        lineages[i] = is_listed
+                          ? (struct lineage){ above.depth + 1, node_label(node), has_title(node) }
+                          : above;
         if (g_str_equal(node->role, "iframe"))
             lineages[i].said = "";
         if (!is_listed || !is_wanted(outline, i, listing) || ++total <= listing->offset ||

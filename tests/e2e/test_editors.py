@@ -93,6 +93,9 @@ def test_a_terminal_gets_inserted_text_as_a_paste(browser):
 
 @pytest.mark.parametrize("field, said", [
     ("<input aria-label=Field oninput='value = value.toUpperCase()'>", '"ABC"'),
+    ("<input aria-label=Field type=email oninput='value = value.slice(0, 2)'>", '"ab"'),
+    ("<input aria-label=Field onpaste='value = 1; return false' oninput='value = 1'>", '"1"'),
+    ("<div contenteditable aria-label=Field oninput='innerText = 1'>x</div>", ""),
     ("<input aria-label=Field maxlength=2>", "at most 2"),
     ("<input aria-label=Field readonly>", "read-only"),
     ("<div contenteditable aria-label=Field onpaste='innerText = \"ABC\"; return false'"
@@ -106,6 +109,57 @@ def test_text_that_the_page_alters_is_an_error(browser, field, said):
         browser.session.act({"type": "click", "ref": ref})
         place = {"ref": ref} if action == "set_value" else {}
         assert said in browser.failure({"type": action, "text": "abc", **place})["message"]
+
+
+@pytest.mark.parametrize("name", ["monaco", "ace"])
+def test_a_read_only_editor_refuses_text(browser, name):
+    browser.show(EDITORS[name][1].replace("value: 'old'", "value: 'old', readOnly: true"))
+    until(lambda: browser.evaluate("window.held?.()") == "old")
+    field = next(node for node in browser.page()["tree"] if node["role"] == "textbox")
+    browser.session.act({"type": "click", "ref": field["ref"]})
+    assert "read-only" in browser.failure(insert("fresh"))["message"]
+
+
+@pytest.mark.parametrize("name", ["quill", "trix"])
+def test_a_rich_editor_keeps_the_spaces_around_inserted_text(browser, name):
+    browser.session.act({"type": "click", "ref": open_editor(browser, name)}, key("ctrl+End"),
+                        insert(" and  "), insert("new"))
+    assert browser.evaluate("held()").replace("\xa0", " ") == "old and  new"
+
+
+def test_spaces_that_an_editor_drops_are_an_error(browser):
+    browser.show("""<div contenteditable aria-label=Field onpaste="
+        this.append(event.clipboardData.getData('text').trim()); return false">old</div>""")
+    browser.press("Field")
+    assert "changed the line" in browser.failure(insert(" new"))["message"]
+
+
+def test_a_code_may_be_dealt_out_to_several_fields(browser):
+    browser.show("""<input id=a aria-label=First maxlength=1><input id=b maxlength=1><script>
+        a.onpaste = event => ([a.value, b.value] = event.clipboardData.getData('text'), false)
+        </script>""")
+    browser.press("First")
+    browser.session.act(insert("42"))
+    assert browser.evaluate("a.value + b.value") == "42"
+
+
+def test_a_hidden_list_is_set_only_if_the_one_drawn_for_it_follows(browser):
+    browser.show("""<select id=list aria-label=List style='opacity: 0'><option>Ant<option>Bee
+        </select><div id=drawn role=combobox>Ant</div>""")
+    action = {"type": "set_value", "ref": browser.find("List")["ref"], "text": "Bee"}
+    assert "click that" in browser.failure(action)["message"]
+    assert browser.evaluate("list.value") == "Ant"
+    browser.evaluate("list.onchange = () => drawn.innerText = list.value")
+    browser.session.act(action)
+    assert browser.evaluate("list.value") == "Bee"
+
+
+def test_a_date_field_takes_its_other_spellings_and_names_its_form(browser):
+    browser.show("<input id=due type=datetime-local aria-label=When>")
+    action = {"type": "set_value", "ref": browser.find("When")["ref"]}
+    browser.session.act({**action, "text": "2024-03-05 10:00:00"})
+    assert browser.evaluate("due.value") == "2024-03-05T10:00"
+    assert "2024-12-31T23:59" in browser.failure({**action, "text": "5 March"})["message"]
 
 
 def test_text_with_nowhere_to_go_is_an_error(browser):

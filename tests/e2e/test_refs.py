@@ -109,7 +109,8 @@ def test_a_hidden_box_is_ticked_through_its_label(browser, style):
 
 def test_what_comes_out_under_the_pointer_is_reached(browser):
     browser.show(f"""<style>li {{ position: relative; margin-top: 2000px }}
-        li:not(:hover) > div {{ top: -1000em !important }} li > div {{ position: absolute; top: 0 }}</style>
+        li:not(:hover) > div {{ top: -1000em !important }}
+        li > div {{ position: absolute; top: 0 }}</style>
         <li>Posts<div style='left: 200px'>{button("Add")}</div></li>""")
     browser.press("Add")
     assert browser.reported() == ["Add"]
@@ -224,3 +225,43 @@ def test_a_read_says_what_it_left_out(browser):
     browser.show("<div style='height: 0; overflow: hidden'>" + "word " * 250000)
     page = browser.page(format="text")
     assert len(page["text"]) == 1000000 and "1,000,000" in page["omitted"][0]
+
+
+@pytest.mark.parametrize("name", [
+    "press", "probed", "matches", "parentElement", "parentNode", "assignedSlot", "childNodes"])
+def test_a_page_may_name_its_elements_as_it_likes(browser, name):
+    browser.show(f"""<form>Words<input id={name} name={name} aria-label=Field><iframe></iframe>
+        <button type=button onclick='report(form.elements[0].value)'>Go</button></form>""")
+    browser.session.act(on(browser.find("Field"), "set_value", text="x"))
+    browser.press("Go")
+    assert browser.reported() == ["x"]
+    assert "Words" in browser.page(format="text")["text"]
+
+
+def test_set_value_reaches_only_what_a_person_could(browser):
+    browser.show("""<input id=near aria-label=Near><input aria-label=Far style='margin-top: 200vh'>
+        <div id=veil hidden style='position: fixed; inset: 0'></div>
+        <div id=ask hidden role=dialog aria-modal=true style='position: fixed; inset: 40%'>Sure?
+        <input aria-label=Inside></div>""")
+    near, far = (on(browser.find(name), "set_value", text="x") for name in ("Near", "Far"))
+    browser.evaluate("ask.hidden = false")
+    browser.session.act(near)  # with no backdrop, it is only a banner
+    browser.evaluate("veil.hidden = false")
+    for action in near, far:
+        error = browser.failure(action)
+        assert error["code"] == "ref_covered" and "Sure?" in error["message"]
+    browser.session.act(on(browser.find("Inside"), "set_value", text="x"))
+    browser.evaluate("ask.hidden = veil.hidden = near.hidden = true")
+    assert "not shown" in browser.failure(near)["message"]
+
+
+def test_text_is_read_though_a_title_above_contains_it(browser):
+    browser.show("<div role=group aria-label='Step 1 of 10'><p>0</p></div>"
+                 "<div role=dialog aria-label='Delete a.txt?'><p>a.txt</p></div>")
+    assert browser.find("0")["role"] == browser.find("a.txt")["role"] == "text"
+
+
+def test_a_cover_is_named_though_its_text_is_cut_in_a_character(browser):
+    browser.show(button("Pay") + f"<p style='position: fixed; inset: 0; margin: 0'>x{'🙂' * 40}")
+    error = browser.failure(on(browser.find("Pay")))
+    assert error["code"] == "ref_covered" and "x🙂" in error["message"]

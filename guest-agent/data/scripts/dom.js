@@ -6,15 +6,41 @@ const CONTROLS = `${FIELDS}, a[href], button, summary, [role=button], [role=link
   "[role=checkbox], [role=switch], [role=menuitem], [role=option], [role=tab]";
 const FRAME_OWNERS = "iframe, frame, object, embed";
 
+// What one call leaves for the next. Until it is set, such a name means the element with that id.
+for (const name of ["press", "paste", "drag", "probed"]) {
+  if (!Object.hasOwn(globalThis, name)) Object.defineProperty(globalThis, name, { writable: true });
+}
+
+/**
+ * A form's fields hide those of its properties that have their names, in our world too.
+ * @template {Node} T
+ * @template {keyof T} K
+ * @param {T} node
+ * @param {K} name
+ * @returns {T[K]}
+ */
+function builtIn(node, name) {
+  return Reflect.get(Object.getPrototypeOf(node), name, node);
+}
+
+/**
+ * For an element that may be a form.
+ * @param {Element} element
+ * @param {string} selector
+ */
+function matches(element, selector) {
+  return Element.prototype.matches.call(element, selector);
+}
+
 /**
  * The element that a node is drawn in, through slots and shadow roots.
  * @param {Node} node
  * @returns {Element | null}
  */
 function parentOf(node) {
-  const slot = node instanceof Element || node instanceof Text ? node.assignedSlot : null;
-  const parent = node.parentNode;
-  return slot ?? (parent instanceof ShadowRoot ? parent.host : node.parentElement);
+  const slot = builtIn(/** @type {Element} */ (node), "assignedSlot");
+  const parent = builtIn(node, "parentNode");
+  return slot ?? (parent instanceof ShadowRoot ? parent.host : builtIn(node, "parentElement"));
 }
 
 /**
@@ -98,7 +124,7 @@ function describe(element) {
   const wordsOf = (/** @type {Element} */ each) =>
     (each.ariaLabel || (each instanceof HTMLElement ? each.innerText : each.textContent) ||
       each.getAttribute("title") || "").trim().split("\n")[0].slice(0, 60);
-  const dialog = lineOf(element).find((each) => each.matches("dialog, [role$=dialog]"));
+  const dialog = lineOf(element).find((each) => matches(each, "dialog, [role$=dialog]"));
   const named = dialog ?? element;
   const name = dialog ? "dialog" : element.localName;
   const mark = wordsOf(named) || [...named.classList].slice(0, 2).map((c) => `.${c}`).join("");

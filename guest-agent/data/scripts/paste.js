@@ -23,8 +23,11 @@ function asMarkup(text) {
   const lines = withPlainLines(text).split("\n");
   return lines.map((line) => {
     const holder = document.createElement(lines.length > 1 ? "div" : "span");
-    holder.style.whiteSpace = "pre-wrap";
-    holder.append(line || document.createElement("br"));
+    // As the browser marks spaces when it copies. TinyMCE collapses them under any other style.
+    const kept = document.createElement("span");
+    kept.style.whiteSpace = "pre";
+    kept.append(line);
+    holder.append(/^ | $| {2}|\t/.test(line) ? kept : line || document.createElement("br"));
     return holder.outerHTML;
   }).join("");
 }
@@ -34,11 +37,15 @@ function asMarkup(text) {
  * @param {string} text
  */
 function findAltered(text) {
-  const plain = (/** @type {string} */ words) => words.replace(/[\s\u200b\ufeff]+/g, "");
+  const plain = (/** @type {string} */ words) =>
+    words.replace(/[\u200b\ufeff]/g, "").replace(/\s/g, " ");
   const root = rootOf(focusedElement() ?? document.body);
   const shown = plain((root instanceof Document ? root.body : root).textContent ?? "");
+  // A tab may be drawn as any number of spaces.
+  const isShown = (/** @type {string} */ line) =>
+    line.split("\t").every((part) => shown.includes(plain(part).trimEnd()));
   return withPlainLines(text).split("\n").slice(-20)
-    .find((line) => line.length < 1000 && !shown.includes(plain(line)));
+    .find((line) => line.length < 1000 && !isShown(line));
 }
 
 /**
@@ -53,10 +60,10 @@ async function offerPaste(_, text) {
   const drawn = isEditorsField(element) && textAround(element);
   /** @type {string | undefined} */
   let wanted;
+  if (element.matches(`:is(${TEXT_FIELDS})[readonly]`)) return "the focused field is read-only";
   if (isPlain) {
     const field = /** @type {HTMLInputElement} */ (element);
     const { selectionStart: start, selectionEnd: end } = field;
-    if (field.readOnly) return "the focused field is read-only";
     if (field.matches("input") && /[\r\n]/.test(text)) {
       return "the focused field holds one line, and the text has more";
     }
@@ -72,7 +79,10 @@ async function offerPaste(_, text) {
   let edited = false;
   const signal = AbortSignal.timeout(10000);
   clipboardData.setData("text/plain", text);
-  if (element.isContentEditable) clipboardData.setData("text/html", asMarkup(text));
+  // Quill collapses spaces in any HTML, and takes plain text as it is.
+  if (element.isContentEditable && !element.matches(".ql-editor")) {
+    clipboardData.setData("text/html", asMarkup(text));
+  }
   addEventListener("paste", () => (bubbled = true), { once: true, signal });
   addEventListener("input", () => (edited = true), { once: true, capture: true, signal });
   element.dispatchEvent(event);
@@ -83,6 +93,10 @@ async function offerPaste(_, text) {
     const end = performance.now() + 1500;
     while (event.defaultPrevented && textAround(element) === drawn && performance.now() < end) {
       await reaction();
+    }
+    const isIgnored = event.defaultPrevented && drawn && textAround(element) === drawn;
+    if (isIgnored && findAltered(text) !== undefined) {
+      return "the editor shows no change, and may be read-only: look at it before trying again";
     }
     // A terminal stops the event and leaves the rest to the browser, which it then ignores.
     return { taken: event.defaultPrevented || !bubbled };
@@ -97,11 +111,35 @@ async function offerPaste(_, text) {
   for (let frames = 0; frames < 15; frames++) {
     await reaction();
     if (focusedElement() !== element || textAtFocus() !== before) {
-      return isPlain ? { taken: true } : checkRichText(text);
+      if (!isPlain) return checkRichText(text);
+      if (focusedElement() !== element || isSpreadOverFields(element, text)) return { taken: true };
+      return checkPlainText(element, text, wanted) ?? { taken: true };
     }
     if (!isPlain && getSelection()?.isCollapsed && frames === 14) return { taken: hasText(text) };
   }
   return { taken: false };
+}
+
+/**
+ * A page may deal a code out to one box for each digit.
+ * @param {HTMLElement} field
+ * @param {string} text
+ */
+function isSpreadOverFields(field, text) {
+  const values = [...rootOf(field).querySelectorAll("input")].map((each) => each.value);
+  return !values.some((value) => value.includes(text)) && values.join("").includes(text);
+}
+
+/**
+ * @param {HTMLElement} field which has the focus
+ * @param {string} text
+ * @param {string | undefined} wanted unknown if the field does not tell where its caret is
+ */
+function checkPlainText(field, text, wanted) {
+  const held = textAtFocus();
+  if (wanted === undefined ? held.includes(text.trim()) : held === wanted) return null;
+  if (field.matches("[type=password]")) return "the page changed the text";
+  return `the page changed the text: the field holds ${quote(held)}`;
 }
 
 /** @param {string} text */
@@ -131,13 +169,13 @@ async function checkPaste(_, text) {
   const { element, before, wanted, isPlain, edited } = globalThis.paste;
   globalThis.paste = undefined;
   if (focusedElement() !== element || isEditorsField(element)) return null;
-  if (wanted !== undefined) {
-    if (textAtFocus() === wanted) return null;
-    if (element.matches("[type=password]")) return "the page changed the text";
-    return `the page changed the text: the field holds ${quote(textAtFocus())}`;
+  if (isPlain && (wanted !== undefined || textAtFocus() !== before || before === text)) {
+    return checkPlainText(element, text, wanted);
   }
   if (isPlain || element.isContentEditable) {
-    return textAtFocus() !== before || hasText(text) ? null : "the focused field did not take it";
+    if (textAtFocus() === before && !hasText(text)) return "the focused field did not take it";
+    const outcome = await checkRichText(text);
+    return typeof outcome === "string" ? outcome : null;
   }
   if (edited()) return null;
   return "nothing that takes text has the focus: click a field or an editor first";

@@ -11,7 +11,7 @@ const HIT = 2;
 function widgetOf(element) {
   if (!element.matches(FIELDS)) return null;
   const around = lineOf(element).slice(1, 5);
-  const end = around.findIndex((each) => each.matches("html, body, form, main, dialog"));
+  const end = around.findIndex((each) => matches(each, "html, body, form, main, dialog"));
   const near = end < 0 ? around : around.slice(0, end);
   if (isConcealed(element)) return near.find((each) => Math.min(...sizeOf(each)) >= 8) ?? null;
   const [, height] = sizeOf(element);
@@ -82,7 +82,7 @@ function gradeHit(element, hit) {
   const line = lineOf(hit);
   const isPlainUpTo = (/** @type {Element | null | undefined} */ outer) =>
     !!outer && line.includes(outer) &&
-    !line.slice(0, line.indexOf(outer)).some((each) => each.matches(CONTROLS));
+    !line.slice(0, line.indexOf(outer)).some((each) => matches(each, CONTROLS));
   if (line.includes(element)) return isPlainUpTo(element) ? HIT : INNER_CONTROL;
   if (labelsOf(element).some(isPlainUpTo) || isPlainUpTo(widgetOf(element))) return HIT;
 
@@ -152,7 +152,7 @@ function isPutAway(element) {
  */
 async function findApproach(element) {
   const holder = lineOf(element).slice(1, 8).find((each) => !isPutAway(each));
-  if (!isPutAway(element) || !holder || holder.matches("html, body")) return [];
+  if (!isPutAway(element) || !holder || matches(holder, "html, body")) return [];
   holder.scrollIntoView({ block: "nearest", inline: "nearest", behavior: "instant" });
   await nextFrame();
   const box = holder.getBoundingClientRect();
@@ -226,6 +226,25 @@ function isStillAt(node, x, y, place) {
 }
 
 /**
+ * A page's own kind of modal dialog, if its backdrop lies over the element.
+ * @param {Element} element
+ */
+function findDialogOver(element) {
+  const line = lineOf(element);
+  const dialogs = [...document.querySelectorAll("[aria-modal=true]")]
+    .filter((each) => each.checkVisibility({ visibilityProperty: true }));
+  if (!dialogs.length || dialogs.some((dialog) => line.includes(dialog))) return null;
+  const { x, y, width, height } = element.getBoundingClientRect();
+  const { clientWidth: right } = document.documentElement;
+  const within = (/** @type {number} */ at, /** @type {number} */ end) =>
+    Math.max(0, Math.min(at, end - 20));
+  const hit = topmostAt(element, within(x + width / 2, right), within(y + height / 2, innerHeight));
+  const isBackdrop = (/** @type {Element} */ each) => !line.includes(each) &&
+    sizeOf(each)[0] >= right - 20 && sizeOf(each)[1] >= innerHeight - 20;
+  return lineOf(hit).some((each) => dialogs.includes(each) || isBackdrop(each)) ? dialogs[0] : null;
+}
+
+/**
  * Why a person could not use the node however they scrolled, or null.
  * @param {Node} node
  */
@@ -233,7 +252,9 @@ function blockerOf(node) {
   const line = lineOf(elementOf(node));
   const modals = [...document.querySelectorAll("dialog:modal")];
   if (modals.length && !modals.some((modal) => line.includes(modal))) return describe(modals[0]);
-  return line.some((each) => each.matches("[inert]")) ? "a dialog" : null;
+  const dialog = findDialogOver(elementOf(node));
+  if (dialog) return describe(dialog);
+  return line.some((each) => matches(each, "[inert]")) ? "a dialog" : null;
 }
 
 /** @param {Node} node */

@@ -11,7 +11,7 @@ function readText(_, { limit, outputs }, ...secluded) {
   const closed = new Map(/** @type {ShadowRoot[]} */ (roots).map((root) => [root.host, root]));
   const shadowOf = (/** @type {Element} */ element) => element.shadowRoot ?? closed.get(element);
   const isOutput = (/** @type {Element} */ element) =>
-    outputs && element.matches(`:is(${TEXT_FIELDS}):read-only:not([type=password])`);
+    outputs && matches(element, `:is(${TEXT_FIELDS}):read-only:not([type=password])`);
 
   // What innerText would read wrongly, with all that holds it.
   const mixed = new Set();
@@ -19,12 +19,12 @@ function readText(_, { limit, outputs }, ...secluded) {
     for (const element of root.querySelectorAll("*")) {
       const shadow = shadowOf(element);
       if (shadow) survey(shadow);
-      if (!shadow && !element.matches(`slot, ${FRAME_OWNERS}`) && !isOutput(element)) continue;
+      if (!shadow && !matches(element, `slot, ${FRAME_OWNERS}`) && !isOutput(element)) continue;
       /** @type {Node | null} */
       let node = element;
       while (node && !mixed.has(node)) {
         mixed.add(node);
-        node = node instanceof ShadowRoot ? node.host : node.parentNode;
+        node = node instanceof ShadowRoot ? node.host : builtIn(node, "parentNode");
       }
     }
   };
@@ -44,7 +44,7 @@ function readText(_, { limit, outputs }, ...secluded) {
     if (text.length > limit) return;
     if (node instanceof Text) {
       const style = getComputedStyle(holder);
-      if (style.visibility !== "visible" || holder.matches("details:not([open])")) return;
+      if (style.visibility !== "visible" || matches(holder, "details:not([open])")) return;
       const keepsSpaces = style.getPropertyValue("white-space-collapse") !== "collapse";
       add(keepsSpaces ? node.data : node.data.replace(/[ \t\r\n]+/g, " "));
     }
@@ -52,9 +52,9 @@ function readText(_, { limit, outputs }, ...secluded) {
     const { display } = getComputedStyle(node);
     if (display !== "contents" && !node.checkVisibility()) return;
     const parting = display === "table-cell" ? "\t" :
-      /^(inline|contents|ruby)/.test(display) && !node.matches("br") ? "" : "\n";
+      /^(inline|contents|ruby)/.test(display) && !matches(node, "br") ? "" : "\n";
     if (gap !== "\n") gap = parting || gap;
-    if (node.matches(FRAME_OWNERS)) {
+    if (matches(node, FRAME_OWNERS)) {
       if (node.checkVisibility({ visibilityProperty: true }) && Math.min(...sizeOf(node)) > 1) {
         pieces.push(text, node);
         limit -= text.length;
@@ -66,9 +66,8 @@ function readText(_, { limit, outputs }, ...secluded) {
       add(node.innerText);
     } else {
       const assigned = node instanceof HTMLSlotElement ? node.assignedNodes() : [];
-      for (const child of assigned.length ? assigned : (shadowOf(node) ?? node).childNodes) {
-        read(child, node);
-      }
+      const children = builtIn(shadowOf(node) ?? node, "childNodes");
+      for (const child of assigned.length ? assigned : children) read(child, node);
     }
     if (gap !== "\n") gap = parting || gap;
   };
@@ -90,5 +89,6 @@ function showsText(row, text) {
   if (row instanceof Text) return plain(row.data) === plain(text);
   const shadow = row instanceof Element && row.shadowRoot ? [row.shadowRoot] : [];
   const assigned = row instanceof HTMLSlotElement ? row.assignedNodes() : [];
-  return [...shadow, ...assigned, ...row.childNodes].some((child) => showsText(child, text));
+  return [...shadow, ...assigned, ...builtIn(row, "childNodes")]
+    .some((child) => showsText(child, text));
 }

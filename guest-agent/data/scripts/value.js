@@ -3,6 +3,11 @@
 const TEXT_FIELDS = "textarea, input:not([type=button], [type=submit], [type=reset], " +
   "[type=image], [type=checkbox], [type=radio], [type=file])";
 
+const VALUE_FORMS = new Map([
+  ["date", "2024-12-31"], ["time", "23:59"], ["datetime-local", "2024-12-31T23:59"],
+  ["month", "2024-12"], ["week", "2024-W52"], ["color", "#ff8800"], ["number", "-1234.5"],
+]);
+
 /**
  * The node itself, the field that it labels, or the only field in it.
  * @param {Node} node
@@ -41,15 +46,35 @@ function announce(field) {
 }
 
 /**
+ * The text of the list that a page draws in place of a hidden one, or null.
+ * @param {HTMLSelectElement} list
+ */
+function shownInPlaceOf(list) {
+  const next = list.nextElementSibling;
+  if (!isConcealed(list) || !(next instanceof HTMLElement)) return null;
+  if (!matches(next, "[role=combobox], :has([role=combobox])")) return null;
+  return [next.innerText, ...[...next.querySelectorAll("input")].map((each) => each.value)].join();
+}
+
+/**
  * @param {HTMLSelectElement} list
  * @param {HTMLOptionElement} option
  */
 async function choose(list, option) {
   const { value } = option;
-  list.focus();
+  const before = [...list.selectedOptions];
+  const shown = before.includes(option) ? null : shownInPlaceOf(list);
+  const isIgnored = () => shown !== null && shownInPlaceOf(list) === shown;
+  if (shown === null) list.focus();
   list.selectedIndex = option.index;
   announce(list);
   await reaction();
+  for (let frames = 0; frames < 30 && isIgnored(); frames++) await nextFrame();
+  if (isIgnored()) {
+    for (const each of list.options) each.selected = before.includes(each);
+    announce(list);
+    return "is hidden behind a list that the page draws: click that, then choose from what opens";
+  }
   if (!list.isConnected || list.value === value) return null;
   return `did not keep that option: it shows ${quote(list.selectedOptions[0]?.label ?? "")}`;
 }
@@ -122,10 +147,14 @@ async function setText(field, text) {
   field.focus();
   field.value = text;
   const taken = field.value;
-  if (taken.toLowerCase() !== withPlainLines(text).toLowerCase() &&
+  const wanted = field.type === "datetime-local" ?
+    text.replace(" ", "T").replace(/(T\d\d:\d\d):00(\.0+)?$/, "$1") : withPlainLines(text);
+  if (taken.toLowerCase() !== wanted.toLowerCase() &&
       !(field.type === "range" && field.valueAsNumber === Number(text))) {
     field.value = before;
-    return `does not take that value, as a field of type ${field.type}`;
+    const form = VALUE_FORMS.get(field.type);
+    return `does not take that value, as a field of type ${field.type}` +
+      (form ? `: write it like ${form}` : "");
   }
   announce(field);
   await reaction();
@@ -143,6 +172,11 @@ async function setValue(node, text) {
   const field = fieldOf(node);
   if (field.matches(":disabled, [readonly], [aria-disabled=true], [aria-readonly=true]")) {
     return "is disabled or read-only";
+  }
+  const isShown = (/** @type {Element} */ each) =>
+    each.checkVisibility({ visibilityProperty: true });
+  if (![elementOf(node), field, ...labelsOf(field)].some(isShown)) {
+    return "is not shown: open what holds it";
   }
   if (field instanceof HTMLSelectElement) return setOption(field, text);
   if (field.matches("input:is([type=checkbox], [type=radio]), [aria-checked]")) {
@@ -165,7 +199,8 @@ async function setValue(node, text) {
  */
 async function focusEditor(node) {
   const field = fieldOf(node);
-  const host = lineOf(field).find((each) => !each.parentElement?.isContentEditable) ?? field;
+  const host = lineOf(field)
+    .find((each) => !builtIn(each, "parentElement")?.isContentEditable) ?? field;
   /** @type {HTMLElement} */ (host).focus();
   if (host !== field) getSelection()?.selectAllChildren(field);
   await reaction();
