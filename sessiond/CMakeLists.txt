@@ -1,6 +1,7 @@
 add_subdirectory(policy)
 add_subdirectory(egress)
-add_subdirectory(sandbox)
+add_subdirectory(machine)
+add_subdirectory(guest/sandbox)
 add_subdirectory(record)
 add_subdirectory(state)
 add_subdirectory(spec)

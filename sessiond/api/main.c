@@ -21,8 +21,8 @@
 #include "sessiond/api/host/retention.h"
 #include "sessiond/api/http/listener.h"
 #include "sessiond/api/server.h"
-#include "sessiond/sandbox/cgroup.h"
-#include "sessiond/sandbox/risks.h"
+#include "sessiond/machine/cgroup.h"
+#include "sessiond/machine/risks.h"
 
 static const char endpoint_file[] = "endpoint.json";
 

@@ -1,2 +1,4 @@
-mayfly_program(mayfly-keeper SOURCES *.c checkpoints/*.c drive/*.c lifecycle/*.c oversight/*.c
-  LIBS mayfly_state mayfly_spec mayfly_sandbox mayfly_record mayfly_protocol)
+mayfly_library(mayfly_keeper
+  SOURCES core/*.c history/*.c oversight/*.c drive/*.c checkpoints/*.c lifecycle/*.c operations.c
+  LIBS mayfly_state mayfly_spec mayfly_sandbox mayfly_record)
+mayfly_program(mayfly-keeper SOURCES main.c LIBS mayfly_keeper)

@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "sessiond/machine/folders.h"
 #include "sessiond/policy/policy.h"
-#include "sessiond/sandbox/folders.h"
 #include "sessiond/spec/spec.h"
 
 #define beyond(failure, ...) refuse(failure, 403, "beyond_ceiling", __VA_ARGS__)

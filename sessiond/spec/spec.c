@@ -5,8 +5,8 @@
 
 #include "common/protocol/action.h"
 #include "keys/evidence/recipients.h"
+#include "sessiond/machine/folders.h"
 #include "sessiond/policy/policy.h"
-#include "sessiond/sandbox/folders.h"
 
 enum {
     MAX_LABELS = 32,

@@ -11,8 +11,8 @@ from harness import LIBEXEC, MAYFLY, ROOT
 LAYERS = [
     ["common"],
     ["common/protocol"],
-    ["sessiond/policy", "sessiond/sandbox", "keys"],
-    ["sessiond/spec", "sessiond/state", "sessiond/record"],
+    ["sessiond/policy", "sessiond/machine", "keys"],
+    ["sessiond/guest", "sessiond/spec", "sessiond/state", "sessiond/record"],
     ["sessiond/api", "sessiond/keeper", "sessiond/egress", "sessiond/minder", "sessiond/notify",
      "viewer", "guest-agent"],
     ["clients/cli"],
@@ -25,6 +25,7 @@ WITHIN = {
                      "mcp", "."],
     "sessiond/egress": ["net", "http", "http2", "secrets", "approvals", "route", "site", "proxy",
                         "."],
+    "sessiond/keeper": ["core", "history", "oversight", "drive", "checkpoints", "lifecycle", "."],
     "clients/cli": ["shell", "client", "spec", "commands", "commands/evidence", "commands/mcp",
                     "."],
 }

@@ -16,11 +16,11 @@
 #include "common/process.h"
 #include "common/text.h"
 #include "keys/locked.h"
-#include "sessiond/sandbox/cgroup.h"
-#include "sessiond/sandbox/launch.h"
-#include "sessiond/sandbox/programs.h"
-#include "sessiond/sandbox/risks.h"
-#include "sessiond/sandbox/uid.h"
+#include "sessiond/guest/sandbox/launch.h"
+#include "sessiond/machine/cgroup.h"
+#include "sessiond/machine/programs.h"
+#include "sessiond/machine/risks.h"
+#include "sessiond/machine/uid.h"
 
 enum {
     TRIAL_MS = 30000,

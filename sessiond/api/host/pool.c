@@ -16,7 +16,7 @@
 #include "sessiond/api/host/host.h"
 #include "sessiond/api/host/registry.h"
 #include "sessiond/api/host/spawn.h"
-#include "sessiond/sandbox/cgroup.h"
+#include "sessiond/machine/cgroup.h"
 #include "sessiond/spec/spec.h"
 
 enum {

@@ -12,9 +12,9 @@
 #include "common/log.h"
 #include "keys/evidence/kept.h"
 #include "sessiond/api/host/host.h"
-#include "sessiond/sandbox/cgroup.h"
-#include "sessiond/sandbox/risks.h"
-#include "sessiond/sandbox/room.h"
+#include "sessiond/machine/cgroup.h"
+#include "sessiond/machine/risks.h"
+#include "sessiond/machine/room.h"
 #include "sessiond/state/ending.h"
 
 enum {

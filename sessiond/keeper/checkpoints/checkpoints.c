@@ -5,11 +5,9 @@
 
 #include "common/clock.h"
 #include "common/io.h"
-#include "sessiond/keeper/history.h"
-#include "sessiond/keeper/lifecycle/close.h"
-#include "sessiond/keeper/lifecycle/helper.h"
-#include "sessiond/keeper/lifecycle/pause.h"
-#include "sessiond/keeper/session.h"
+#include "sessiond/keeper/core/helper.h"
+#include "sessiond/keeper/core/session.h"
+#include "sessiond/keeper/history/history.h"
 
 enum {
     MAX_NAME = 64,
@@ -23,7 +21,8 @@ struct order {
     GBytes *browser_state;
 };
 
-struct stream {
+struct export
+{
     int writer;
     channel_reply *done;
     void *user;
@@ -39,6 +38,7 @@ static void finish(json_t *shown, const struct failure *failure)
     g_autofree struct order *order = g_queue_pop_head(&orders);
     bool more = orders.length > 0;
 
+    session.checkpoints_under_way--;
     g_bytes_unref(order->browser_state);
     if (session.state == SESSION_RUNNING)
         guest_freeze(session.guest, false, NULL, NULL);
@@ -54,9 +54,9 @@ static bool goes_on(const struct failure *failure)
     struct failure refusal;
 
     if (session.state == SESSION_CLOSING)
-        close_explain(&refusal);
+        session_explain_close(&refusal);
     else if (session.state != SESSION_RUNNING)
-        pause_explain(&refusal);
+        session_explain_pause(&refusal);
     else if (!failure)
         return true;
     finish(NULL, session.state == SESSION_RUNNING ? failure : &refusal);
@@ -97,13 +97,13 @@ static void begin(void)
 {
     ((struct order *)g_queue_peek_head(&orders))->taken_ms = clock_ms();
     if (goes_on(NULL))
-        guest_call("state_get", MESSAGE(NULL), on_browser_state, NULL);
+        guest_call(session.guest, "state_get", NULL, on_browser_state, NULL);
 }
 
 void checkpoint_take_unlisted(checkpoint_taken *done, void *user)
 {
     g_queue_push_tail(&orders, g_memdup2(&(struct order){ done, user }, sizeof(struct order)));
-    if (orders.length == 1)
+    if (++session.checkpoints_under_way == 1)
         begin();
 }
 
@@ -144,21 +144,16 @@ json_t *checkpoints_ids(void)
     return ids;
 }
 
-bool checkpoints_are_busy(void)
+static void on_exported(struct message *reply, const struct failure *failure, void *user)
 {
-    return orders.length > 0;
+    g_autofree struct export *export = user;
+
+    if (export->done)
+        export->done(reply, failure, export->user);
+    close_fd(&export->writer);
 }
 
-static void on_streamed(struct message *reply, const struct failure *failure, void *user)
-{
-    g_autofree struct stream *stream = user;
-
-    if (stream->done)
-        stream->done(reply, failure, stream->user);
-    close_fd(&stream->writer);
-}
-
-int checkpoint_stream(const char *id, channel_reply *done, void *user)
+int checkpoint_export(const char *id, channel_reply *done, void *user)
 {
     int reader;
     int writer;
@@ -167,10 +162,10 @@ int checkpoint_stream(const char *id, channel_reply *done, void *user)
     if (r < 0)
         return r;
 
-    struct stream stream = { fcntl(writer, F_DUPFD_CLOEXEC, 0), done, user };
+    struct export export = { fcntl(writer, F_DUPFD_CLOEXEC, 0), done, user };
     channel_call(session.vault->channel, "export",
-                 MESSAGE(json_pack("{s:s}", "checkpoint", id), NULL, { writer }, 1), on_streamed,
-                 g_memdup2(&stream, sizeof(stream)));
+                 MESSAGE(json_pack("{s:s}", "checkpoint", id), NULL, { writer }, 1), on_exported,
+                 g_memdup2(&export, sizeof(export)));
     return reader;
 }
 

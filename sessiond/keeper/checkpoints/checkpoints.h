@@ -1,7 +1,7 @@
 /* Checkpoints: the vault holds them; we make them consistent and remember when they were taken. */
 #pragma once
 
-#include "sessiond/keeper/client.h"
+#include "sessiond/keeper/core/client.h"
 
 struct checkpoint {
     json_t *shown; /* {"id", "time", "bytes", "inodes", "name"} */
@@ -22,12 +22,9 @@ const struct checkpoint *checkpoint_find(const char *id, struct failure *failure
 /* A new list of the listed checkpoints' ids, oldest first. */
 json_t *checkpoints_ids(void);
 
-/* Whether one is being taken, so that the guest must not be frozen, thawed or replaced. */
-bool checkpoints_are_busy(void);
-
 /* Starts streaming a checkpoint out of the session's vault, and returns the reading end or a
  * negative errno. `done` gets the vault's answer before the stream ends, unless we fail here. */
-int checkpoint_stream(const char *id, channel_reply *done, void *user);
+int checkpoint_export(const char *id, channel_reply *done, void *user);
 
 void checkpoints_create(struct client *client);
 void checkpoints_list(struct client *client);

@@ -1,8 +1,8 @@
 #include "sessiond/keeper/checkpoints/fork.h"
 
 #include "sessiond/keeper/checkpoints/checkpoints.h"
-#include "sessiond/keeper/checkpoints/outside.h"
-#include "sessiond/keeper/session.h"
+#include "sessiond/keeper/core/session.h"
+#include "sessiond/keeper/history/outside.h"
 
 struct handover {
     struct client *client;
@@ -12,14 +12,15 @@ struct handover {
 
 int fork_check_folders(const char *what, struct failure *failure)
 {
-    const json_t *folders = json_object_get(session.spec, "folders");
+    for (guint i = 0; i < session.spec.folders->len; i++) {
+        struct spec_folder folder = g_array_index(session.spec.folders, struct spec_folder, i);
 
-    for (size_t i = 0; i < json_array_size(folders); i++)
-        if (g_strcmp0(get_text(json_array_get(folders, i), "mode"), "write") == 0)
+        if (folder.is_writable)
             return refuse(failure, 409, "write_folder",
                           "cannot %s: the write folder \"%s\" is the host's own, and no checkpoint "
                           "holds it. Open the session with mode \"copy\" instead",
-                          what, get_text(json_array_get(folders, i), "guest"));
+                          what, folder.guest);
+    }
     return 0;
 }
 
@@ -36,7 +37,7 @@ void fork_plan(struct client *client)
         return;
     }
 
-    json_t *spec = json_copy(session.spec);
+    json_t *spec = json_copy(session.spec.json);
     json_object_set(spec, "labels", fields_get(&f, "labels"));
     json_object_set(spec, "ttl_s", fields_get(&f, "ttl_s"));
     client_reply(client, MESSAGE(json_pack("{s:o}", "spec", spec)));
@@ -56,7 +57,7 @@ static void hand_over(struct client *client, const struct checkpoint *checkpoint
     const char *id = get_text(checkpoint->shown, "id");
     struct handover handover = { client_hold(client),
                                  json_pack("{s:s?}", "checkpoint", listed ? id : NULL),
-                                 checkpoint_stream(id, NULL, NULL) };
+                                 checkpoint_export(id, NULL, NULL) };
 
     record_log(session.record, "fork",
                json_pack("{s:s, s:s*, s:s*}", "by", client->by, "id",
@@ -78,7 +79,7 @@ static void on_taken(const struct checkpoint *checkpoint, const struct failure *
     client_release(client);
 }
 
-void fork_stream(struct client *client)
+void fork_send(struct client *client)
 {
     const char *id = get_text(client->body, "checkpoint");
     struct failure failure;

@@ -1,13 +1,13 @@
 /* The parent's side of a fork. sessiond starts the new session. */
 #pragma once
 
-#include "sessiond/keeper/client.h"
+#include "sessiond/keeper/core/client.h"
 
 /* Checks the request and answers {"spec"} for the new session. Changes nothing. */
 void fork_plan(struct client *client);
 
 /* Answers {"checkpoint", "outside"} with the checkpoint as a stream for the new vault. */
-void fork_stream(struct client *client);
+void fork_send(struct client *client);
 
 /* On the new session's side: answers its `origin`, for a request that is repeated. */
 void fork_origin(struct client *client);

@@ -7,9 +7,9 @@
 #include "keys/evidence/age.h"
 #include "keys/evidence/recipients.h"
 #include "sessiond/keeper/checkpoints/checkpoints.h"
-#include "sessiond/keeper/lifecycle/helper.h"
-#include "sessiond/keeper/session.h"
-#include "sessiond/sandbox/uid.h"
+#include "sessiond/keeper/core/helper.h"
+#include "sessiond/keeper/core/session.h"
+#include "sessiond/machine/uid.h"
 
 enum {
     MAX_COMPLAINT = 64 << 10
@@ -75,7 +75,7 @@ void saved_export(struct client *client)
     }
 
     const char *id = get_text(checkpoint->shown, "id");
-    AUTO_CLOSE int plain = checkpoint_stream(id, on_exported, client);
+    AUTO_CLOSE int plain = checkpoint_export(id, on_exported, client);
     if (plain >= 0)
         client_hold(client);
 

@@ -1,7 +1,7 @@
 /* Saved states: a checkpoint's stream, piped through the stock `age`. No plaintext meets a disk. */
 #pragma once
 
-#include "sessiond/keeper/client.h"
+#include "sessiond/keeper/core/client.h"
 
 /* Answers with the checkpoint, sealed to the request's recipients, as a stream. */
 void saved_export(struct client *client);

@@ -4,17 +4,15 @@
 
 #include "common/clock.h"
 #include "common/protocol/action.h"
-#include "sessiond/keeper/drive/events.h"
+#include "sessiond/keeper/core/deadline.h"
+#include "sessiond/keeper/core/retries.h"
+#include "sessiond/keeper/core/session.h"
 #include "sessiond/keeper/drive/plan.h"
-#include "sessiond/keeper/drive/retries.h"
 #include "sessiond/keeper/drive/step.h"
-#include "sessiond/keeper/history.h"
-#include "sessiond/keeper/lifecycle/deadline.h"
-#include "sessiond/keeper/lifecycle/pause.h"
-#include "sessiond/keeper/observed.h"
+#include "sessiond/keeper/history/events.h"
+#include "sessiond/keeper/history/history.h"
+#include "sessiond/keeper/history/observed.h"
 #include "sessiond/keeper/oversight/approvals.h"
-#include "sessiond/keeper/oversight/takeover.h"
-#include "sessiond/keeper/session.h"
 
 enum {
     MAX_WAITING = 64,
@@ -44,6 +42,7 @@ static int64_t actions_spent;
 static int64_t actions_promised; /* spent, or in a batch that is not over */
 static unsigned steps_logged;
 static int64_t painting_until_ms;
+static void (*after_running)(void);
 
 static void start_next(void);
 
@@ -72,7 +71,7 @@ static void log_step(const struct batch *batch)
 {
     g_autofree char *picture = g_strdup_printf("step-%u.jpg", ++steps_logged);
 
-    /* What a batch does not wait for has yet to be painted. */
+    /* A batch that did not settle has not been painted yet, so its picture waits for a frame. */
     history_take_picture(picture, STEP_PICTURE_WIDTH, batch->plan.max_ms == 0 ? FRAME_MS : 0);
     record_log(session.record, "step",
                json_pack("{s:s, s:I, s:b, s:b, s:s}", "by", batch->client->by, "actions",
@@ -89,7 +88,7 @@ static void reply_and_move_on(struct batch *batch, GBytes *picture)
     painting_until_ms = get_bool(batch->reply, "settled") ? 0 : clock_ms() + PAINT_MS;
     if (acted && session.viewer)
         log_step(batch);
-    /* What is told only once waits for the next reply, if nobody will read this one. */
+    /* Events and blocked hosts are reported once. If nobody will read this reply, they are kept. */
     bool is_read =
         !batch->interrupted || (acted && !g_str_equal(batch->reason.code, "client_gone"));
     json_object_update_new(
@@ -101,7 +100,8 @@ static void reply_and_move_on(struct batch *batch, GBytes *picture)
         json_object_set_new(batch->reply, "interrupted", failure_json(&batch->reason));
     end(batch,
         MESSAGE(acted || !batch->interrupted ? g_steal_pointer(&batch->reply) : NULL, picture));
-    pause_note_batch_ended();
+    if (after_running)
+        after_running();
     start_next();
 }
 
@@ -117,7 +117,7 @@ static void on_screenshot(struct message *shot, const struct failure *failure, v
         reply_and_move_on(batch, NULL);
         return;
     }
-    json_object_set(shot->body, "screen", json_object_get(session.spec, "screen"));
+    json_object_set(shot->body, "screen", session.spec.screen);
     json_object_set(batch->reply, "screenshot", shot->body);
     reply_and_move_on(batch, g_steal_pointer(&shot->blob));
 }
@@ -131,7 +131,7 @@ static void on_settled(struct message *answer, const struct failure *failure, vo
     json_object_set_new(batch->reply, "changed",
                         json_boolean(failure || get_bool(answer->body, "changed")));
     if (batch->plan.screenshot && !batch->interrupted)
-        guest_call("screenshot", MESSAGE(json_incref(batch->plan.screenshot)), on_screenshot,
+        guest_call(session.guest, "screenshot", json_incref(batch->plan.screenshot), on_screenshot,
                    batch);
     else
         reply_and_move_on(batch, NULL);
@@ -150,7 +150,7 @@ static void on_step_done(json_t *result, const json_t *changed, void *user)
     batch->failed = !get_bool(result, "ok");
     json_array_append_new(batch->results, result);
     actions_spent++;
-    batch->parked = takeover_is_active() && !batch->interrupted;
+    batch->parked = session_is_taken_over() && !batch->interrupted;
     if (!batch->parked)
         advance(batch);
 }
@@ -179,14 +179,14 @@ static void advance(struct batch *batch)
         actions_promised--; /* it has a result, but never ran */
     }
     if ((batch->failed || batch->interrupted) && session.guest)
-        guest_call("release", MESSAGE(json_pack("{s:i}", "client", 0)), NULL, NULL);
+        guest_call(session.guest, "release", json_pack("{s:i}", "client", 0), NULL, NULL);
     if (batch->interrupted || batch->knows_changed || !session.guest)
         reply_and_move_on(batch, NULL);
     else
         batch->settling =
-            guest_call("settle",
-                       MESSAGE(json_pack("{s:I, s:I}", "quiet_ms", (json_int_t)batch->plan.quiet_ms,
-                                         "max_ms", (json_int_t)batch->plan.max_ms)),
+            guest_call(session.guest, "settle",
+                       json_pack("{s:I, s:I}", "quiet_ms", (json_int_t)batch->plan.quiet_ms,
+                                 "max_ms", (json_int_t)batch->plan.max_ms),
                        on_settled, batch);
 }
 
@@ -195,8 +195,8 @@ static void start_next(void)
     if (running || !(running = g_queue_pop_head(&waiting)))
         return;
     /* The guest takes calls in order, so the first action need not wait for this answer. */
-    guest_call("begin", MESSAGE(json_pack("{s:b}", "hurried", running->plan.max_ms == 0)), NULL,
-               NULL);
+    guest_call(session.guest, "begin", json_pack("{s:b}", "hurried", running->plan.max_ms == 0),
+               NULL, NULL);
     advance(running);
 }
 
@@ -213,7 +213,7 @@ static void interrupt(struct batch *batch, const struct failure *reason)
     else if (batch->parked)
         advance(batch);
     else if (batch->settling)
-        channel_cancel(guest_channel(session.guest), batch->settling);
+        guest_cancel(session.guest, batch->settling);
 }
 
 static void on_client_left(struct client *client)
@@ -243,12 +243,12 @@ static const struct retry_work work = { stop, awaits_person };
 
 static int admit(const struct client *client, const struct plan *plan, struct failure *failure)
 {
-    int64_t budget = get_int(session.spec, "max_actions");
+    int64_t budget = session.spec.max_actions;
 
     for (size_t i = 0; i < json_array_size(plan->actions); i++) {
         const char *grant = action_grant(json_array_get(plan->actions, i));
 
-        if (grant && client->role != ROLE_OWNER && !session_has_grant(grant))
+        if (grant && client->role != ROLE_OWNER && !spec_has_grant(&session.spec, grant))
             return refuse(failure, 403, "grant_required",
                           "actions[%zu]: this session was opened without the \"%s\" grant", i,
                           grant);
@@ -304,6 +304,11 @@ void batch_continue_after_takeover(void)
         running->parked = false;
         advance(running);
     }
+}
+
+void batch_observe(void (*on_end)(void))
+{
+    after_running = on_end;
 }
 
 bool batch_is_running(void)

@@ -2,7 +2,7 @@
  * takes its picture. */
 #pragma once
 
-#include "sessiond/keeper/client.h"
+#include "sessiond/keeper/core/client.h"
 
 void batch_submit(struct client *client);
 
@@ -10,6 +10,9 @@ void batch_submit(struct client *client);
  * person is left to wait, and goes on only after batch_continue_after_takeover. */
 void batch_interrupt(const struct failure *reason, bool for_takeover);
 void batch_continue_after_takeover(void);
+
+/* `on_end`, which may be NULL, runs whenever the running batch has been answered. */
+void batch_observe(void (*on_end)(void));
 
 bool batch_is_running(void);
 /* Whether the last batch ended a moment ago, without waiting for the screen. */

@@ -4,7 +4,7 @@
 
 #include "common/protocol/action.h"
 #include "common/protocol/shot_options.h"
-#include "sessiond/keeper/session.h"
+#include "sessiond/keeper/core/session.h"
 #include "sessiond/policy/policy.h"
 
 enum {
@@ -23,7 +23,7 @@ static int read_space(json_t *given, struct action_space *space, struct failure 
         fields_require(&f, "width");
         fields_require(&f, "height");
     }
-    *space = (struct action_space){ session_width(), session_height() };
+    *space = (struct action_space){ session.spec.width, session.spec.height };
     space->width = (int)fields_int(&f, "width", 1, 100000, 0);
     space->height = (int)fields_int(&f, "height", 1, 100000, 0);
     return f.error;
@@ -68,8 +68,8 @@ static int read_screenshot(json_t *given, struct plan *plan, struct failure *fai
     if (!given || json_is_false(given))
         return 0;
     plan->screenshot = json_is_true(given) ? json_object() : json_incref(given);
-    return shot_options_read(plan->screenshot, "screenshot", session_width(), session_height(),
-                             &options, failure);
+    return shot_options_read(plan->screenshot, "screenshot", session.spec.width,
+                             session.spec.height, &options, failure);
 }
 
 static int read_settle(json_t *given, struct plan *plan, struct failure *failure)

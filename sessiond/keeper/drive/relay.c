@@ -4,68 +4,70 @@
 #include <sys/socket.h>
 
 #include "common/io.h"
-#include "sessiond/keeper/gate.h"
-#include "sessiond/keeper/history.h"
-#include "sessiond/keeper/session.h"
+#include "sessiond/keeper/core/session.h"
+#include "sessiond/keeper/history/history.h"
+#include "sessiond/keeper/oversight/gate.h"
 
 /* One call to the guest on a client's behalf. */
-struct errand {
+struct relay {
     struct client *client;
     uint64_t call;
     int stream; /* our end of the socket that the guest was given, or -1 */
     /* Answers the client. NULL passes the guest's answer on. */
-    void (*on_answer)(struct errand *errand, struct message *answer);
+    void (*on_answer)(struct relay *relay, struct message *answer);
     /* Sees every outcome, even if the client has gone. May be NULL. */
-    void (*on_outcome)(struct errand *errand, const json_t *answer, const struct failure *failure);
+    void (*on_outcome)(struct relay *relay, const json_t *answer, const struct failure *failure);
 };
 
 static void on_guest_answer(struct message *answer, const struct failure *failure, void *user)
 {
-    g_autofree struct errand *errand = user;
-    struct client *client = errand->client;
+    g_autofree struct relay *relay = user;
+    struct client *client = relay->client;
     struct failure refusal;
 
     client->on_leave = NULL;
-    if (errand->on_outcome)
-        errand->on_outcome(errand, answer->body, failure);
+    if (relay->on_outcome)
+        relay->on_outcome(relay, answer->body, failure);
     /* Checked again: a takeover may have begun while the guest was looking. */
     if (gate_check_state(client, &refusal) < 0 && (failure || session.state != SESSION_PAUSED))
         client_fail(client, &refusal);
     else if (failure)
         client_fail(client, failure);
-    else if (errand->on_answer)
-        errand->on_answer(errand, answer);
+    else if (relay->on_answer)
+        relay->on_answer(relay, answer);
     else
         client_reply(client,
                      MESSAGE(g_steal_pointer(&answer->body), g_steal_pointer(&answer->blob)));
-    close_fd(&errand->stream);
+    close_fd(&relay->stream);
     client_release(client);
 }
 
 static void on_client_left(struct client *client)
 {
-    const struct errand *errand = client->work;
+    const struct relay *relay = client->work;
 
     if (session.guest)
-        channel_cancel(guest_channel(session.guest), errand->call);
+        guest_cancel(session.guest, relay->call);
 }
 
-/* Sends the client's operation to the guest, consuming `request`. */
-static struct errand *send_errand(struct client *client, struct message request)
+/* Sends the client's operation to the guest. Takes `arguments`, and `socket` unless it is -1. */
+static struct relay *send_to_guest(struct client *client, json_t *arguments, int socket)
 {
-    struct errand *errand = g_new(struct errand, 1);
+    const char *op = get_text(client->request.body, "operation");
+    struct relay *relay = g_new(struct relay, 1);
 
-    *errand = (struct errand){ client_hold(client), .stream = -1 };
-    errand->call =
-        guest_call(get_text(client->request.body, "operation"), request, on_guest_answer, errand);
-    client->work = errand;
+    *relay = (struct relay){ client_hold(client), .stream = -1 };
+    relay->call = socket < 0 ? guest_call(session.guest, op, arguments, on_guest_answer, relay)
+                             : guest_call_with_stream(session.guest, op, arguments, socket,
+                                                      on_guest_answer, relay);
+    client->work = relay;
     client->on_leave = on_client_left;
-    return errand;
+    return relay;
 }
 
 /* The same, with one end of a new socket. NULL once the client is refused. */
-static struct errand *send_errand_with_stream(struct client *client, json_t *arguments,
-                                              void (*on_answer)(struct errand *, struct message *))
+static struct relay *send_to_guest_with_stream(struct client *client, json_t *arguments,
+                                               void (*on_answer)(struct relay *, struct message *))
 {
     int ours;
     int theirs;
@@ -76,10 +78,10 @@ static struct errand *send_errand_with_stream(struct client *client, json_t *arg
         return NULL;
     }
 
-    struct errand *errand = send_errand(client, MESSAGE(arguments, NULL, { theirs }, 1));
-    errand->stream = ours;
-    errand->on_answer = on_answer;
-    return errand;
+    struct relay *relay = send_to_guest(client, arguments, theirs);
+    relay->stream = ours;
+    relay->on_answer = on_answer;
+    return relay;
 }
 
 static void log_use(const struct client *client, const char *type, json_t *fields)
@@ -92,29 +94,28 @@ static void log_use(const struct client *client, const char *type, json_t *field
 
 void relay_query(struct client *client)
 {
-    send_errand(client, MESSAGE(json_incref(client->query)));
+    send_to_guest(client, json_incref(client->query), -1);
 }
 
-static void on_exec_ended(struct errand *errand, const json_t *answer,
-                          const struct failure *failure)
+static void on_exec_ended(struct relay *relay, const json_t *answer, const struct failure *failure)
 {
-    log_use(errand->client, "exec_end",
+    log_use(relay->client, "exec_end",
             failure ? json_pack("{s:s}", "error", failure->code)
                     : json_pack("{s:I}", "exit_code", (json_int_t)get_int(answer, "exit_code")));
     history_expect_changes();
 }
 
 /* A streamed command's reply has begun before it runs, so a refusal is the stream's last line. */
-static void on_streamed_exec_ended(struct errand *errand, const json_t *answer,
+static void on_streamed_exec_ended(struct relay *relay, const json_t *answer,
                                    const struct failure *failure)
 {
-    on_exec_ended(errand, answer, failure);
+    on_exec_ended(relay, answer, failure);
     if (failure) {
         json_auto_t *error = json_pack("{s:o}", "error", failure_json(failure));
         g_autofree char *text = json_dumps(error, JSON_COMPACT);
         g_autofree char *line = g_strconcat(text, "\n", NULL);
 
-        send(errand->stream, line, strlen(line), MSG_DONTWAIT | MSG_NOSIGNAL);
+        send(relay->stream, line, strlen(line), MSG_DONTWAIT | MSG_NOSIGNAL);
     }
 }
 
@@ -125,11 +126,10 @@ static void exec_streamed(struct client *client, json_t *arguments)
     int r = io_socket_pair(&reader, &writer);
 
     if (r == 0) {
-        struct errand *errand =
-            send_errand(client, MESSAGE(json_incref(arguments), NULL, { dup(writer) }, 1));
+        struct relay *relay = send_to_guest(client, json_incref(arguments), dup(writer));
 
-        errand->stream = writer;
-        errand->on_outcome = on_streamed_exec_ended;
+        relay->stream = writer;
+        relay->on_outcome = on_streamed_exec_ended;
     }
     client_reply_stream(client, r ?: reader, json_pack("{s:s}", "type", "application/x-ndjson"));
 }
@@ -137,7 +137,7 @@ static void exec_streamed(struct client *client, json_t *arguments)
 void relay_exec(struct client *client)
 {
     json_auto_t *arguments = json_copy(client->body);
-    bool may_display = session_has_grant("display") || client->role == ROLE_OWNER;
+    bool may_display = spec_has_grant(&session.spec, "display") || client->role == ROLE_OWNER;
     json_t *display = json_object_get(arguments, "display");
 
     if (json_is_true(display) && !may_display) {
@@ -146,14 +146,15 @@ void relay_exec(struct client *client)
         return;
     }
     if (!display || json_is_null(display))
-        json_object_set_new(arguments, "display", json_boolean(session_has_grant("display")));
+        json_object_set_new(arguments, "display",
+                            json_boolean(spec_has_grant(&session.spec, "display")));
     log_use(client, "exec", json_pack("{s:O*}", "argv", json_object_get(arguments, "argv")));
     /* A takeover freezes a command and need not end it. */
     client->traits &= ~(unsigned)CLIENT_INTRUDES;
     if (get_bool(arguments, "stream"))
         exec_streamed(client, arguments);
     else
-        send_errand(client, MESSAGE(json_incref(arguments)))->on_outcome = on_exec_ended;
+        send_to_guest(client, json_incref(arguments), -1)->on_outcome = on_exec_ended;
 }
 
 static void log_transfer(const struct client *client, const char *direction, const json_t *answer)
@@ -163,9 +164,9 @@ static void log_transfer(const struct client *client, const char *direction, con
                       (json_int_t)get_int(answer, "size")));
 }
 
-static void on_file_found(struct errand *errand, struct message *answer)
+static void on_file_found(struct relay *relay, struct message *answer)
 {
-    struct client *client = errand->client;
+    struct client *client = relay->client;
     g_autofree char *name = g_path_get_basename(client->item);
 
     if (json_object_get(answer->body, "entries")) {
@@ -173,21 +174,20 @@ static void on_file_found(struct errand *errand, struct message *answer)
         return;
     }
     log_transfer(client, "get", answer->body);
-    client_reply_stream(client, take_fd(&errand->stream),
+    client_reply_stream(client, take_fd(&relay->stream),
                         json_pack("{s:s, s:I, s:s}", "type", "application/octet-stream", "size",
                                   (json_int_t)MAX(get_int(answer->body, "size"), 0), "name", name));
 }
 
 void relay_file_get(struct client *client)
 {
-    send_errand_with_stream(client, json_pack("{s:s}", "path", client->item), on_file_found);
+    send_to_guest_with_stream(client, json_pack("{s:s}", "path", client->item), on_file_found);
 }
 
-static void on_file_stored(struct errand *errand, const json_t *answer,
-                           const struct failure *failure)
+static void on_file_stored(struct relay *relay, const json_t *answer, const struct failure *failure)
 {
     if (!failure)
-        log_transfer(errand->client, "put", answer);
+        log_transfer(relay->client, "put", answer);
     history_expect_changes();
 }
 
@@ -196,13 +196,13 @@ void relay_file_put(struct client *client)
     json_t *arguments = json_pack("{s:s, s:O*}", "path", client->item, "size",
                                   json_object_get(client->request.body, "size"));
 
-    send_errand(client, MESSAGE(arguments, NULL, { message_take_fd(&client->request, 0) }, 1))
-        ->on_outcome = on_file_stored;
+    send_to_guest(client, arguments, message_take_fd(&client->request, 0))->on_outcome =
+        on_file_stored;
 }
 
-static void on_diff_made(struct errand *errand, struct message *answer)
+static void on_diff_made(struct relay *relay, struct message *answer)
 {
-    struct client *client = errand->client;
+    struct client *client = relay->client;
     bool tar = g_strcmp0(get_text(client->query, "format"), "tar") == 0;
 
     if (json_object_get(answer->body, "changes")) {
@@ -212,14 +212,14 @@ static void on_diff_made(struct errand *errand, struct message *answer)
     log_use(client, "file",
             json_pack("{s:s, s:s}", "direction", "diff", "path",
                       get_text(client->query, "folder") ?: ""));
-    client_reply_stream(client, take_fd(&errand->stream),
+    client_reply_stream(client, take_fd(&relay->stream),
                         json_pack("{s:s, s:s}", "type", tar ? "application/x-tar" : "text/x-diff",
                                   "name", tar ? "changes.tar" : "changes.patch"));
 }
 
 void relay_diff(struct client *client)
 {
-    send_errand_with_stream(client, json_incref(client->query), on_diff_made);
+    send_to_guest_with_stream(client, json_incref(client->query), on_diff_made);
 }
 
 void relay_clipboard_get(struct client *client)
@@ -231,31 +231,31 @@ void relay_clipboard_get(struct client *client)
 void relay_clipboard_put(struct client *client)
 {
     log_use(client, "clipboard", json_pack("{s:s}", "direction", "put"));
-    send_errand(client, MESSAGE(json_incref(client->body)));
+    send_to_guest(client, json_incref(client->body), -1);
 }
 
-static void on_devtools_ready(struct errand *errand, struct message *answer)
+static void on_devtools_ready(struct relay *relay, struct message *answer)
 {
-    log_use(errand->client, "cdp", NULL);
-    client_reply_stream(errand->client, take_fd(&errand->stream), NULL);
+    log_use(relay->client, "cdp", NULL);
+    client_reply_stream(relay->client, take_fd(&relay->stream), NULL);
 }
 
 void relay_cdp(struct client *client)
 {
-    send_errand_with_stream(client, NULL, on_devtools_ready);
+    send_to_guest_with_stream(client, NULL, on_devtools_ready);
 }
 
 static void give_up(struct client *client, void *failure)
 {
-    struct errand *errand = client->work;
+    struct relay *relay = client->work;
 
     if (client->on_leave != on_client_left)
         return;
-    if (errand->on_outcome)
-        errand->on_outcome(errand, NULL, failure);
-    errand->on_outcome = NULL;
-    if (errand->stream >= 0)
-        shutdown(errand->stream, SHUT_RDWR); /* the guest has a copy */
+    if (relay->on_outcome)
+        relay->on_outcome(relay, NULL, failure);
+    relay->on_outcome = NULL;
+    if (relay->stream >= 0)
+        shutdown(relay->stream, SHUT_RDWR); /* the guest has a copy */
     client_fail(client, failure);
 }
 

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "sessiond/keeper/client.h"
+#include "sessiond/keeper/core/client.h"
 
 /* Sends the query under the operation's own name, and passes the answer back. */
 void relay_query(struct client *client);

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "common/protocol/action.h"
-#include "sessiond/keeper/lifecycle/helper.h"
+#include "sessiond/keeper/core/helper.h"
+#include "sessiond/keeper/core/session.h"
 #include "sessiond/keeper/oversight/approvals.h"
-#include "sessiond/keeper/session.h"
 
 struct step {
     json_t *action;
@@ -49,7 +49,7 @@ static gboolean deliver(void *user)
 /* `pointer` is the guest's answer, or NULL. */
 static void finish(struct step *step, json_t *result, const json_t *pointer)
 {
-    bool keep_text = get_bool(session.spec, "log_text");
+    bool keep_text = session.spec.log_text;
     /* The message of a `type` says how much was sent. Another's may quote the text. */
     bool may_quote = json_object_get(step->action, "text") && !is(step, "type");
     const char *error =
@@ -91,7 +91,7 @@ static void on_acted(struct message *answer, const struct failure *failure, void
     step->guest_call = 0;
     if (get_bool(answer->body, "under_way")) {
         session.clicks_under_way++;
-        guest_call("catch_up", MESSAGE(NULL), on_click_over, NULL);
+        guest_call(session.guest, "catch_up", NULL, on_click_over, NULL);
     }
     if (step->flags & STEP_LAST)
         step->changed = json_incref(json_object_get(answer->body, "changed"));
@@ -123,23 +123,23 @@ static void on_armed(struct message *answer, const struct failure *failure, void
     finish(step, failure ? step_failure(failure) : json_incref(result), NULL);
 }
 
-/* Only an allow lets the rest of the batch run: it was written in the hope of one. */
-static void on_answered(const struct verdict *verdict, void *user)
+/* The rest of the batch assumes that the person agreed, so any other outcome stops it. */
+static void on_answered(const struct decision *decision, void *user)
 {
     struct step *step = user;
     json_t *request = json_object_get(step->action, "request");
     struct failure refusal = step->reason;
-    bool refused = step->interrupted || verdict_refusal(verdict, &refusal) < 0;
+    bool refused = step->interrupted || decision_refusal(decision, &refusal) < 0;
     json_t *result = refused ? step_failure(&refusal) : json_pack("{s:b}", "ok", true);
-    const char *decision = verdict->allowed                        ? "allow"
-                           : strcmp(verdict->state, "denied") == 0 ? "deny"
-                                                                   : NULL;
+    const char *choice = decision->allowed                        ? "allow"
+                         : strcmp(decision->state, "denied") == 0 ? "deny"
+                                                                  : NULL;
 
     step->approval = NULL;
     json_object_update_new(result,
-                           json_pack("{s:s, s:s, s:s?, s:s?, s:b}", "approval", verdict->id,
-                                     "state", verdict->state, "decision", decision, "answer",
-                                     verdict->answer, "handed_back", verdict->handed_back));
+                           json_pack("{s:s, s:s, s:s?, s:s?, s:b}", "approval", decision->id,
+                                     "state", decision->state, "decision", choice, "answer",
+                                     decision->answer, "handed_back", decision->handed_back));
     if (refused || !request) {
         finish(step, result, NULL);
         return;
@@ -174,21 +174,20 @@ static void perform(struct step *step)
     else if (is(step, "ask_human"))
         ask_human(step);
     else
-        step->guest_call =
-            guest_call("act",
-                       MESSAGE(json_pack("{s:O, s:b, s:b}", "action", step->action, "last",
-                                         (step->flags & STEP_LAST) != 0, "hurried",
-                                         (step->flags & STEP_HURRIED) != 0)),
-                       on_acted, step);
+        step->guest_call = guest_call(session.guest, "act",
+                                      json_pack("{s:O, s:b, s:b}", "action", step->action, "last",
+                                                (step->flags & STEP_LAST) != 0, "hurried",
+                                                (step->flags & STEP_HURRIED) != 0),
+                                      on_acted, step);
 }
 
-static void on_approved(const struct verdict *verdict, void *user)
+static void on_approved(const struct decision *decision, void *user)
 {
     struct step *step = user;
     struct failure refusal = step->reason;
 
     step->approval = NULL;
-    if (step->interrupted || verdict_refusal(verdict, &refusal) < 0)
+    if (step->interrupted || decision_refusal(decision, &refusal) < 0)
         finish(step, step_failure(&refusal), NULL);
     else
         perform(step);
@@ -204,7 +203,8 @@ static int64_t approval_timeout(const struct step *step)
         return 0;
 
     bool types = is(step, "set_value") || is(step, "insert_text");
-    return approval_rule_for(type) ?: approval_rule_for(types ? "type" : action_grant(action));
+    return spec_approval_timeout_s(&session.spec, type)
+               ?: spec_approval_timeout_s(&session.spec, types ? "type" : action_grant(action));
 }
 
 static void ask_or_perform(struct step *step)
@@ -235,10 +235,11 @@ struct step *step_start(json_t *action, const char *by, unsigned flags, step_don
     struct step *step = g_new(struct step, 1);
 
     *step = (struct step){ json_incref(action), g_strdup(by), flags, done, user };
-    /* The guest puts its own work behind a click. A timer and a person's picture start here. */
+    /* The guest makes its own actions wait for a click under way. A `wait` and an approval's
+     * picture do not pass through the guest, so they must wait here. */
     if (session.clicks_under_way > 0 &&
         (is(step, "wait") || is(step, "ask_human") || approval_timeout(step) > 0))
-        step->guest_call = guest_call("catch_up", MESSAGE(NULL), on_caught_up, step);
+        step->guest_call = guest_call(session.guest, "catch_up", NULL, on_caught_up, step);
     else
         ask_or_perform(step);
     return step;
@@ -251,7 +252,7 @@ void step_interrupt(struct step *step, const struct failure *reason)
     step->interrupted = true;
     step->reason = *reason;
     if (step->guest_call) {
-        channel_cancel(guest_channel(session.guest), step->guest_call);
+        guest_cancel(session.guest, step->guest_call);
     } else if (step->timer) {
         g_clear_handle_id(&step->timer, g_source_remove);
         finish(step, step_failure(reason), NULL);

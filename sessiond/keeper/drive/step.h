@@ -8,7 +8,7 @@
 struct step;
 
 /* Runs once, never from inside step_start. `result` is the API's, and is given away. `changed`
- * is NULL, or the guest's word on the screen after a last step. */
+ * is NULL, or after a last step, whether the screen changed. */
 typedef void step_done(json_t *result, const json_t *changed, void *user);
 
 enum step_flags {
@@ -27,7 +27,7 @@ void step_interrupt(struct step *step, const struct failure *reason);
 /* Whether it waits for a person's answer, which a takeover is a way to give. */
 bool step_awaits_person(const struct step *step);
 
-/* Whether it waits for any decision: that answer, or leave to run. */
+/* Whether it waits for any decision: that answer, or its own approval. */
 bool step_has_approval(const struct step *step);
 
 /* A result that says that the action failed so. */

@@ -1,20 +1,18 @@
 #include "sessiond/keeper/lifecycle/close.h"
 
-#include <string.h>
-
 #include "common/log.h"
 #include "keys/evidence/kept.h"
-#include "sessiond/keeper/checkpoints/reset.h"
+#include "sessiond/keeper/core/helper.h"
+#include "sessiond/keeper/core/session.h"
 #include "sessiond/keeper/drive/batch.h"
+#include "sessiond/keeper/history/observed.h"
 #include "sessiond/keeper/lifecycle/desktop.h"
-#include "sessiond/keeper/lifecycle/helper.h"
-#include "sessiond/keeper/lifecycle/opening.h"
-#include "sessiond/keeper/network.h"
-#include "sessiond/keeper/observed.h"
+#include "sessiond/keeper/lifecycle/network.h"
+#include "sessiond/keeper/lifecycle/open.h"
+#include "sessiond/keeper/lifecycle/reset.h"
 #include "sessiond/keeper/oversight/approvals.h"
 #include "sessiond/keeper/oversight/notify.h"
-#include "sessiond/keeper/session.h"
-#include "sessiond/sandbox/risks.h"
+#include "sessiond/machine/risks.h"
 #include "sessiond/state/ending.h"
 
 enum {
@@ -23,9 +21,6 @@ enum {
 };
 
 static struct {
-    const char *reason;
-    char *by;
-    struct failure cause;
     GQueue asking; /* the clients that wait for the receipt */
     guint patience;
     int parts_left;
@@ -33,19 +28,13 @@ static struct {
     bool over;
 } closing;
 
-int close_explain(struct failure *failure)
-{
-    json_auto_t *ending = json_pack("{s:s}", "reason", closing.reason);
-
-    return ending_explain(ending, failure);
-}
-
 static void issue_receipt(json_t *summary, bool keys_destroyed)
 {
     json_auto_t *risks = host_risks();
-    json_auto_t *receipt = ending_write(session.state_fd, session.entry,
-                                        &(struct ending){ closing.reason, keys_destroyed, summary,
-                                                          risks, observed_unfinished_downloads() });
+    json_auto_t *receipt =
+        ending_write(session.state_fd, session.entry,
+                     &(struct ending){ session.ending.reason, keys_destroyed, summary, risks,
+                                       observed_unfinished_downloads() });
     struct client *client;
 
     while ((client = g_queue_pop_head(&closing.asking))) {
@@ -56,7 +45,7 @@ static void issue_receipt(json_t *summary, bool keys_destroyed)
                           "the session ended, but its receipt could not be signed");
         client_release(client);
     }
-    log_info("session %s has ended: %s", session.id, closing.reason);
+    log_info("session %s has ended: %s", session.id, session.ending.reason);
 }
 
 static void on_record_finished(json_t *summary, bool key_destroyed, void *user)
@@ -69,7 +58,7 @@ static void on_record_finished(json_t *summary, bool key_destroyed, void *user)
         unlinkat(session.state_fd, kept, 0);
     record_free(g_steal_pointer(&session.record));
     entry_remove(session.state_fd, session.id);
-    opening_fail(&closing.cause);
+    open_fail(&session.ending.cause);
     clients_drain();
     closing.over = true;
 }
@@ -79,8 +68,9 @@ static void on_part_gone(void *user)
     if (--closing.parts_left > 0)
         return;
     record_log(session.record, "close",
-               json_pack("{s:s*, s:s, s:s*}", "by", closing.by, "reason", closing.reason, "error",
-                         closing.cause.status ? closing.cause.message : NULL));
+               json_pack("{s:s*, s:s, s:s*}", "by", session.ending.by, "reason",
+                         session.ending.reason, "error",
+                         session.ending.cause.status ? session.ending.cause.message : NULL));
     if (session.record)
         record_finish(session.record, on_record_finished);
     else
@@ -135,53 +125,32 @@ static gboolean on_screen_too_slow(void *user)
     return G_SOURCE_REMOVE;
 }
 
-void close_session(const char *reason, const char *by)
+void close_begin(enum session_state before)
 {
-    bool was_running = session.state == SESSION_RUNNING;
     struct failure ended;
 
-    if (session.state == SESSION_CLOSING)
-        return;
-    session.state = SESSION_CLOSING;
-    closing.reason = reason;
-    closing.by = g_strdup(by);
-    close_explain(&ended);
+    session_explain_close(&ended);
     batch_interrupt(&ended, false);
     approvals_cancel_all();
     notify_stop();
-    if (!was_running || closing.cause.status) {
+    if (before != SESSION_RUNNING || session.ending.cause.status) {
         g_idle_add_full(G_PRIORITY_DEFAULT, tear_down, NULL, NULL);
         return;
     }
-    /* Lets the last action reach the screen, and so the recording. Whoever closes just after a
-     * click counts on the page having had it. */
-    unsigned click_ms = by && session.clicks_under_way > 0 ? CLICK_PATIENCE_MS : 0;
+    /* Wait for the last action to reach the screen, so that the recording shows it. A client that
+     * closes just after a click also expects the page to have handled that click. */
+    unsigned click_ms = session.ending.by && session.clicks_under_way > 0 ? CLICK_PATIENCE_MS : 0;
     closing.patience = g_timeout_add(click_ms + LAST_PAINT_MS * 2, on_screen_too_slow, NULL);
-    guest_call("settle",
-               MESSAGE(json_pack("{s:i, s:i}", "quiet_ms", LAST_PAINT_MS / 2, "max_ms",
-                                 batch_may_still_paint() ? LAST_PAINT_MS : 0)),
+    guest_call(session.guest, "settle",
+               json_pack("{s:i, s:i}", "quiet_ms", LAST_PAINT_MS / 2, "max_ms",
+                         batch_may_still_paint() ? LAST_PAINT_MS : 0),
                on_screen_current, NULL);
-}
-
-void close_after_failure(const struct failure *failure)
-{
-    if (session.state == SESSION_CLOSING)
-        return;
-    closing.cause = *failure;
-    /* These quote the spec, a saved state or a program's output. Whoever asked gets the message. */
-    bool has_content = failure->status < 500 ||
-                       g_strv_contains(NAMES("browser_failed", "browser_sandbox", "display_failed",
-                                             "guest_ended", "navigation_failed"),
-                                       failure->code);
-    log_warning("session %s failed: %s", session.id,
-                has_content ? failure->code : failure->message);
-    close_session(g_str_equal(failure->code, "out_of_memory") ? "memory" : "failed", NULL);
 }
 
 void close_on_request(struct client *client)
 {
     g_queue_push_tail(&closing.asking, client_hold(client));
-    close_session("closed", client->by);
+    session_close("closed", client->by);
 }
 
 void close_await(void)

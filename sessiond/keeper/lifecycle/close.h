@@ -2,17 +2,14 @@
  * got started. */
 #pragma once
 
-#include "sessiond/keeper/client.h"
+#include "sessiond/keeper/core/client.h"
+#include "sessiond/keeper/core/session.h"
 
-/* `reason` is the receipt's. `by` may be NULL. Only the first call counts. */
-void close_session(const char *reason, const char *by);
-void close_after_failure(const struct failure *failure);
+/* The session's `on_close`: stops its work, destroys its parts and signs its receipt. */
+void close_begin(enum session_state before);
 
 /* Answers with the receipt once the key is gone. */
 void close_on_request(struct client *client);
-
-/* The 410 that a request gets meanwhile. */
-int close_explain(struct failure *failure);
 
 /* Runs the keeper until its session has ended. */
 void close_await(void);

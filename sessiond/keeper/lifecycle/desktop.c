@@ -1,27 +1,16 @@
 #include "sessiond/keeper/lifecycle/desktop.h"
-#include "sessiond/keeper/drive/events.h"
 
 #include <fcntl.h>
 
 #include "common/log.h"
-#include "common/text.h"
-#include "sessiond/keeper/history.h"
-#include "sessiond/keeper/lifecycle/close.h"
-#include "sessiond/keeper/lifecycle/helper.h"
-#include "sessiond/keeper/network.h"
-#include "sessiond/keeper/observed.h"
-#include "sessiond/keeper/session.h"
+#include "sessiond/keeper/core/helper.h"
+#include "sessiond/keeper/core/session.h"
+#include "sessiond/keeper/history/history.h"
 
 enum {
     GUEST_PATIENCE_MS = 2000,
-    VAULT_PATIENCE_MS = 1000,
-    MAX_PAGE_ERROR = 1024
+    VAULT_PATIENCE_MS = 1000
 };
-
-static struct {
-    guest_outcome *done;
-    void *user;
-} starting;
 
 static struct {
     desktop_gone *done;
@@ -32,15 +21,10 @@ static struct {
     bool key_destroyed;
 } ending;
 
-static void on_guest_end(const struct failure *failure, void *user)
-{
-    close_after_failure(failure);
-}
-
 static void on_vault_started(struct message *reply, const struct failure *failure, void *user)
 {
-    if (failure && session.state != SESSION_CLOSING)
-        close_after_failure(failure);
+    if (failure)
+        session_fail(failure);
 }
 
 struct helper *desktop_new_vault(struct failure *failure)
@@ -55,51 +39,11 @@ struct helper *desktop_new_vault(struct failure *failure)
 
     struct helper *vault = helper_start("mayfly-vault", failure);
     if (vault)
-        channel_call(
-            vault->channel, "start",
-            MESSAGE(json_pack("{s:I}", "quota_mb", (json_int_t)get_int(session.spec, "disk_mb")),
-                    NULL, { take_fd(&blocks) }, 1),
-            on_vault_started, NULL);
+        channel_call(vault->channel, "start",
+                     MESSAGE(json_pack("{s:I}", "quota_mb", (json_int_t)session.spec.disk_mb), NULL,
+                             { take_fd(&blocks) }, 1),
+                     on_vault_started, NULL);
     return vault;
-}
-
-void desktop_boot(guest_outcome *done, void *user)
-{
-    history_note_files();
-    session.guest = guest_start(
-        &(struct guest_plan){ session.id, session.spec, get_text(session.host, "state_dir"),
-                              get_text(session.host, "base_dir"), session.vault->channel },
-        done, on_guest_end, user);
-    observed_serve_guest(guest_channel(session.guest));
-    events_serve_guest(guest_channel(session.guest));
-}
-
-static void on_shown(struct message *reply, const struct failure *failure, void *user)
-{
-    const char *page_error = get_text(reply->body, "page_error");
-
-    g_free(session.page_error);
-    session.page_error = page_error ? text_cut(page_error, MAX_PAGE_ERROR) : NULL;
-    starting.done(failure, starting.user);
-}
-
-void desktop_show(int feed, GBytes *browser_state, guest_outcome *done, void *user)
-{
-    json_t *order = json_pack("{s:s*}", "ca_pem", network_authorities());
-
-    for (const char *const *name = NAMES("screen", "locale", "timezone", "url", "app"); *name;
-         name++)
-        json_object_set(order, *name, json_object_get(session.spec, *name));
-    starting.done = done;
-    starting.user = user;
-    guest_call("start", MESSAGE(order, browser_state, { feed }, 1), on_shown, NULL);
-}
-
-void desktop_visit(const char *url, guest_outcome *done, void *user)
-{
-    starting.done = done;
-    starting.user = user;
-    guest_call("visit", MESSAGE(json_pack("{s:s}", "url", url)), on_shown, NULL);
 }
 
 static void on_all_gone(const struct failure *failure, void *user)

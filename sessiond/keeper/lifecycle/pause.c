@@ -1,13 +1,12 @@
 #include "sessiond/keeper/lifecycle/pause.h"
 
 #include "common/log.h"
+#include "sessiond/keeper/core/deadline.h"
+#include "sessiond/keeper/core/session.h"
 #include "sessiond/keeper/drive/batch.h"
 #include "sessiond/keeper/drive/relay.h"
-#include "sessiond/keeper/lifecycle/close.h"
-#include "sessiond/keeper/lifecycle/deadline.h"
+#include "sessiond/keeper/lifecycle/status.h"
 #include "sessiond/keeper/oversight/watchers.h"
-#include "sessiond/keeper/session.h"
-#include "sessiond/keeper/status.h"
 
 enum {
     BATCH_PATIENCE_MS = 2000
@@ -16,14 +15,6 @@ enum {
 /* A pause that waits for its batch. */
 static guint patience;
 static struct client *asker;
-
-int pause_explain(struct failure *failure)
-{
-    if (session.record_trouble)
-        return refuse(failure, 409, "paused", "the session is paused, as it cannot be recorded: %s",
-                      session.record_trouble);
-    return refuse(failure, 409, "paused", "the session is paused until its owner resumes it");
-}
 
 static void on_switched(const struct failure *failure, void *user)
 {
@@ -52,31 +43,33 @@ static gboolean apply(void *user)
     return G_SOURCE_REMOVE;
 }
 
-void pause_note_batch_ended(void)
+/* A pause lets the batch that it stopped say how far it got, before the guest freezes. */
+static void on_batch_ended(void)
 {
     if (patience)
         apply(NULL);
 }
 
 /* `client` is NULL if nobody asked. */
-static void switch_to(enum session_state state, struct client *client)
+static void switch_to(enum session_event event, struct client *client)
 {
-    bool paused = state == SESSION_PAUSED;
+    bool paused = event == EVENT_PAUSE;
     struct failure failure;
 
     if (patience)
         apply(NULL);
     if (paused) {
-        pause_explain(&failure);
+        session_explain_pause(&failure);
         watchers_release_input();
         batch_interrupt(&failure, false);
     }
-    session.state = state;
+    session_advance(event);
     deadline_note_activity();
     record_log(session.record, paused ? "pause" : "resume",
                json_pack("{s:s*, s:s*}", "by", client ? client->by : NULL, "reason",
                          session.record_trouble));
     asker = client ? client_hold(client) : NULL;
+    batch_observe(on_batch_ended);
     if (paused && batch_is_running())
         patience = g_timeout_add(BATCH_PATIENCE_MS, apply, NULL);
     else
@@ -86,7 +79,7 @@ static void switch_to(enum session_state state, struct client *client)
 void pause_on_request(struct client *client)
 {
     if (session.state == SESSION_RUNNING)
-        switch_to(SESSION_PAUSED, client);
+        switch_to(EVENT_PAUSE, client);
     else
         status_get(client);
 }
@@ -96,10 +89,10 @@ void pause_resume(struct client *client)
     struct failure failure;
 
     if (session.record_trouble) {
-        pause_explain(&failure);
+        session_explain_pause(&failure);
         client_fail(client, &failure);
     } else if (session.state == SESSION_PAUSED) {
-        switch_to(SESSION_RUNNING, client);
+        switch_to(EVENT_RESUME, client);
     } else {
         status_get(client);
     }
@@ -113,11 +106,10 @@ void pause_for_record(const char *trouble)
         return;
     session.record_trouble = g_strdup(trouble);
     log_warning("session %s is paused: %s", session.id, trouble);
-    pause_explain(&failure);
+    session_explain_pause(&failure);
     relay_give_up(&failure);
     if (session.state == SESSION_RUNNING)
-        switch_to(SESSION_PAUSED, NULL);
+        switch_to(EVENT_PAUSE, NULL);
     else if (session.state == SESSION_STARTING)
-        close_after_failure(
-            &(struct failure){ 503, "record_full", "the desktop cannot be recorded" });
+        session_fail(&(struct failure){ 503, "record_full", "the desktop cannot be recorded" });
 }

@@ -4,13 +4,10 @@
 
 #include "common/clock.h"
 #include "common/text.h"
-#include "sessiond/keeper/history.h"
-#include "sessiond/keeper/lifecycle/deadline.h"
-#include "sessiond/keeper/oversight/links.h"
+#include "sessiond/keeper/core/deadline.h"
+#include "sessiond/keeper/core/session.h"
+#include "sessiond/keeper/history/history.h"
 #include "sessiond/keeper/oversight/notify.h"
-#include "sessiond/keeper/oversight/takeover.h"
-#include "sessiond/keeper/session.h"
-#include "sessiond/spec/spec.h"
 
 #define PLAIN "http://"
 
@@ -36,6 +33,12 @@ struct approval {
 static GQueue approvals;
 static size_t pending_count;
 static uint32_t last_serial;
+static void (*after_each)(void);
+
+void approvals_observe(void (*on_settled)(void))
+{
+    after_each = on_settled;
+}
 
 static void show_expiry(struct approval *approval)
 {
@@ -53,7 +56,7 @@ static void log_state(const struct approval *approval)
                          get_text(shown, "summary"), "by", get_text(shown, "by")));
 }
 
-static void settle(struct approval *approval, struct verdict verdict, const char *by)
+static void settle(struct approval *approval, struct decision decision, const char *by)
 {
     approval_decided *on_decided = approval->on_decided;
 
@@ -65,21 +68,21 @@ static void settle(struct approval *approval, struct verdict verdict, const char
         show_expiry(approval);
     g_clear_handle_id(&approval->expiry, g_source_remove);
     json_object_update_new(approval->shown,
-                           json_pack("{s:s, s:o, s:s*, s:s*}", "state", verdict.state, "decided_at",
-                                     clock_json(clock_wall_ms()), "by", by, "answer",
-                                     verdict.answer));
+                           json_pack("{s:s, s:o, s:s*, s:s*}", "state", decision.state,
+                                     "decided_at", clock_json(clock_wall_ms()), "by", by, "answer",
+                                     decision.answer));
     log_state(approval);
     deadline_note_activity();
-    verdict.id = get_text(approval->shown, "id");
-    verdict.allowed = strcmp(verdict.state, "allowed") == 0;
-    verdict.handed_back = approval->taken_over;
-    links_cut_ended();
-    on_decided(&verdict, approval->user);
+    decision.id = get_text(approval->shown, "id");
+    decision.allowed = strcmp(decision.state, "allowed") == 0;
+    decision.handed_back = approval->taken_over;
+    after_each();
+    on_decided(&decision, approval->user);
 }
 
 static gboolean on_expiry(void *approval)
 {
-    settle(approval, (struct verdict){ .state = "expired" }, NULL);
+    settle(approval, (struct decision){ .state = "expired" }, NULL);
     return G_SOURCE_REMOVE;
 }
 
@@ -95,7 +98,7 @@ static void set_clock(void *data, void *user)
     g_clear_handle_id(&approval->expiry, g_source_remove);
     approval->counted_at_ms = clock_ms();
     show_expiry(approval);
-    if (takeover_is_active())
+    if (session_is_taken_over())
         approval->taken_over = true;
     else
         approval->expiry = g_timeout_add((guint)approval->left_ms, on_expiry, approval);
@@ -147,7 +150,7 @@ struct approval *approval_ask(json_t *subject, int64_t timeout_s, approval_decid
                   "created_at", clock_json(clock_wall_ms()), "picture",
                   json_sprintf("/v1/sessions/%s/approvals/%s/picture", session.id, id)),
         .serial = ++last_serial,
-        .private = takeover_is_active(),
+        .private = session_is_taken_over(),
         .left_ms = CLAMP(timeout_s, 1, SPEC_MAX_SECONDS) * 1000,
         .on_decided = on_decided,
         .user = user,
@@ -177,7 +180,7 @@ struct approval *approval_ask_for_action(json_t *action, int64_t timeout_s,
 void approval_cancel(struct approval *approval)
 {
     if (approval)
-        settle(approval, (struct verdict){ .state = "cancelled" }, NULL);
+        settle(approval, (struct decision){ .state = "cancelled" }, NULL);
 }
 
 void approvals_cancel_all(void)
@@ -194,25 +197,15 @@ const json_t *approval_of_link(uint32_t serial)
     return NULL;
 }
 
-int64_t approval_rule_for(const char *name)
+int decision_refusal(const struct decision *decision, struct failure *failure)
 {
-    const json_t *rules = json_object_get(session.spec, "approve");
+    g_autofree char *code = g_strconcat("approval_", decision->state, NULL);
 
-    for (size_t i = 0; name && i < json_array_size(rules); i++)
-        if (g_strcmp0(get_text(json_array_get(rules, i), "action"), name) == 0)
-            return get_int(json_array_get(rules, i), "timeout_s");
-    return 0;
-}
-
-int verdict_refusal(const struct verdict *verdict, struct failure *failure)
-{
-    g_autofree char *code = g_strconcat("approval_", verdict->state, NULL);
-
-    if (verdict->allowed)
+    if (decision->allowed)
         return 0;
     return refuse(failure, 403, code,
-                  "this needs a person's approval, and approval %s ended as %s%s%s", verdict->id,
-                  verdict->state, verdict->answer ? ": " : "", verdict->answer ?: "");
+                  "this needs a person's approval, and approval %s ended as %s%s%s", decision->id,
+                  decision->state, decision->answer ? ": " : "", decision->answer ?: "");
 }
 
 bool approvals_are_pending(void)
@@ -239,7 +232,7 @@ void approvals_report_stalls(json_t *events)
     const char *origin;
     json_t *count;
 
-    for (GList *link = approvals.head; link && !takeover_is_active(); link = link->next) {
+    for (GList *link = approvals.head; link && !session_is_taken_over(); link = link->next) {
         const struct approval *approval = link->data;
         const json_t *request = json_object_get(approval->shown, "request");
         const char *url = get_text(request, "url") ?: "";
@@ -257,7 +250,7 @@ void approvals_report_stalls(json_t *events)
                                                     origin, "count", count));
 }
 
-/* So that it waits for none of them, and can name the approval that stops a page. */
+/* The guest must not wait for a held request to finish, and its errors name the approval. */
 static void tell_guest_of_holds(void)
 {
     json_auto_t *holds = json_object();
@@ -273,14 +266,14 @@ static void tell_guest_of_holds(void)
                                           "address", url, strcspn(url, "?")));
     }
     if (session.guest)
-        guest_call("held", MESSAGE(json_incref(holds)), NULL, NULL);
+        guest_call(session.guest, "held", json_incref(holds), NULL, NULL);
 }
 
-static void answer_hold(const struct verdict *verdict, void *call)
+static void answer_hold(const struct decision *decision, void *call)
 {
     tell_guest_of_holds();
-    call_reply(
-        call, MESSAGE(json_pack("{s:b, s:s}", "allow", verdict->allowed, "state", verdict->state)));
+    call_reply(call, MESSAGE(json_pack("{s:b, s:s}", "allow", decision->allowed, "state",
+                                       decision->state)));
 }
 
 static void on_browser_gave_up(void *approval)
@@ -324,7 +317,7 @@ static json_t *as_seen_by(struct approval *approval, const struct client *client
         show_expiry(approval);
 
     json_t *copy = json_copy(approval->shown);
-    bool blind = client->role == ROLE_AGENT && (approval->private || takeover_is_active());
+    bool blind = client->role == ROLE_AGENT && (approval->private || session_is_taken_over());
 
     if (client->role == ROLE_AGENT)
         json_object_del(copy, "picture");
@@ -394,7 +387,7 @@ void approvals_decide(struct client *client)
         json_t *shown = json_incref(approval->shown);
 
         settle(approval,
-               (struct verdict){ .state = allow ? "allowed" : "denied", .answer = answer },
+               (struct decision){ .state = allow ? "allowed" : "denied", .answer = answer },
                client->by);
         client_reply(client, MESSAGE(shown));
     }

@@ -1,11 +1,11 @@
 /* Questions that wait for a person. */
 #pragma once
 
-#include "sessiond/keeper/client.h"
+#include "sessiond/keeper/core/client.h"
 
 struct approval;
 
-struct verdict {
+struct decision {
     const char *id;
     const char *state; /* allowed, denied, expired or cancelled */
     const char *answer;
@@ -14,7 +14,10 @@ struct verdict {
 };
 
 /* Runs exactly once, possibly from inside approval_cancel. */
-typedef void approval_decided(const struct verdict *verdict, void *user);
+typedef void approval_decided(const struct decision *decision, void *user);
+
+/* Call it first. `on_settled` runs whenever any approval stops being pending. */
+void approvals_observe(void (*on_settled)(void));
 
 /* `subject` is lent: {"kind", "summary"} and what else the reviewer sees. NULL on failure. */
 struct approval *approval_ask(json_t *subject, int64_t timeout_s, approval_decided *on_decided,
@@ -33,11 +36,8 @@ void approvals_note_takeover(void);
 /* Lends the approval, in any state, that a link's token names. NULL once it is forgotten. */
 const json_t *approval_of_link(uint32_t serial);
 
-/* The timeout of the spec's rule {"action": name}, or 0 if there is none. Takes NULL. */
-int64_t approval_rule_for(const char *name);
-
 /* 0 if it was allowed, else the 403 that says why not. */
-int verdict_refusal(const struct verdict *verdict, struct failure *failure);
+int decision_refusal(const struct decision *decision, struct failure *failure);
 
 bool approvals_are_pending(void);
 json_t *approvals_pending_ids(void);

@@ -4,9 +4,8 @@
 #include <sys/wait.h>
 
 #include "common/process.h"
-#include "sessiond/keeper/oversight/links.h"
-#include "sessiond/keeper/session.h"
-#include "sessiond/sandbox/uid.h"
+#include "sessiond/keeper/core/session.h"
+#include "sessiond/machine/uid.h"
 
 enum {
     MAX_DELIVERIES = 16
@@ -40,22 +39,33 @@ static void on_delivered(struct message *reply, const struct failure *failure, v
     g_free(delivery);
 }
 
+/* NULL if the session's opener may not review. */
+static char *make_link(uint32_t serial)
+{
+    if (!session.links)
+        return NULL;
+
+    g_autofree char *token =
+        role_sign_token(get_text(session.links, "key"), session.id, ROLE_LINK, serial);
+    return g_strconcat(get_text(session.links, "prefix"), token, NULL);
+}
+
 static json_t *describe(const json_t *approval, uint32_t serial)
 {
-    g_autofree char *link = link_make(serial);
+    g_autofree char *link = make_link(serial);
     const char *summary = get_text(approval, "summary");
 
     return json_pack(
         "{s:s, s:s, s:O, s:{s:s, s:s, s:s, s:s, s:s}, s:s*, s:o}", "event", "approval", "session",
-        session.id, "labels", json_object_get(session.spec, "labels"), "approval", "id",
-        get_text(approval, "id"), "state", "pending", "kind", get_text(approval, "kind"), "summary",
-        summary, "expires_at", get_text(approval, "expires_at"), "review_url", link, "text",
+        session.id, "labels", session.spec.labels, "approval", "id", get_text(approval, "id"),
+        "state", "pending", "kind", get_text(approval, "kind"), "summary", summary, "expires_at",
+        get_text(approval, "expires_at"), "review_url", link, "text",
         json_sprintf("Mayfly session %s waits for an approval. %s", session.id, link ?: ""));
 }
 
 void notify_approval(const json_t *approval, uint32_t serial)
 {
-    json_t *webhook = json_object_get(session.spec, "notify");
+    json_t *webhook = session.spec.notify;
     const char *id = get_text(approval, "id");
     pid_t pid;
     int fd;

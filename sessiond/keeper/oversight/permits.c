@@ -44,12 +44,12 @@ static void conclude(struct permit *permit)
     forget(permit);
 }
 
-static void on_decided(const struct verdict *verdict, void *user)
+static void on_decided(const struct decision *decision, void *user)
 {
     struct permit *permit = user;
 
     permit->approval = NULL;
-    (void)verdict_refusal(verdict, &permit->refusal);
+    (void)decision_refusal(decision, &permit->refusal);
     if (permit->client)
         conclude(permit);
     else

@@ -1,10 +1,10 @@
 /* A use of a grant that an {"action": …} rule holds for a person: a command, a file, the clipboard.
  *
- * If sessiond ends meanwhile, a request with a key keeps its approval, and its repeat takes that
- * up. Nothing runs without a caller, and one decision serves one request. */
+ * If sessiond ends meanwhile, the approval of a request with an Idempotency-Key waits for that
+ * request to be repeated. Nothing runs without a caller, and one decision serves one request. */
 #pragma once
 
-#include "sessiond/keeper/client.h"
+#include "sessiond/keeper/core/client.h"
 
 /* Asks about the client's `operation`, and then refuses the client or calls `on_allowed`. */
 void permit_ask(struct client *client, const char *operation, int64_t timeout_s,

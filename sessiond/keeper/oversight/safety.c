@@ -1,12 +1,10 @@
 #include "sessiond/keeper/oversight/safety.h"
 
-#include <string.h>
-
 #include "common/fields.h"
 #include "common/text.h"
-#include "sessiond/keeper/drive/retries.h"
+#include "sessiond/keeper/core/retries.h"
+#include "sessiond/keeper/core/session.h"
 #include "sessiond/keeper/oversight/approvals.h"
-#include "sessiond/keeper/session.h"
 
 enum {
     TIMEOUT_S = 600,
@@ -32,11 +30,11 @@ static void end(struct check *check, struct message reply, const struct failure 
     g_free(check);
 }
 
-static void on_decided(const struct verdict *verdict, void *check)
+static void on_decided(const struct decision *decision, void *check)
 {
     end(check,
-        MESSAGE(json_pack("{s:s, s:s, s:s*}", "state", verdict->state, "id", verdict->id, "answer",
-                          verdict->answer)),
+        MESSAGE(json_pack("{s:s, s:s, s:s*}", "state", decision->state, "id", decision->id,
+                          "answer", decision->answer)),
         NULL);
 }
 
@@ -73,12 +71,11 @@ static void decide_by_policy(struct check *check, const char *state, const char 
     record_log(session.record, "approval",
                json_pack("{s:s, s:s, s:s, s:s, s:s}", "id", id, "state", state, "kind", "safety",
                          "summary", summary, "by", "policy"));
-    on_decided(&(struct verdict){ .id = id, .state = state }, check);
+    on_decided(&(struct decision){ .id = id, .state = state }, check);
 }
 
 void safety_check(struct client *client)
 {
-    const char *policy = get_text(session.spec, "safety");
     const char *message = get_text(client->body, "message") ?: "";
     const json_t *given = json_object_get(client->body, "linger_ms");
     int64_t linger_ms = given ? json_integer_value(given) : LINGER_MS;
@@ -89,8 +86,9 @@ void safety_check(struct client *client)
 
     struct check *check = g_new(struct check, 1);
     *check = (struct check){ client_hold(client), retry_begin(client, linger_ms, &work, check) };
-    if (strcmp(policy, "ask") != 0) {
-        decide_by_policy(check, strcmp(policy, "allow") == 0 ? "allowed" : "denied", message);
+    if (session.spec.safety != SAFETY_ASK) {
+        decide_by_policy(check, session.spec.safety == SAFETY_ALLOW ? "allowed" : "denied",
+                         message);
         return;
     }
 

@@ -1,7 +1,7 @@
 /* The safety checks that a model's vendor attaches to a call. */
 #pragma once
 
-#include "sessiond/keeper/client.h"
+#include "sessiond/keeper/core/client.h"
 
 /* Takes {"vendor", "message", "call"}. Answers {"state", "id", "answer"} once the spec's `safety`,
  * or a person, has decided. */

@@ -1,12 +1,10 @@
 #include "sessiond/keeper/oversight/watchers.h"
 
 #include "common/io.h"
-#include "sessiond/keeper/lifecycle/deadline.h"
-#include "sessiond/keeper/lifecycle/helper.h"
-#include "sessiond/keeper/lifecycle/pause.h"
+#include "sessiond/keeper/core/deadline.h"
+#include "sessiond/keeper/core/helper.h"
+#include "sessiond/keeper/core/session.h"
 #include "sessiond/keeper/oversight/links.h"
-#include "sessiond/keeper/oversight/takeover.h"
-#include "sessiond/keeper/session.h"
 
 enum {
     MAX_WATCHERS = 32,
@@ -15,20 +13,20 @@ enum {
 
 static bool has_control(const struct client *client)
 {
-    return client && (client->traits & CLIENT_WATCHES) && takeover_is_held_by(client) &&
+    return client && (client->traits & CLIENT_WATCHES) && client_has_taken_over(client) &&
            session.state == SESSION_RUNNING;
 }
 
 static bool shares_clipboard(const struct client *client)
 {
-    return has_control(client) && session_has_grant("clipboard");
+    return has_control(client) && spec_has_grant(&session.spec, "clipboard");
 }
 
 static void release_input(struct client *client, void *user)
 {
     if (has_control(client))
-        guest_call("release", MESSAGE(json_pack("{s:I}", "client", (json_int_t)client->id)), NULL,
-                   NULL);
+        guest_call(session.guest, "release", json_pack("{s:I}", "client", (json_int_t)client->id),
+                   NULL, NULL);
 }
 
 void watchers_release_input(void)
@@ -47,7 +45,7 @@ void watchers_attach(struct client *client)
     int ours = -1;
     int theirs = -1;
 
-    if (client->role == ROLE_LINK && !links_may_take_over()) {
+    if (client->role == ROLE_LINK && !session.spec.links_may_take_over) {
         client_refuse(client, 403, "forbidden", "this link only decides its approval");
         return;
     }
@@ -81,8 +79,8 @@ static void on_input(struct call *call, struct message *notice, void *user)
 
     if (!has_control(client))
         return;
-    if (channel_backlog(guest_channel(session.guest)) < MAX_INPUT_BACKLOG)
-        channel_notify(guest_channel(session.guest), "human", message_take(notice));
+    if (guest_backlog(session.guest) < MAX_INPUT_BACKLOG)
+        guest_notify(session.guest, "human", json_incref(notice->body));
     else
         client_cut(client, NULL); /* rather than drop a key unseen */
 }
@@ -96,7 +94,7 @@ static void on_clipboard(struct call *call, struct message *notice, void *user)
     json_object_del(notice->body, "client");
     record_log(session.record, "clipboard",
                json_pack("{s:s, s:s}", "by", client->by, "direction", "put"));
-    guest_call("clipboard_put", message_take(notice), NULL, NULL);
+    guest_call(session.guest, "clipboard_put", json_incref(notice->body), NULL, NULL);
 }
 
 static void offer_clipboard(struct client *client, void *text)
@@ -116,23 +114,12 @@ static void on_guest_text(struct message *reply, const struct failure *failure, 
 void watchers_on_guest_clipboard(struct call *call, struct message *notice, void *user)
 {
     call_reply(call, MESSAGE(NULL));
-    if (takeover_is_active() && session_has_grant("clipboard"))
-        guest_call("clipboard_get", MESSAGE(NULL), on_guest_text, NULL);
-}
-
-static void on_failed(struct call *call, struct message *notice, void *user)
-{
-    pause_for_record(get_text(notice->body, "message") ?: "the recorder failed");
+    if (session_is_taken_over() && spec_has_grant(&session.spec, "clipboard"))
+        guest_call(session.guest, "clipboard_get", NULL, on_guest_text, NULL);
 }
 
 void watchers_serve(struct channel *viewer)
 {
-    static const struct channel_op ops[] = {
-        { "input", on_input },
-        { "clipboard", on_clipboard },
-        { "failed", on_failed },
-        { NULL },
-    };
-
-    channel_serve(viewer, ops, NULL);
+    channel_serve_op(viewer, "input", on_input, NULL);
+    channel_serve_op(viewer, "clipboard", on_clipboard, NULL);
 }

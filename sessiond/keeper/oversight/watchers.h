@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "sessiond/keeper/client.h"
+#include "sessiond/keeper/core/client.h"
 
 /* Serves the viewer's notices. */
 void watchers_serve(struct channel *viewer);

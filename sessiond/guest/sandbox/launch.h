@@ -1,0 +1,21 @@
+/* What sandbox.c and mayfly-sandbox agree on.
+ *
+ * On LAUNCH_SETUP_FD the keeper sends the notice `plan {uid, needs_browser, timezone, folders,
+ * enforced, cgroup, state_dir, base_dir}`. The launcher sends `mounted {uid, gid}` +fd, and `failed
+ * {status, code, message}` if it gives up. Then it becomes bubblewrap, which describes its child on
+ * LAUNCH_INFO_FD. */
+#pragma once
+
+enum {
+    LAUNCH_SETUP_FD = 4,
+    LAUNCH_INFO_FD = 5,
+};
+
+/* `mayfly-sandbox flush PID` syncs each file in the vault of the launcher that was PID. */
+#define LAUNCH_FLUSH "flush"
+/* `mayfly-sandbox watch PID INIT MB` runs until the guest whose process 1 is INIT has more memory.
+ */
+#define LAUNCH_WATCH "watch"
+#define LAUNCH_OUT_OF_MEMORY 12 /* its exit status then */
+/* `mayfly-sandbox try STEP` tries one of the host's features for `mayfly doctor`. */
+#define LAUNCH_TRY "try"

@@ -1,0 +1,49 @@
+#include <signal.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "common/fields.h"
+#include "common/text.h"
+#include "common/wire.h"
+#include "sessiond/guest/sandbox/launch.h"
+#include "sessiond/guest/sandbox/launcher/launcher.h"
+
+static int (*const stages[])(struct launcher *launcher) = {
+    identity_join_cgroups, identity_open_stage,   lend_programs,        lend_folders,
+    storage_mount_vault,   identity_become_guest, identity_cut_network, system_build,
+    storage_mount_home,    identity_set_limits,   outer_enter,
+};
+
+static void report(const struct failure *failure)
+{
+    (void)wire_send(
+        LAUNCH_SETUP_FD,
+        MESSAGE(json_pack("{sss{sissso}}", "op", "failed", "args", "status", failure->status,
+                          "code", failure->code, "message", text_json(failure->message))));
+}
+
+int main(int argc, char **argv)
+{
+    AUTO_MESSAGE struct message first = { 0 };
+    struct launcher launcher = { .exec_procs_fd = -1, .exec_freeze_fd = -1 };
+
+    umask(022);
+    if (argc == 3 && g_str_equal(argv[1], LAUNCH_FLUSH))
+        return flush_vault(argv[2]);
+    if (argc == 5 && g_str_equal(argv[1], LAUNCH_WATCH))
+        return memory_watch(argv[2], argv[3], argv[4]);
+    if (argc == 3 && g_str_equal(argv[1], LAUNCH_TRY))
+        return trial_run(argv[2]);
+    if (argc != 1 || wire_receive(LAUNCH_SETUP_FD, &first) < 0) {
+        (void)fputs("mayfly-sandbox is started by Mayfly itself: use `mayfly open`\n", stderr);
+        return 2;
+    }
+    launcher.plan = json_object_get(first.body, "args");
+    launcher.uid = (uid_t)get_int(launcher.plan, "uid");
+    for (size_t i = 0; i < G_N_ELEMENTS(stages); i++)
+        if (stages[i](&launcher) < 0)
+            break;
+    report(&launcher.failure);
+    g_free(launcher.browser);
+    return 1;
+}

@@ -1,0 +1,106 @@
+#include "sessiond/guest/sandbox/sandbox.h"
+
+#include <glib-unix.h>
+#include <sys/pidfd.h>
+#include <sys/wait.h>
+
+#include "common/clock.h"
+#include "common/fields.h"
+#include "common/process.h"
+#include "common/protocol/tree.h"
+#include "sessiond/guest/sandbox/launch.h"
+
+enum {
+    FREEZE_MS = 10000,
+    FREEZE_POLL_MS = 2, /* version 1's freezer has no event */
+};
+
+static gboolean check_freeze(void *user)
+{
+    struct guest *guest = user;
+    struct failure failure;
+    int r = guest->freeze_error;
+
+    if (r == 0 && guest->freeze_deadline && !cgroup_is_frozen(&guest->cgroup)) {
+        if (clock_ms() < guest->freeze_deadline)
+            return G_SOURCE_CONTINUE;
+        (void)cgroup_freeze(&guest->cgroup, false);
+        r = -ETIMEDOUT;
+    }
+    if (r < 0)
+        fail_errno(&failure, r, "cannot pause or resume the guest");
+    pending_finish(&guest->freeze, r < 0 ? &failure : NULL);
+    return G_SOURCE_REMOVE;
+}
+
+static gboolean report_overtaken(void *user)
+{
+    struct pending *overtaken = user;
+    struct failure failure;
+
+    failure_set(&failure, 409, "overtaken", "a later pause or resume came first: try again");
+    overtaken->source = 0;
+    pending_finish(overtaken, &failure);
+    return G_SOURCE_REMOVE;
+}
+
+void guest_freeze(struct guest *guest, bool frozen, guest_outcome *done, void *user)
+{
+    g_clear_handle_id(&guest->freeze.source, g_source_remove);
+    if (guest->freeze.done && !guest->overtaken.done) {
+        guest->overtaken = guest->freeze;
+        guest->overtaken.source = g_timeout_add(0, report_overtaken, &guest->overtaken);
+    }
+    guest->freeze_deadline = 0;
+    guest->freeze_error = 0;
+    if (guest->cgroup.of[CGROUP_FREEZER].path) {
+        guest->freeze_error = cgroup_freeze(&guest->cgroup, frozen);
+        guest->freeze_deadline = frozen ? clock_ms() + FREEZE_MS : 0;
+    } else if (!frozen) {
+        tree_continue(g_steal_pointer(&guest->stopped));
+        pidfd_send_signal(guest->init.pidfd, SIGCONT, NULL, 0);
+    } else if (!guest->stopped && guest->init.pidfd >= 0) {
+        /* Process 1 first, or it would continue guest-agent. */
+        pidfd_send_signal(guest->init.pidfd, SIGSTOP, NULL, 0);
+        guest->stopped = tree_signal(guest->init.pid, SIGSTOP);
+    }
+    guest->freeze =
+        (struct pending){ done, user, g_timeout_add(FREEZE_POLL_MS, check_freeze, guest) };
+}
+
+static gboolean report_flush(void *user)
+{
+    struct guest *guest = user;
+    siginfo_t info = { .si_status = EIO };
+    struct failure failure;
+
+    if (guest->flusher.pidfd >= 0)
+        waitid(P_PIDFD, (id_t)guest->flusher.pidfd, &info, WEXITED);
+    close_fd(&guest->flusher.pidfd);
+    fail_errno(&failure, info.si_code == CLD_EXITED ? -info.si_status : -EIO,
+               "cannot write the guest's files to its vault");
+    pending_finish(&guest->flush, info.si_status == 0 ? NULL : &failure);
+    return G_SOURCE_REMOVE;
+}
+
+static gboolean on_flusher_end(int pidfd, GIOCondition condition, void *user)
+{
+    return report_flush(user);
+}
+
+void guest_flush(struct guest *guest, guest_outcome *done, void *user)
+{
+    g_autofree char *path = process_installed_path("libexec/mayfly/mayfly-sandbox");
+    g_autofree char *launcher = g_strdup_printf("%d", guest->launcher.pid);
+    struct spawn spawn = { .argv = NAMES(path, LAUNCH_FLUSH, launcher),
+                           .fds = { -1, -1, -1 },
+                           .fd_count = 3 };
+
+    g_return_if_fail(!guest->flush.source);
+    guest->flush = (struct pending){ done, user };
+    if (guest->launcher.pidfd >= 0 && process_spawn(&spawn, &guest->flusher.pid) == 0)
+        guest->flusher.pidfd = pidfd_open(guest->flusher.pid, 0);
+    guest->flush.source = guest->flusher.pidfd >= 0
+                              ? g_unix_fd_add(guest->flusher.pidfd, G_IO_IN, on_flusher_end, guest)
+                              : g_timeout_add(0, report_flush, guest);
+}

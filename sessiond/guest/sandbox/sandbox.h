@@ -1,0 +1,54 @@
+/* The guest as sandbox.c (start and end), calls.c and pause.c (freeze and flush) share it. */
+#pragma once
+
+#include "sessiond/guest/guest.h"
+#include "sessiond/machine/cgroup.h"
+
+/* A callback that is owed, and the main loop source that leads to it. */
+struct pending {
+    guest_outcome *done;
+    void *user;
+    guint source;
+};
+
+/* A process that we wait for. */
+struct watched {
+    pid_t pid;
+    int pidfd; /* -1 before it is known and once it is gone */
+    guint source;
+};
+
+struct guest {
+    struct channel *agent;
+    struct channel *setup;
+    struct channel *vault; /* lent; NULL once it was given the mount */
+    struct cgroup cgroup;
+    json_t *enforced;
+    int feed_reader, feed_writer; /* the ends of the screen feed, until each is given away */
+
+    struct watched launcher; /* our child: mayfly-sandbox, then bubblewrap */
+    struct watched init;     /* the guest's process 1, which ends last */
+    int status;              /* the launcher's */
+    int info_fd;
+    struct watched meter; /* our child that watches the guest's memory, where no cgroup does */
+
+    int output_fd; /* the guest's standard error */
+    guint output_source;
+    GString *last_output;
+
+    guest_outcome *on_ready; /* NULL once it ran */
+    struct pending end;
+    struct failure failure; /* the status is 0 until something failed */
+    struct pending gone;
+
+    struct pending freeze;
+    struct pending overtaken; /* the freeze before, if it had not finished */
+    int64_t freeze_deadline;
+    int freeze_error;
+    GArray *stopped; /* without a freezer: whom we stopped */
+    struct pending flush;
+    struct watched flusher;
+};
+
+/* Runs the callback, if it is still owed. The guest may be freed afterwards. */
+void pending_finish(struct pending *pending, const struct failure *failure);

@@ -1,0 +1,51 @@
+#include "sessiond/keeper/history/events.h"
+
+#include "common/protocol/event.h"
+#include "sessiond/keeper/core/session.h"
+
+enum {
+    MAX_EVENTS = 50
+};
+
+static json_t *recent;
+static json_int_t dropped;
+static bool app_has_ended;
+
+static void on_event(struct call *call, struct message *notice, void *user)
+{
+    json_auto_t *event = event_normalize(notice->body);
+    bool is_app_end = g_strcmp0(get_text(event, "program"), "app") == 0;
+
+    app_has_ended |= is_app_end;
+    /* What a person does stays theirs, but the agent must learn that its app is gone. */
+    if (event && (is_app_end || !session_is_taken_over()))
+        json_array_append(recent, event);
+    if (json_array_size(recent) > MAX_EVENTS) {
+        json_array_remove(recent, 0);
+        dropped++;
+    }
+    call_reply(call, MESSAGE(NULL));
+}
+
+void events_serve_guest(struct guest *guest)
+{
+    json_decref(events_take());
+    app_has_ended = false;
+    guest_serve(guest, "event", on_event);
+}
+
+json_t *events_take(void)
+{
+    json_t *taken = recent ?: json_array();
+
+    if (dropped > 0)
+        json_array_insert_new(taken, 0, json_pack("{s:s, s:I}", "type", "more", "count", dropped));
+    recent = json_array();
+    dropped = 0;
+    return taken;
+}
+
+bool events_app_has_ended(void)
+{
+    return app_has_ended;
+}

@@ -1,0 +1,193 @@
+#include "sessiond/keeper/history/history.h"
+
+#include "common/text.h"
+#include "sessiond/keeper/core/helper.h"
+#include "sessiond/keeper/core/session.h"
+
+enum {
+    CALM_MS = 3000
+};
+
+struct waiting {
+    channel_event *done;
+    void *user;
+};
+
+static GHashTable *pictures_on_the_way; /* name -> the calls that already want it */
+static guint calm_timer;
+
+static void on_picture(struct message *reply, const struct failure *failure, void *user)
+{
+    g_autofree char *name = user;
+    GList *calls = g_hash_table_lookup(pictures_on_the_way, name);
+
+    g_hash_table_remove(pictures_on_the_way, name);
+    if (reply->blob && session.record)
+        record_put_picture(session.record, name, reply->blob);
+    for (GList *link = calls; link; link = link->next)
+        call_relay(&MESSAGE(NULL, reply->blob ? g_bytes_ref(reply->blob) : NULL), failure,
+                   link->data);
+    g_list_free(calls);
+}
+
+struct picture {
+    char *name; /* pictures_on_the_way's */
+    int width;
+};
+
+static gboolean ask_viewer(void *user)
+{
+    g_autofree struct picture *picture = user;
+
+    /* A close may have overtaken whatever is being pictured. */
+    if (session.viewer)
+        channel_call(session.viewer->channel, "picture",
+                     MESSAGE(json_pack("{s:i}", "width", picture->width)), on_picture,
+                     picture->name);
+    else
+        on_picture(&MESSAGE(NULL), &(struct failure){ 410, "closed", "the session has ended" },
+                   picture->name);
+    return G_SOURCE_REMOVE;
+}
+
+void history_take_picture(const char *name, int width, unsigned delay_ms)
+{
+    struct picture *picture = g_new(struct picture, 1);
+
+    *picture = (struct picture){ g_strdup(name),
+                                 width ? MIN(width, session.spec.width) : session.spec.width };
+    if (!pictures_on_the_way)
+        pictures_on_the_way = g_hash_table_new(g_str_hash, g_str_equal);
+    g_hash_table_insert(pictures_on_the_way, picture->name, NULL);
+    if (delay_ms)
+        g_timeout_add(delay_ms, ask_viewer, picture);
+    else
+        ask_viewer(picture);
+}
+
+void history_send_picture(struct client *client, const char *name)
+{
+    struct call *call = g_steal_pointer(&client->call);
+    void *key;
+    void *calls;
+
+    call_on_cancel(call, NULL, NULL);
+    if (pictures_on_the_way &&
+        g_hash_table_lookup_extended(pictures_on_the_way, name, &key, &calls))
+        g_hash_table_insert(pictures_on_the_way, key, g_list_prepend(calls, call));
+    else
+        record_get_picture(session.record, name, call);
+}
+
+void history_picture(struct client *client)
+{
+    history_send_picture(client, client->item);
+}
+
+/* The upper layers of home and of each copied folder, and where the guest sees them. */
+static json_t *upper_layers(void)
+{
+    json_t *layers = json_pack("{s:s}", "home", "");
+
+    for (guint i = 0; i < session.spec.folders->len; i++) {
+        struct spec_folder folder = g_array_index(session.spec.folders, struct spec_folder, i);
+        g_autofree char *digest = text_sha256(folder.guest);
+        g_autofree char *name = g_strconcat("copy-", digest, NULL);
+
+        if (folder.is_copy)
+            json_object_set_new(layers, name, json_sprintf("%s/", folder.guest));
+    }
+    return layers;
+}
+
+static void on_changes(struct message *reply, const struct failure *failure, void *user)
+{
+    g_autofree struct waiting *waiting = user;
+
+    if (get_int(reply->body, "total") > 0)
+        record_log(session.record, "changes", g_steal_pointer(&reply->body));
+    if (waiting->done)
+        waiting->done(waiting->user);
+}
+
+void history_log_changes(channel_event *done, void *user)
+{
+    struct waiting waiting = { done, user };
+
+    g_clear_handle_id(&calm_timer, g_source_remove);
+    channel_call(session.vault->channel, "changes",
+                 MESSAGE(json_pack("{s:o}", "folders", upper_layers())), on_changes,
+                 g_memdup2(&waiting, sizeof(waiting)));
+}
+
+void history_note_files(void)
+{
+    channel_call(session.vault->channel, "changes",
+                 MESSAGE(json_pack("{s:o, s:i}", "folders", upper_layers(), "limit", 1)), NULL,
+                 NULL);
+}
+
+static gboolean on_calm(void *user)
+{
+    calm_timer = 0;
+    if (session.state == SESSION_RUNNING)
+        history_log_changes(NULL, NULL);
+    return G_SOURCE_REMOVE;
+}
+
+void history_expect_changes(void)
+{
+    if (!calm_timer)
+        calm_timer = g_timeout_add(CALM_MS, on_calm, NULL);
+}
+
+static void send_events(void *user)
+{
+    struct client *client = user;
+    struct failure failure;
+    struct fields f = fields_open(client->query, "query", NAMES("after", "follow"), &failure);
+    int64_t after = fields_int(&f, "after", 0, INT64_MAX, 0);
+    bool follow = fields_bool(&f, "follow", false);
+
+    if (f.error < 0)
+        client_fail(client, &failure);
+    else if (client->call && session.record)
+        client_reply_stream(
+            client, record_events(session.record, after, follow),
+            json_pack("{s:s, s:b}", "type", "application/x-ndjson", "whole_at_close", true));
+    client_release(client);
+}
+
+void history_events(struct client *client)
+{
+    if (session.vault)
+        history_log_changes(send_events, client_hold(client));
+    else
+        send_events(client_hold(client));
+}
+
+/* The connection is cut after a failure, so that the client knows its video is incomplete. */
+static void on_recording_sent(bool whole, void *client)
+{
+    if (!whole)
+        client_cut(client, NULL);
+    client_release(client);
+}
+
+static void send_recording(struct message *reply, const struct failure *failure, void *user)
+{
+    struct client *client = user;
+    int video = client->call && session.record
+                    ? record_video(session.record, on_recording_sent, client)
+                    : -ESHUTDOWN;
+
+    client_reply_stream(client, video, json_pack("{s:s}", "type", "video/webm"));
+    if (video < 0)
+        client_release(client);
+}
+
+void history_recording(struct client *client)
+{
+    channel_call(session.viewer->channel, "flush", MESSAGE(NULL), send_recording,
+                 client_hold(client));
+}

@@ -1,0 +1,103 @@
+#include "sessiond/keeper/lifecycle/takeover.h"
+
+#include "common/clock.h"
+#include "sessiond/keeper/core/deadline.h"
+#include "sessiond/keeper/core/session.h"
+#include "sessiond/keeper/drive/batch.h"
+#include "sessiond/keeper/history/observed.h"
+#include "sessiond/keeper/lifecycle/status.h"
+#include "sessiond/keeper/oversight/approvals.h"
+#include "sessiond/keeper/oversight/links.h"
+#include "sessiond/keeper/oversight/permits.h"
+#include "sessiond/keeper/oversight/watchers.h"
+
+static void cut_if_intruding(struct client *client, void *failure)
+{
+    if (client->traits & CLIENT_INTRUDES)
+        client_cut(client, failure);
+}
+
+static void reply_with_state(struct client *client)
+{
+    client_reply(client, MESSAGE(json_pack("{s:o}", "takeover", status_takeover_json(client))));
+}
+
+static void on_agent_stopped(struct message *reply, const struct failure *failure, void *user)
+{
+    struct client *client = user;
+
+    if (failure)
+        client_refuse(client, 500, "not_frozen",
+                      "you have control, but the agent's commands may still run: %s",
+                      failure->message);
+    else
+        reply_with_state(client);
+    client_release(client);
+}
+
+static void announce(const struct client *client, bool active)
+{
+    record_log(session.record, "takeover",
+               json_pack("{s:s, s:b}", "by", client->by, "active", active));
+    approvals_note_takeover();
+    links_cut_ended();
+    deadline_note_activity();
+}
+
+void takeover_begin(struct client *client)
+{
+    struct failure failure;
+
+    if (link_check_takeover(client, &failure) < 0 ||
+        (session.state == SESSION_PAUSED && session_explain_pause(&failure) < 0)) {
+        client_fail(client, &failure);
+        return;
+    }
+    if (client_has_taken_over(client)) {
+        reply_with_state(client);
+        return;
+    }
+    /* Another reviewer may take it from the first, who may have gone home with it. */
+    watchers_release_input();
+    g_free(session.takeover.by);
+    session.takeover.by = g_strdup(client->by);
+    session.takeover.role = client->role;
+    session.takeover.serial = client->serial;
+    session.takeover.since_wall_ms = clock_wall_ms();
+    announce(client, true);
+
+    session_explain_takeover(&failure);
+    batch_interrupt(&failure, true);
+    clients_visit(cut_if_intruding, &failure);
+    permits_cancel_orphans();
+    guest_call(session.guest, "release", json_pack("{s:i}", "client", 0), NULL, NULL);
+    guest_call(session.guest, "freeze_exec", json_pack("{s:b}", "frozen", true), on_agent_stopped,
+               client_hold(client));
+}
+
+static void on_clipboard_cleared(struct message *reply, const struct failure *failure, void *user)
+{
+    if (!session.takeover.by && session.guest)
+        guest_call(session.guest, "freeze_exec", json_pack("{s:b}", "frozen", false), NULL, NULL);
+}
+
+void takeover_end(struct client *client)
+{
+    struct failure failure;
+
+    if (link_check_takeover(client, &failure) < 0) {
+        client_fail(client, &failure);
+        return;
+    }
+    if (session.takeover.by) {
+        watchers_release_input();
+        g_clear_pointer(&session.takeover.by, g_free);
+        observed_forget_recent();
+        announce(client, false);
+        /* The person's clipboard is cleared before the agent can paste it or its commands resume.
+         */
+        guest_call(session.guest, "clipboard_clear", NULL, on_clipboard_cleared, NULL);
+        batch_continue_after_takeover();
+    }
+    reply_with_state(client);
+}

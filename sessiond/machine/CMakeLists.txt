@@ -1,0 +1,1 @@
+mayfly_library(mayfly_machine SOURCES *.c LIBS mayfly_protocol)

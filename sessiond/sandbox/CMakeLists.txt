@@ -1,3 +1,0 @@
-mayfly_library(mayfly_sandbox SOURCES *.c LIBS mayfly_protocol)
-mayfly_program(mayfly-sandbox SOURCES launcher/*.c LIBS mayfly_sandbox)
-add_dependencies(mayfly-sandbox guest-runner guest-renamer guest-diff)
