@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "common/fields.h"
 #include "common/text.h"
 
 void failure_set(struct failure *failure, int status, const char *code, const char *format, ...)
@@ -39,9 +38,9 @@ json_t *failure_for_peer(const struct failure *failure)
 
 void failure_from_json(struct failure *failure, const json_t *json)
 {
-    json_int_t status = get_int(json, "status");
+    json_int_t status = json_integer_value(json_object_get(json, "status"));
 
     failure_set(failure, status >= 400 && status <= 599 ? (int)status : 500,
-                get_text(json, "code") ?: "internal", "%s",
-                get_text(json, "message") ?: "no reason was given");
+                json_string_value(json_object_get(json, "code")) ?: "internal", "%s",
+                json_string_value(json_object_get(json, "message")) ?: "no reason was given");
 }

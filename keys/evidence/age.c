@@ -23,34 +23,35 @@ char *age_find(const char *name, struct failure *failure)
     return NULL;
 }
 
-static GStrv command_for(const char *program, const struct age_job *job)
+static GStrv command_for(const char *program, const struct age_options *options)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
 
-    if (job->identity)
+    if (options->identity)
         g_strv_builder_add_many(builder, program, "--decrypt", "--identity", AGE_IDENTITY_PATH,
                                 NULL);
     else
         g_strv_builder_add_many(builder, program, "--encrypt", NULL);
-    for (size_t i = 0; i < json_array_size(job->recipients); i++)
+    for (size_t i = 0; i < json_array_size(options->recipients); i++)
         g_strv_builder_add_many(builder, "--recipient",
-                                json_string_value(json_array_get(job->recipients, i)), NULL);
+                                json_string_value(json_array_get(options->recipients, i)), NULL);
     return g_strv_builder_end(builder);
 }
 
-pid_t age_start(const struct age_job *job, int in, int out, int errors, struct failure *failure)
+pid_t age_start(const struct age_options *options, int in, int out, int errors,
+                struct failure *failure)
 {
     g_autofree char *program = age_find("age", failure);
 
     if (!program)
         return -ENOENT;
 
-    g_auto(GStrv) argv = command_for(program, job);
-    AUTO_CLOSE int identity = io_memory_file(job->identity, strlen(job->identity ?: ""));
+    g_auto(GStrv) argv = command_for(program, options);
+    AUTO_CLOSE int identity = io_memory_file(options->identity, strlen(options->identity ?: ""));
     struct spawn spawn = { .argv = (const char *const *)argv,
                            .fds = { in, out, errors, identity },
                            .fd_count = 4,
-                           .uid = job->uid };
+                           .uid = options->uid };
     pid_t pid = 0;
     int r = identity < 0 ? identity : process_spawn(&spawn, &pid);
     return r < 0 ? fail_errno(failure, r, "cannot run %s", program) : pid;
@@ -67,7 +68,8 @@ static int await_age(pid_t pid, int out, int errors, int *status, GBytes **said)
     return lseek(fd, 0, SEEK_SET) < 0 ? -errno : io_read_all(fd, CHAIN_MAX_MEMBER, said);
 }
 
-int age_run(const struct age_job *job, GBytes *input, GBytes **output, struct failure *failure)
+int age_run(const struct age_options *options, GBytes *input, GBytes **output,
+            struct failure *failure)
 {
     /* Files in memory stand in for pipes, so that neither side waits for the other. */
     AUTO_CLOSE int in = io_memory_file(g_bytes_get_data(input, NULL), g_bytes_get_size(input));
@@ -80,7 +82,7 @@ int age_run(const struct age_job *job, GBytes *input, GBytes **output, struct fa
     if (r < 0)
         return fail_errno(failure, r, "cannot run age");
 
-    pid_t pid = age_start(job, in, out, errors, failure);
+    pid_t pid = age_start(options, in, out, errors, failure);
     if (pid < 0)
         return pid;
     r = await_age(pid, out, errors, &status, &said);

@@ -10,7 +10,7 @@
 char *age_find(const char *name, struct failure *failure);
 
 /* What one run does: it opens if it has an `identity`, and else seals. */
-struct age_job {
+struct age_options {
     const char *identity;     /* the content of an identity file */
     const json_t *recipients; /* a validated array */
     uid_t uid;                /* 0 keeps our own */
@@ -20,7 +20,9 @@ struct age_job {
 #define AGE_IDENTITY_PATH "/dev/fd/3"
 
 /* Starts age on lent descriptors; `errors` may be -1. Returns its pid, or a negative errno. */
-pid_t age_start(const struct age_job *job, int in, int out, int errors, struct failure *failure);
+pid_t age_start(const struct age_options *options, int in, int out, int errors,
+                struct failure *failure);
 
 /* Runs it on bytes in memory, and waits. */
-int age_run(const struct age_job *job, GBytes *input, GBytes **output, struct failure *failure);
+int age_run(const struct age_options *options, GBytes *input, GBytes **output,
+            struct failure *failure);

@@ -23,9 +23,9 @@ int contents_init(struct contents *contents, int fd, const json_t *settings,
         return r;
     contents->origin_ms = get_int(settings, "origin_ms");
     contents->media_room = (uint64_t)get_int(settings, "media_room");
-    stream_init(&contents->events, contents->store);
-    stream_init(&contents->video, contents->store);
-    stream_init(&contents->pictures, contents->store);
+    track_init(&contents->events, contents->store);
+    track_init(&contents->video, contents->store);
+    track_init(&contents->pictures, contents->store);
     contents->event_offsets = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     contents->video_hash = g_checksum_new(G_CHECKSUM_SHA256);
     contents->picture_list = g_ptr_array_new_with_free_func(picture_free);
@@ -36,9 +36,9 @@ int contents_init(struct contents *contents, int fd, const json_t *settings,
 void contents_clear(struct contents *contents)
 {
     g_clear_pointer(&contents->store, store_free);
-    stream_clear(&contents->events);
-    stream_clear(&contents->video);
-    stream_clear(&contents->pictures);
+    track_clear(&contents->events);
+    track_clear(&contents->video);
+    track_clear(&contents->pictures);
     g_clear_pointer(&contents->event_offsets, g_array_unref);
     g_clear_pointer(&contents->video_hash, g_checksum_free);
     g_clear_pointer(&contents->picture_names, g_hash_table_unref);
@@ -47,10 +47,10 @@ void contents_clear(struct contents *contents)
 
 int contents_add_event(struct contents *contents, GBytes *line)
 {
-    uint64_t offset = stream_size(&contents->events);
+    uint64_t offset = track_size(&contents->events);
 
     g_array_append_val(contents->event_offsets, offset);
-    return stream_append(&contents->events, line);
+    return track_append(&contents->events, line);
 }
 
 static int take_room(struct contents *contents, size_t size)
@@ -71,7 +71,7 @@ int contents_add_video(struct contents *contents, GBytes *bytes)
     if (r < 0)
         return r;
     g_checksum_update(contents->video_hash, data, (gssize)size);
-    contents->media_error = stream_append(&contents->video, bytes);
+    contents->media_error = track_append(&contents->video, bytes);
     return contents->media_error;
 }
 
@@ -85,18 +85,18 @@ int contents_add_picture(struct contents *contents, const char *name, GBytes *by
         return r;
 
     struct picture *picture = g_new(struct picture, 1);
-    *picture = (struct picture){ g_strdup(name), stream_size(&contents->pictures),
+    *picture = (struct picture){ g_strdup(name), track_size(&contents->pictures),
                                  g_bytes_get_size(bytes) };
     g_ptr_array_add(contents->picture_list, picture);
     g_hash_table_insert(contents->picture_names, picture->name, picture);
-    contents->media_error = stream_append(&contents->pictures, bytes);
+    contents->media_error = track_append(&contents->pictures, bytes);
     return contents->media_error;
 }
 
 uint64_t contents_event_offset(const struct contents *contents, int64_t after)
 {
     if (after >= contents->event_offsets->len)
-        return stream_size(&contents->events);
+        return track_size(&contents->events);
     return after <= 0 ? 0 : g_array_index(contents->event_offsets, uint64_t, after);
 }
 
@@ -105,6 +105,6 @@ json_t *contents_summary(const struct contents *contents)
     g_autoptr(GChecksum) hash = g_checksum_copy(contents->video_hash);
 
     return json_pack(
-        "{s:{s:I, s:s}, s:I}", "video", "bytes", (json_int_t)stream_size(&contents->video),
-        "sha256", g_checksum_get_string(hash), "pictures", (json_int_t)contents->picture_list->len);
+        "{s:{s:I, s:s}, s:I}", "video", "bytes", (json_int_t)track_size(&contents->video), "sha256",
+        g_checksum_get_string(hash), "pictures", (json_int_t)contents->picture_list->len);
 }

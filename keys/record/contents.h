@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "keys/record/stream.h"
+#include "keys/record/track.h"
 
 struct picture {
     char *name;
@@ -14,11 +14,11 @@ struct picture {
 struct contents {
     struct store *store;
     int64_t origin_ms;
-    struct stream events;
+    struct track events;
     GArray *event_offsets; /* uint64_t; where each line starts */
-    struct stream video;
+    struct track video;
     GChecksum *video_hash;
-    struct stream pictures;
+    struct track pictures;
     GPtrArray *picture_list; /* in order of arrival */
     GHashTable *picture_names;
     uint64_t media_room; /* for video and pictures; the rest of the quota is the log's */

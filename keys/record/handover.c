@@ -4,7 +4,7 @@
 
 enum {
     INTERVAL_MS = 2000,
-    PART_LIMIT = 8 << 20, /* of each stream in one segment */
+    PART_LIMIT = 8 << 20, /* of each track in one segment */
 };
 
 static struct {
@@ -24,16 +24,16 @@ static bool has_news(void)
 {
     const struct contents *contents = handover.contents;
 
-    return handover.events_at < stream_size(&contents->events) ||
-           handover.video_at < stream_size(&contents->video) ||
+    return handover.events_at < track_size(&contents->events) ||
+           handover.video_at < track_size(&contents->video) ||
            handover.next_picture < contents->picture_list->len;
 }
 
-static int take_part(const struct stream *stream, uint64_t *at, GByteArray *blob, json_t *body,
+static int take_part(const struct track *track, uint64_t *at, GByteArray *blob, json_t *body,
                      const char *name)
 {
-    size_t size = MIN(stream_size(stream) - *at, PART_LIMIT);
-    int r = stream_read(stream, *at, size, blob);
+    size_t size = MIN(track_size(track) - *at, PART_LIMIT);
+    int r = track_read(track, *at, size, blob);
 
     json_object_set_new(body, name, json_integer((json_int_t)size));
     *at += size;
@@ -53,7 +53,7 @@ static int take_pictures(GByteArray *blob, json_t *body)
 
         json_array_append_new(list, json_pack("{s:s, s:I}", "name", picture->name, "size",
                                               (json_int_t)picture->size));
-        r = stream_read(&contents->pictures, picture->offset, picture->size, blob);
+        r = track_read(&contents->pictures, picture->offset, picture->size, blob);
     }
     return r;
 }

@@ -89,7 +89,7 @@ static void on_get_picture(struct call *call, struct message *request, void *use
 
     if (!picture)
         call_refuse(call, 404, "not_found", "the record has no picture of that name");
-    else if (stream_read(&contents.pictures, picture->offset, picture->size, bytes) < 0)
+    else if (track_read(&contents.pictures, picture->offset, picture->size, bytes) < 0)
         call_refuse(call, 500, "record_failed", "the record's blocks were altered on the disk");
     else
         call_reply(call, MESSAGE(NULL, g_byte_array_free_to_bytes(g_steal_pointer(&bytes))));

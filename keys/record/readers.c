@@ -14,7 +14,7 @@ struct reader {
     int fd;
     void *fd_tag;
     const struct contents *contents;
-    const struct stream *stream;
+    const struct track *track;
     uint64_t at;
     uint64_t end;  /* UINT64_MAX while following */
     int64_t after; /* if not 0, an event that is yet to come, after which to start */
@@ -39,7 +39,7 @@ static uint64_t available(struct reader *reader)
         if (reader->after <= reader->contents->event_offsets->len)
             reader->after = 0;
     }
-    return MIN(reader->end, stream_size(reader->stream)) - reader->at;
+    return MIN(reader->end, track_size(reader->track)) - reader->at;
 }
 
 /* False once there is nothing more to send, or nobody to send it to. */
@@ -48,7 +48,7 @@ static bool pump(struct reader *reader, int chunks)
     for (; chunks > 0 && available(reader) > 0; chunks--) {
         g_autoptr(GByteArray) chunk = g_byte_array_new();
 
-        if (stream_read(reader->stream, reader->at, MIN(available(reader), CHUNK), chunk) < 0)
+        if (track_read(reader->track, reader->at, MIN(available(reader), CHUNK), chunk) < 0)
             return false;
 
         ssize_t sent = send(reader->fd, chunk->data, chunk->len, MSG_DONTWAIT | MSG_NOSIGNAL);
@@ -77,15 +77,15 @@ static gboolean dispatch(GSource *source, GSourceFunc callback, void *user)
     return G_SOURCE_CONTINUE;
 }
 
-static struct reader *add(const struct stream *stream, int fd, struct call *call)
+static struct reader *add(const struct track *track, int fd, struct call *call)
 {
     static GSourceFuncs functions = { .dispatch = dispatch };
     struct reader *reader = (struct reader *)g_source_new(&functions, sizeof(*reader));
 
     reader->fd = fd;
     reader->fd_tag = g_source_add_unix_fd(&reader->source, fd, G_IO_OUT);
-    reader->stream = stream;
-    reader->end = stream_size(stream);
+    reader->track = track;
+    reader->end = track_size(track);
     reader->call = call;
     g_source_attach(&reader->source, NULL);
     readers = g_list_prepend(readers, reader);

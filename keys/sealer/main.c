@@ -14,7 +14,7 @@
 
 struct sealer {
     int record_fd;
-    struct age_job job;
+    struct age_options age;
     struct chain chain;
 };
 
@@ -84,7 +84,7 @@ static int seal_next(struct sealer *sealer, struct failure *failure)
         return fail_errno(failure, -EINVAL, "cannot pack a segment of the kept record");
 
     g_autoptr(GBytes) sealed = NULL;
-    r = age_run(&sealer->job, plain, &sealed, failure);
+    r = age_run(&sealer->age, plain, &sealed, failure);
     if (r < 0)
         return r;
     r = chain_append_segment(&sealer->chain, sealed);

@@ -3,8 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "keys/vault/xattr.h"
-
 enum {
     QUOTA_PER_NODE = 8192,
     QUOTA_PER_TEXT_BYTE = 64,
@@ -79,10 +77,18 @@ static struct inode *inode_new(struct tree *tree, const struct shape *shape)
     return inode;
 }
 
+size_t xattr_memory(const struct xattr *xattr)
+{
+    /* 64 bytes go to its header, its list's node and the allocator. */
+    return 64 + strlen(xattr->name) + xattr->size;
+}
+
 static void inode_free(struct tree *tree, struct inode *inode)
 {
     content_clear(tree->store, &inode->content);
-    xattr_clear(tree, inode);
+    for (const GSList *node = inode->xattrs; node; node = node->next)
+        tree->text_bytes -= xattr_memory(node->data);
+    g_slist_free_full(inode->xattrs, g_free);
     if (inode->folder) {
         g_tree_unref(inode->folder->by_cookie);
         g_tree_unref(inode->folder->by_name);

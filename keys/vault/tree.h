@@ -17,6 +17,15 @@ enum {
     TREE_MAX_TARGET = 4095,
 };
 
+struct xattr {
+    size_t size;
+    const char *name;
+    uint8_t value[];
+};
+
+/* Bytes of memory that it takes. */
+size_t xattr_memory(const struct xattr *xattr);
+
 struct inode {
     uint64_t number;  /* never used twice */
     uint64_t lookups; /* the kernel's references, which keep an unlinked file alive */

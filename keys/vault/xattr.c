@@ -3,10 +3,6 @@
 #include <string.h>
 #include <sys/xattr.h>
 
-enum {
-    OVERHEAD = 64 /* the header, the list's node and the allocator's share */
-};
-
 static struct xattr *xattr_new(const char *name, const void *value, size_t size)
 {
     size_t name_size = strlen(name) + 1;
@@ -22,11 +18,6 @@ static struct xattr *xattr_new(const char *name, const void *value, size_t size)
 struct xattr *xattr_copy(const struct xattr *xattr)
 {
     return xattr_new(xattr->name, xattr->value, xattr->size);
-}
-
-size_t xattr_memory(const struct xattr *xattr)
-{
-    return OVERHEAD + strlen(xattr->name) + xattr->size;
 }
 
 const struct xattr *xattr_find(const struct inode *inode, const char *name)
@@ -86,10 +77,4 @@ int xattr_remove(struct tree *tree, struct inode *inode, const char *name)
     discard(tree, inode, xattr);
     inode->ctime = tree_now();
     return 0;
-}
-
-void xattr_clear(struct tree *tree, struct inode *inode)
-{
-    while (inode->xattrs)
-        discard(tree, inode, inode->xattrs->data);
 }

@@ -9,12 +9,6 @@ enum {
     XATTR_MAX_COUNT = 255, /* on one inode, so that their names always fit one listing */
 };
 
-struct xattr {
-    size_t size;
-    const char *name;
-    uint8_t value[];
-};
-
 /* NULL if there is none. */
 const struct xattr *xattr_find(const struct inode *inode, const char *name);
 
@@ -22,10 +16,6 @@ const struct xattr *xattr_find(const struct inode *inode, const char *name);
 int xattr_set(struct tree *tree, struct inode *inode, const char *name, const void *value,
               size_t size, int flags);
 int xattr_remove(struct tree *tree, struct inode *inode, const char *name);
-void xattr_clear(struct tree *tree, struct inode *inode);
 
 /* A copy, to be freed with g_free, that counts against no limit. */
 struct xattr *xattr_copy(const struct xattr *xattr);
-
-/* Bytes of memory that it takes. */
-size_t xattr_memory(const struct xattr *xattr);

@@ -99,24 +99,6 @@ def test_keys_wait_for_the_screen_to_settle(site, tmp_path, chords):
     assert json.loads(site.wait_for(route).body)["settle"] is True
 
 
-def test_allow_sends_whole_lists_to_a_daemon_that_cannot_edit_rules(site, tmp_path):
-    network = {"allow": ["a.test", "b.test"], "deny": ["c.test"]}
-
-    def as_release_0_1(request):
-        change = json.loads(request.body or "{}")
-        if "edit_network" in change:
-            error = {"code": "unknown_field", "message": "edit_network: unknown field"}
-            return request.reply(json.dumps({"error": error}), status=400)
-        network.update(change.get("network", {}))
-        request.reply(json.dumps({"network": network}))
-
-    site.pages[f"/v1/sessions/{'0' * 16}"] = as_release_0_1
-    cli = Cli(tmp_path, MAYFLY_URL=site.url, MAYFLY_TOKEN="t", MAYFLY_SESSION="0" * 16)
-    assert "d.test" in cli.ok("allow", "d.test", "--deny", "e.test", "--remove", "A.test")
-    assert 'no rule "a.test"' in cli.fails("allow", "f.test", "--remove", "a.test")
-    assert network == {"allow": ["b.test", "d.test"], "deny": ["c.test", "e.test"]}
-
-
 def test_options_become_the_spec(sent):
     (sent.folder / "token").write_bytes("\ufeffs3cret-42\r\n".encode("utf-16-le"))
     assert sent(

@@ -1,5 +1,6 @@
 """Which folder may include which, and which program may link what."""
 
+import graphlib
 import re
 import subprocess
 
@@ -71,6 +72,24 @@ def test_a_programs_folders_include_one_way(program, order):
     }
     assert {one for one, other in edges} == set(order)
     assert {(one, other) for one, other in edges if order.index(one) < order.index(other)} == set()
+
+
+def test_no_modules_include_each_other_in_a_cycle():
+    """A module is a .c file with its header."""
+    includes = {}
+    for top in {folder.split("/")[0] for folder in HEIGHTS} - {"guest-agent"}:
+        for path in (ROOT / top).rglob("*.[ch]"):
+            module = str(path.relative_to(ROOT).with_suffix(""))
+            headers = re.findall(r'^#include "(.*)\.h"', path.read_text(), re.MULTILINE)
+            includes.setdefault(module, set()).update(set(headers) - {module})
+    assert "common/wire" in includes["common/channel"]
+    graphlib.TopologicalSorter(includes).prepare()  # its CycleError names the modules
+
+
+def test_the_keeper_knows_its_guest_only_through_guest_h():
+    headers = {header for path in (ROOT / "sessiond/keeper").rglob("*.[ch]")
+               for header in re.findall(r'"sessiond/guest/(.*)"', path.read_text())}
+    assert headers == {"guest.h"}
 
 
 def test_each_program_links_only_what_its_job_needs():

@@ -35,12 +35,12 @@ static void check_websocket(struct input frames)
 
 static void check_guest(const GString *sent, enum reader_kind kind)
 {
-    __attribute__((cleanup(stream_close))) struct stream stream = proxy_replay(sent);
+    __attribute__((cleanup(transport_close))) struct transport transport = proxy_replay(sent);
     g_autoptr(GString) text = g_string_new(NULL);
     AUTO_READER struct reader reader;
     int r;
 
-    reader_init(&reader, &stream, kind);
+    reader_init(&reader, &transport, kind);
     r = reader_head(&reader, 0);
     if (r == -EMSGSIZE) /* our own headers may be the ones too many */
         return;
@@ -49,11 +49,11 @@ static void check_guest(const GString *sent, enum reader_kind kind)
     check_clean(reader.head.line);
     head_append_headers(&reader.head, text);
     if (reader.head.status == STATUS_SWITCHING) {
-        check_websocket((struct input){ stream.in->data, stream.in->len });
+        check_websocket((struct input){ transport.in->data, transport.in->len });
     } else {
         while ((r = reader_body(&reader)) > 0)
             g_string_append_len(text, reader.piece->str, (gssize)reader.piece->len);
-        g_assert(r == -ECONNRESET || (r == 0 && stream.in->len == 0));
+        g_assert(r == -ECONNRESET || (r == 0 && transport.in->len == 0));
     }
     check_clean(text);
 }

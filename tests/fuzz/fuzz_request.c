@@ -15,13 +15,14 @@ static void check_secret(const struct transcript *site, const struct head *head)
 
 static void check_site(const struct transcript *site, bool guest_knows_secret)
 {
-    __attribute__((cleanup(stream_close))) struct stream stream = proxy_replay(site->bytes);
+    __attribute__((cleanup(transport_close))) struct transport transport =
+        proxy_replay(site->bytes);
     AUTO_READER struct reader reader;
     const struct head *head = &reader.head;
     int r;
 
     g_assert(g_str_equal(site->host, "shop.example") || g_str_equal(site->host, "open.example"));
-    reader_init(&reader, &stream, READ_REQUEST);
+    reader_init(&reader, &transport, READ_REQUEST);
     /* Nothing, or TLS that passes unread. */
     if (site->bytes->len == 0 || (*site->bytes->str == 0x16 && *site->host == 'o'))
         return;
@@ -30,7 +31,7 @@ static void check_site(const struct transcript *site, bool guest_knows_secret)
     while ((r = reader_body(&reader)) > 0)
         continue;
     /* A body that the guest broke off is passed on as far as it came. */
-    g_assert(r == -ECONNRESET || (r == 0 && stream.in->len == 0));
+    g_assert(r == -ECONNRESET || (r == 0 && transport.in->len == 0));
     g_assert(!(*site->host == 's' && g_str_equal(head->method, "POST") &&
                g_ascii_strcasecmp(head->line->str, "/pay") == 0));
     if (!guest_knows_secret && bytes_hold(site->bytes->str, site->bytes->len, PROXY_SECRET_START))

@@ -14,7 +14,7 @@ enum {
 struct scene {
     struct tls *authority;
     struct host host;
-    struct stream ours;
+    struct transport ours;
     GAsyncQueue *writes;
     bool relayed;
 };
@@ -27,16 +27,16 @@ static long note_write(BIO *bio, int operation, const char *data, size_t size, i
     return result;
 }
 
-static void relay_an_ended_site(struct stream *client)
+static void relay_an_ended_site(struct transport *client)
 {
-    struct stream site;
+    struct transport site;
     int near, far;
 
     g_assert_cmpint(io_socket_pair(&near, &far), ==, 0);
-    stream_open(&site, near, -1);
+    transport_open(&site, near, -1);
     shutdown(far, SHUT_WR);
-    stream_relay(client, &site, NULL, NULL);
-    stream_close(&site);
+    transport_relay(client, &site, NULL, NULL);
+    transport_close(&site);
     close_fd(&far);
 }
 
@@ -46,7 +46,7 @@ static void *answer_and_end(void *user)
     struct scene *scene = user;
 
     g_assert_cmpint(tls_accept(scene->authority, &scene->ours, &scene->host, NULL), ==, 0);
-    g_assert_cmpint(stream_write(&scene->ours, answer, sizeof(answer)), ==, 0);
+    g_assert_cmpint(transport_write(&scene->ours, answer, sizeof(answer)), ==, 0);
     /* The unread answer now overfills the socket. */
     setsockopt(scene->ours.fd, SOL_SOCKET, SO_SNDBUF, &(int){ 1 }, sizeof(int));
     BIO_set_callback_arg(SSL_get_wbio(scene->ours.tls), (char *)scene->writes);
@@ -54,7 +54,7 @@ static void *answer_and_end(void *user)
     if (scene->relayed)
         relay_an_ended_site(&scene->ours);
     else
-        stream_finish(&scene->ours);
+        transport_finish(&scene->ours);
     return NULL;
 }
 
@@ -62,7 +62,7 @@ static void read_late(bool relayed)
 {
     struct scene scene = { .writes = g_async_queue_new(), .relayed = relayed };
     struct failure failure = { 0 };
-    struct stream reader;
+    struct transport reader;
     struct tls *trusting;
     int ours, theirs, r;
 
@@ -70,8 +70,8 @@ static void read_late(bool relayed)
     assert_int_equal(tls_new(NULL, &scene.authority, &failure), 0);
     assert_int_equal(tls_new(tls_trusted_pem(scene.authority), &trusting, &failure), 0);
     assert_int_equal(io_socket_pair(&ours, &theirs), 0);
-    stream_open(&scene.ours, ours, -1);
-    stream_open(&reader, theirs, -1);
+    transport_open(&scene.ours, ours, -1);
+    transport_open(&reader, theirs, -1);
 
     GThread *thread = g_thread_new("answer", answer_and_end, &scene);
     assert_int_equal(trust_connect(tls_trust(trusting), &reader, &scene.host, NULL, NULL, &failure),
@@ -79,14 +79,14 @@ static void read_late(bool relayed)
     SSL_clear_options(reader.tls, SSL_OP_IGNORE_UNEXPECTED_EOF);
     g_async_queue_pop(scene.writes);
     do
-        r = stream_fill(&reader, PATIENCE_MS);
+        r = transport_fill(&reader, PATIENCE_MS);
     while (r > 0);
 
     guint size = reader.in->len;
     shutdown(reader.fd, SHUT_WR);
     g_thread_join(thread);
-    stream_close(&reader);
-    stream_close(&scene.ours);
+    transport_close(&reader);
+    transport_close(&scene.ours);
     tls_free(scene.authority);
     tls_free(trusting);
     g_async_queue_unref(scene.writes);

@@ -4,38 +4,38 @@
 
 #include "common/turns.h"
 
-struct job {
+struct task {
     background_step *work, *done;
     void *user;
 };
 
 static gboolean finish(void *user)
 {
-    const struct job *job = user;
+    const struct task *task = user;
 
-    job->done(job->user);
+    task->done(task->user);
     return G_SOURCE_REMOVE;
 }
 
-static void *serve(void *jobs)
+static void *serve(void *queue)
 {
     turns_take(TURNS_BACKGROUND);
-    for (struct job *job; (job = g_async_queue_pop(jobs));) {
-        if (job->work)
-            job->work(job->user);
-        g_idle_add_full(G_PRIORITY_DEFAULT, finish, job, g_free);
+    for (struct task *task; (task = g_async_queue_pop(queue));) {
+        if (task->work)
+            task->work(task->user);
+        g_idle_add_full(G_PRIORITY_DEFAULT, finish, task, g_free);
     }
     return NULL;
 }
 
 void background_run(background_step *work, background_step *done, void *user)
 {
-    static GAsyncQueue *jobs;
-    struct job job = { work, done, user };
+    static GAsyncQueue *queue;
+    struct task task = { work, done, user };
 
-    if (!jobs) {
-        jobs = g_async_queue_new();
-        g_thread_unref(g_thread_new("encoding", serve, jobs));
+    if (!queue) {
+        queue = g_async_queue_new();
+        g_thread_unref(g_thread_new("encoding", serve, queue));
     }
-    g_async_queue_push(jobs, g_memdup2(&job, sizeof(job)));
+    g_async_queue_push(queue, g_memdup2(&task, sizeof(task)));
 }

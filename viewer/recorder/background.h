@@ -5,5 +5,5 @@
 typedef void background_step(void *user);
 
 /* From the main loop: `work` (may be NULL) runs on that thread, and then `done` on the main loop.
- * Jobs run and finish in the order of these calls. */
+ * They run and finish in the order of these calls. */
 void background_run(background_step *work, background_step *done, void *user);

@@ -1,13 +1,15 @@
 #include "clients/cli/client/client.h"
 
 #include <gio/gunixinputstream.h>
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "clients/cli/client/daemon.h"
 #include "clients/cli/client/home.h"
-#include "clients/cli/client/resume.h"
+#include "clients/cli/shell/output.h"
+#include "common/clock.h"
 #include "common/fields.h"
 #include "common/files/pem.h"
 #include "common/text.h"
@@ -16,6 +18,10 @@ enum {
     CHUNK = 128 << 10,
     MAX_REPLY = 256 << 20,
     MAX_RESUMPTIONS = 6,
+    RESTART_S = 60,
+    USUAL_QUESTION_S = 600,
+    LOOK_MS = 250,
+    START_AFTER_MS = 5000, /* whoever stopped it may be about to start it, with their options */
 };
 
 /* What it takes to send a message again that may be waiting for a person. */
@@ -47,6 +53,20 @@ static void asking_free(void *user)
 static void on_headers_written(SoupMessage *message, void *asking)
 {
     ((struct asking *)asking)->sent = true;
+}
+
+int64_t resume_patience_s(const json_t *actions)
+{
+    int64_t longest = RESTART_S;
+
+    for (size_t i = 0; i < json_array_size(actions); i++) {
+        const json_t *action = json_array_get(actions, i);
+        int64_t timeout_s = get_int(action, "timeout_s") ?: USUAL_QUESTION_S;
+
+        if (g_strcmp0(get_text(action, "type"), "ask_human") == 0)
+            longest = MAX(longest, timeout_s);
+    }
+    return longest;
 }
 
 static void prepare_to_ask(SoupMessage *message, const char *path)
@@ -241,6 +261,51 @@ static void set_file(SoupMessage *message, int fd, off_t size)
                                   size > 0 ? size : -1);
 }
 
+/* Whether a host of the fleet, or the daemon behind a proxy, has gone. */
+static bool is_gateway_failure(const struct failure *failure)
+{
+    return failure->status == SOUP_STATUS_BAD_GATEWAY &&
+           g_strv_contains(NAMES("host_unreachable", "not_mayfly"), failure->code);
+}
+
+static json_t *ask_after_call(struct client *client, const char *key, bool start,
+                              struct failure *failure)
+{
+    g_autofree char *url = NULL;
+    g_autofree char *token = NULL;
+
+    if (daemon_find(start, &url, &token, failure) < 0)
+        return NULL;
+    client_move(client, url);
+
+    g_autoptr(SoupMessage) message = client_message(client, "GET", "/caller");
+    soup_message_headers_replace(soup_message_get_request_headers(message), "Idempotency-Key", key);
+
+    g_autoptr(GInputStream) body = send_once(client, message, failure);
+    return body ? client_read_json(body, failure) : NULL;
+}
+
+bool resume_await(struct client *client, const char *key, int64_t patience_s, bool start,
+                  bool *resumable)
+{
+    int64_t began_ms = clock_ms();
+    struct failure failure = { .status = SOUP_STATUS_SERVICE_UNAVAILABLE };
+
+    remark("The daemon has gone. Waiting for it to come back.");
+    while (SOUP_STATUS_IS_SERVER_ERROR(failure.status) &&
+           clock_ms() < began_ms + patience_s * 1000 &&
+           !g_cancellable_is_cancelled(g_cancellable_get_current())) {
+        poll(NULL, 0, LOOK_MS); /* nothing tells of a remote daemon's return */
+
+        json_auto_t *reply =
+            ask_after_call(client, key, start && clock_ms() > began_ms + START_AFTER_MS, &failure);
+        *resumable = get_bool(reply, "resumable");
+        if (reply)
+            return true;
+    }
+    return false;
+}
+
 /* Makes the message ready to be sent again, if the daemon went while the session held it. */
 static bool resume(struct client *client, SoupMessage *message, const struct failure *failure)
 {
@@ -248,7 +313,7 @@ static bool resume(struct client *client, SoupMessage *message, const struct fai
     bool resumable = false;
 
     if (!asking || !asking->sent ||
-        !(strcmp(failure->code, "unreachable") == 0 || resume_is_gateway_failure(failure)) ||
+        !(strcmp(failure->code, "unreachable") == 0 || is_gateway_failure(failure)) ||
         !resume_await(client, asking->key, asking->patience_s, false, &resumable) || !resumable)
         return false;
 
@@ -360,96 +425,4 @@ json_t *client_upload(struct client *client, const char *method, const char *pat
     g_autoptr(GInputStream) reply = client_send(client, message, failure);
     progress_end(&progress);
     return reply ? client_read_json(reply, failure) : NULL;
-}
-
-int client_choose_session(struct client *client, const char *prefix, struct failure *failure)
-{
-    g_clear_pointer(&client->session, g_free);
-    if (prefix && strlen(prefix) == ID_LENGTH) {
-        client->session = g_uri_escape_string(prefix, NULL, FALSE);
-        return 0;
-    }
-
-    json_auto_t *reply = client_call(client, "GET", "/v1/sessions", NULL, failure);
-    if (!reply && failure->status == 403)
-        return misuse(failure, "this token cannot list sessions: give the session's whole id, "
-                               "or set MAYFLY_SESSION");
-    if (!reply)
-        return -EIO;
-
-    json_auto_t *matches = json_array();
-    json_t *session;
-    size_t i;
-    json_array_foreach (json_object_get(reply, "sessions"), i, session)
-        if (g_str_has_prefix(get_text(session, "id") ?: "", prefix ?: ""))
-            json_array_append(matches, json_object_get(session, "id"));
-
-    g_autofree char *ids = format_value(matches);
-    if (json_array_size(matches) > 1)
-        return misuse(failure, "which session? Give one of: %s", ids);
-    if (json_array_size(matches) == 0 && prefix)
-        return refuse(failure, 404, "not_found",
-                      "no open session's id starts with \"%s\"; `mayfly ls` lists them", prefix);
-    if (json_array_size(matches) == 0)
-        return refuse(failure, 404, "not_found", "no session is open; `mayfly open` opens one");
-    client->session = g_uri_escape_string(ids, NULL, FALSE);
-    return 0;
-}
-
-int client_attach(struct invocation *invocation, struct failure *failure)
-{
-    const char *prefix = invocation->session ?: setting("MAYFLY_SESSION");
-
-    if (invocation->client)
-        return 0;
-    if (invocation->session && !*prefix)
-        return misuse(failure, "the session's id is empty");
-    invocation->client = client_new(false, failure);
-    if (!invocation->client)
-        return -EIO;
-    if (!(invocation->command->traits & IN_SESSION))
-        return 0;
-    return client_choose_session(invocation->client, prefix, failure);
-}
-
-json_t *api_call(struct invocation *invocation, const char *method, const char *path,
-                 const json_t *body, struct failure *failure)
-{
-    if (client_attach(invocation, failure) < 0)
-        return NULL;
-    return client_call(invocation->client, method, path, body, failure);
-}
-
-int api_download(struct invocation *invocation, const char *route, const char *path,
-                 struct failure *failure)
-{
-    int r = client_attach(invocation, failure);
-    int64_t size;
-
-    if (r < 0)
-        return r;
-
-    g_autoptr(SoupMessage) message = client_message(invocation->client, "GET", route);
-    g_autoptr(GInputStream) body = client_send(invocation->client, message, failure);
-    return body ? client_save(message, body, path, &size, failure) : -EIO;
-}
-
-json_t *api_list_sessions(struct invocation *invocation, struct failure *failure)
-{
-    g_autoptr(GString) path = g_string_new("/v1/sessions");
-    json_t *item;
-    size_t i;
-
-    json_array_foreach (option_list(invocation, "label"), i, item)
-        query_add(path, "label", json_string_value(item));
-    invocation->client = client_new(false, failure);
-    return invocation->client ? api_call(invocation, "GET", path->str, NULL, failure) : NULL;
-}
-
-void query_add(GString *path, const char *name, const char *value)
-{
-    if (!value)
-        return;
-    g_string_append_printf(path, "%c%s=", strchr(path->str, '?') ? '&' : '?', name);
-    g_string_append_uri_escaped(path, value, NULL, FALSE);
 }

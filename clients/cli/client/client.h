@@ -39,6 +39,16 @@ int client_set_json(SoupMessage *message, const json_t *body, struct failure *fa
  * GCancellable stops it. A message that may be waiting for a person outlasts a restart. */
 GInputStream *client_send(struct client *client, SoupMessage *message, struct failure *failure);
 
+/* How long to wait for the daemon: a minute, or as long as one of these actions, which may be
+ * NULL, would wait for a person. */
+int64_t resume_patience_s(const json_t *actions);
+
+/* Waits for the daemon, which may come back at another address, and returns whether it did. With
+ * `start`, starts the user's own if nobody else does. `*resumable` says whether the session holds a
+ * call with that Idempotency-Key, so that sending it again repeats nothing. */
+bool resume_await(struct client *client, const char *key, int64_t patience_s, bool start,
+                  bool *resumable);
+
 GBytes *client_read_bytes(GInputStream *body, struct failure *failure);
 json_t *client_read_json(GInputStream *body, struct failure *failure);
 

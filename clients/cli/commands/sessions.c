@@ -12,7 +12,6 @@
 #include "common/text.h"
 #include "keys/evidence/kept.h"
 #include "keys/evidence/receipt.h"
-#include "sessiond/policy/policy.h"
 
 static void say_field(const char *name, const json_t *value)
 {
@@ -192,20 +191,6 @@ static int read_rules(const struct invocation *invocation, json_t *allow, json_t
     return 0;
 }
 
-static json_t *edit_rules(struct invocation *invocation, json_t *change, struct failure *failure)
-{
-    json_t *status = api_call(invocation, "PATCH", "", change, failure);
-
-    if (status || strcmp(failure->code, "unknown_field") != 0)
-        return status;
-
-    /* A daemon of release 0.1 takes only whole lists. */
-    json_auto_t *before = api_call(invocation, "GET", "", NULL, failure);
-    if (!before || policy_network_edit(change, json_object_get(before, "network"), failure) < 0)
-        return NULL;
-    return api_call(invocation, "PATCH", "", change, failure);
-}
-
 int run_allow(struct invocation *invocation, struct failure *failure)
 {
     json_t *allow = json_array();
@@ -218,7 +203,7 @@ int run_allow(struct invocation *invocation, struct failure *failure)
     if (read_rules(invocation, allow, deny, failure) < 0)
         return -EINVAL;
 
-    json_auto_t *status = edits ? edit_rules(invocation, change, failure)
+    json_auto_t *status = edits ? api_call(invocation, "PATCH", "", change, failure)
                                 : api_call(invocation, "GET", "", NULL, failure);
     if (!status)
         return -EIO;

@@ -39,9 +39,9 @@ static int reseal(int in, const struct saved_state *state, const char *recipient
     if (r < 0)
         return fail_errno(failure, r, "cannot run age");
 
-    pid_t opener =
-        age_start(&(struct age_job){ .identity = state->keys }, in, plain_out, errors_out, failure);
-    pid_t sealer = age_start(&(struct age_job){ .recipients = recipients }, plain_in, out,
+    pid_t opener = age_start(&(struct age_options){ .identity = state->keys }, in, plain_out,
+                             errors_out, failure);
+    pid_t sealer = age_start(&(struct age_options){ .recipients = recipients }, plain_in, out,
                              errors_out, failure);
     close_fd(&plain_in);
     close_fd(&plain_out);

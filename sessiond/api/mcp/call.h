@@ -54,3 +54,16 @@ void tool_say_list(struct tool_call *call, const char *before, const json_t *lis
 
 /* Adds as much of `text` as a model should be given at once, and returns how many bytes. */
 size_t tool_say_part(struct tool_call *call, const char *text);
+
+/* The tools of drive.c, */
+tool_function tool_screenshot, tool_act, tool_navigate, tool_ask_person;
+/* of standing.c, */
+tool_function tool_status, tool_read_page;
+/* and of granted.c. */
+tool_function tool_exec, tool_read_file, tool_write_file, tool_clipboard;
+
+/* What the desktop may reach, what to type for its secrets, and when it ends. */
+void tool_say_rules(struct tool_call *call);
+
+/* The approvals that are pending and, with `decided`, the last few that are not. */
+void tool_say_approvals(struct tool_call *call, bool decided);

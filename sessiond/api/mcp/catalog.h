@@ -9,5 +9,5 @@
  * tools to open and close one. */
 json_t *catalog_list(const json_t *grants, bool handles);
 
-/* One tool, whatever grant it needs: refusing it is the gate's job. NULL if there is none. */
+/* One tool, whatever grant it needs: the gate refuses it if need be. NULL if there is none. */
 json_t *catalog_find(const char *name, bool handles);

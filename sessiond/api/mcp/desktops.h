@@ -15,3 +15,5 @@ int desktops_grants(struct request *request, json_t **out, struct failure *failu
 
 /* Sets the call's session. */
 int desktops_choose(struct tool_call *call);
+
+tool_function tool_open_desktop, tool_close_desktop;

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "common/protocol/event.h"
-#include "sessiond/api/mcp/tools.h"
+#include "sessiond/api/mcp/call.h"
 
 enum {
     MAX_PICTURE_BYTES = 700 << 10, /* under 1 MB in base64, which some clients require */

@@ -5,7 +5,7 @@
 
 #include "common/io.h"
 #include "common/text.h"
-#include "sessiond/api/mcp/tools.h"
+#include "sessiond/api/mcp/call.h"
 
 enum {
     MAX_OUTPUT = 32 << 10,

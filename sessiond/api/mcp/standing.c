@@ -4,7 +4,7 @@
 
 #include "common/clock.h"
 #include "common/protocol/node.h"
-#include "sessiond/api/mcp/tools.h"
+#include "sessiond/api/mcp/call.h"
 
 enum {
     MAX_WAIT_S = 600,

@@ -186,11 +186,11 @@ static int repeat(struct opening *opening, json_t *earlier, struct failure *fail
     if (!opening->origin)
         return 0;
 
-    /* It names sites and paths, so the fork's keeper holds it. One of release 0.1 does not. */
+    /* A fork's origin names sites and paths, so its keeper holds it and the disk does not. */
     AUTO_CLOSE int link = link_call(get_text(earlier, "id"), "origin", link_arguments(request),
                                     request_socket(request), &answer, failure);
     json_object_update(opening->origin, answer.body);
-    return link < 0 && failure->status != 501 ? link : 0;
+    return MIN(link, 0);
 }
 
 static int place_session(struct opening *opening, struct failure *failure)

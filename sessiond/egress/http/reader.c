@@ -13,9 +13,9 @@ enum {
     TWO_LENGTHS = -3,
 };
 
-void reader_init(struct reader *reader, struct stream *stream, enum reader_kind kind)
+void reader_init(struct reader *reader, struct transport *transport, enum reader_kind kind)
 {
-    *reader = (struct reader){ .stream = stream, .kind = kind, .piece = g_string_new(NULL) };
+    *reader = (struct reader){ .transport = transport, .kind = kind, .piece = g_string_new(NULL) };
     head_init(&reader->head);
 }
 
@@ -29,18 +29,18 @@ void reader_clear(struct reader *reader)
 /* Drops what may stand ahead of the start line. -EAGAIN while that cannot be told. */
 static int skip_to_start(struct reader *reader)
 {
-    const GByteArray *in = reader->stream->in;
+    const GByteArray *in = reader->transport->in;
     guint at = 0;
 
     if (reader->kind == READ_REQUEST) {
         while (at < in->len && (in->data[at] == '\r' || in->data[at] == '\n'))
             at++;
-        stream_consume(reader->stream, at);
+        transport_consume(reader->transport, at);
         return in->len > 0 ? 0 : -EAGAIN;
     }
     for (; at <= MAX_JUNK && at + 4 <= in->len; at++) {
         if (g_ascii_strncasecmp((const char *)in->data + at, "HTTP", 4) == 0) {
-            stream_consume(reader->stream, at);
+            transport_consume(reader->transport, at);
             return 0;
         }
     }
@@ -59,12 +59,12 @@ static size_t find_head_end(const GByteArray *in, size_t from)
 /* Returns the size of the head at the start of `in`, or 0 for a response that has none. */
 static int await_head(struct reader *reader, int timeout_ms)
 {
-    const GByteArray *in = reader->stream->in;
+    const GByteArray *in = reader->transport->in;
     size_t size = 0;
     int r;
 
     while ((r = skip_to_start(reader)) == -EAGAIN) {
-        r = stream_fill(reader->stream, timeout_ms);
+        r = transport_fill(reader->transport, timeout_ms);
         if (in->len == 0 && (r == 0 || r == -ECONNRESET))
             return -ENODATA;
         if (r < 0)
@@ -76,9 +76,9 @@ static int await_head(struct reader *reader, int timeout_ms)
         return reader->head_is_optional ? 0 : r;
     for (size_t searched = 0; !(size = find_head_end(in, searched)) && in->len <= HEAD_MAX_SIZE;) {
         searched = in->len;
-        r = stream_fill(reader->stream, timeout_ms);
+        r = transport_fill(reader->transport, timeout_ms);
         /* Over TLS, somebody on the way could cut a head to drop a cookie's attributes. */
-        if (r == 0 && reader->kind != READ_REQUEST && !reader->stream->tls)
+        if (r == 0 && reader->kind != READ_REQUEST && !reader->transport->tls)
             return (int)in->len;
         if (r <= 0)
             return r ?: -ECONNRESET;
@@ -165,10 +165,10 @@ int reader_head(struct reader *reader, int timeout_ms)
         return read_framing(reader);
     }
 
-    g_autofree char *text = g_strndup((const char *)reader->stream->in->data, (size_t)size);
+    g_autofree char *text = g_strndup((const char *)reader->transport->in->data, (size_t)size);
     if (strlen(text) < (size_t)size)
         return -EBADMSG;
-    stream_consume(reader->stream, (size_t)size);
+    transport_consume(reader->transport, (size_t)size);
 
     int r = reader->kind == READ_REQUEST
                 ? parse_request(text, &reader->head, &reader->old_version)
@@ -183,7 +183,7 @@ int reader_final_head(struct reader *reader, int timeout_ms)
     while ((r = reader_head(reader, timeout_ms)) == 0 && reader->head.status / 100 == 1 &&
            reader->head.status != STATUS_SWITCHING) {
         reader_clear(reader);
-        reader_init(reader, reader->stream, reader->kind);
+        reader_init(reader, reader->transport, reader->kind);
     }
     return r;
 }
@@ -232,7 +232,7 @@ static size_t take(struct reader *reader, const char *data, size_t size)
 
 int reader_body(struct reader *reader)
 {
-    const GByteArray *in = reader->stream->in;
+    const GByteArray *in = reader->transport->in;
 
     g_string_truncate(reader->piece, 0);
     while (!reader->done && !reader->error) {
@@ -242,11 +242,11 @@ int reader_body(struct reader *reader)
             taken = take(reader, (const char *)in->data + at, in->len - at);
             at += taken;
         }
-        stream_consume(reader->stream, at);
+        transport_consume(reader->transport, at);
         if (reader->piece->len > 0 || reader->done || reader->error)
             break;
 
-        int r = stream_fill(reader->stream, STREAM_FOREVER);
+        int r = transport_fill(reader->transport, TRANSPORT_FOREVER);
         reader->done = r == 0 && reader->open_ended;
         if (r <= 0 && !reader->done)
             reader->error = r ?: -ECONNRESET;
@@ -264,18 +264,18 @@ int reader_pour(struct reader *reader, body_sink *sink, void *user)
     return r;
 }
 
-int body_write(struct stream *stream, const char *data, size_t size, bool chunked)
+int body_write(struct transport *transport, const char *data, size_t size, bool chunked)
 {
     if (!chunked || size == 0)
-        return stream_write(stream, data, size);
+        return transport_write(transport, data, size);
 
     g_autoptr(GString) chunk = g_string_sized_new(size + 32);
     g_string_printf(chunk, "%zx\r\n", size);
     g_string_append(g_string_append_len(chunk, data, (gssize)size), "\r\n");
-    return stream_write(stream, chunk->str, chunk->len);
+    return transport_write(transport, chunk->str, chunk->len);
 }
 
-int body_end(struct stream *stream, bool chunked)
+int body_end(struct transport *transport, bool chunked)
 {
-    return chunked ? stream_write(stream, "0\r\n\r\n", 5) : 0;
+    return chunked ? transport_write(transport, "0\r\n\r\n", 5) : 0;
 }

@@ -1,9 +1,9 @@
-/* Reads one HTTP/1 message from a stream, and leaves what follows it there. */
+/* Reads one HTTP/1 message from a transport, and leaves what follows it there. */
 #pragma once
 
 #include "sessiond/egress/http/body.h"
 #include "sessiond/egress/http/head.h"
-#include "sessiond/egress/net/stream.h"
+#include "sessiond/egress/net/transport.h"
 
 enum reader_kind {
     READ_REQUEST,
@@ -28,9 +28,9 @@ struct reader {
     bool has_body, keep_alive, old_version;
     bool open_ended; /* the body has neither a length nor chunks, and ends with its connection */
     GString *piece;  /* what reader_body last read */
-    bool done;       /* nothing of the message is left in the stream */
+    bool done;       /* nothing of the message is left in the transport */
 
-    struct stream *stream;
+    struct transport *transport;
     enum reader_kind kind;
     enum reader_place place;
     bool chunked;
@@ -40,10 +40,10 @@ struct reader {
 
 #define AUTO_READER __attribute__((cleanup(reader_clear)))
 
-void reader_init(struct reader *reader, struct stream *stream, enum reader_kind kind);
+void reader_init(struct reader *reader, struct transport *transport, enum reader_kind kind);
 void reader_clear(struct reader *reader);
 
-/* -ENODATA if the stream ends before the message starts, -EMSGSIZE past the limits, and -EBADMSG
+/* -ENODATA if the transport ends before the message starts, -EMSGSIZE past the limits, and -EBADMSG
  * for one that is malformed or whose length could be read in two ways. */
 int reader_head(struct reader *reader, int timeout_ms);
 
@@ -58,5 +58,5 @@ int reader_body(struct reader *reader);
 int reader_pour(struct reader *reader, body_sink *sink, void *user);
 
 /* Sends bytes of a body, as a chunk if `chunked`. No bytes send nothing. */
-int body_write(struct stream *stream, const char *data, size_t size, bool chunked);
-int body_end(struct stream *stream, bool chunked);
+int body_write(struct transport *transport, const char *data, size_t size, bool chunked);
+int body_end(struct transport *transport, bool chunked);

@@ -3,14 +3,14 @@
 
 #include "sessiond/egress/http/body.h"
 #include "sessiond/egress/http/head.h"
-#include "sessiond/egress/net/stream.h"
+#include "sessiond/egress/net/transport.h"
 
 /* It must stay where it is, since its body may point to it. */
 struct reply {
     struct head head;
     bool has_body;
-    bool open_ended;       /* the body ends with the site's connection */
-    struct stream *socket; /* after status 101: lent, for the WebSocket */
+    bool open_ended;          /* the body ends with the site's connection */
+    struct transport *socket; /* after status 101: lent, for the WebSocket */
     struct body body;
 
     /* Set once the body is poured. */

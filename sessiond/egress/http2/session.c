@@ -176,7 +176,7 @@ static int greet(struct http2 *connection)
                                                         CONNECTION_WINDOW);
 }
 
-struct http2 *http2_new(struct stream *transport, enum http2_role role)
+struct http2 *http2_new(struct transport *transport, enum http2_role role)
 {
     struct http2 *connection = g_new(struct http2, 1);
 
@@ -204,7 +204,7 @@ static bool process(struct http2 *connection, GByteArray *out, bool *idle)
     ssize_t size = in->len > 0 ? nghttp2_session_mem_recv(session, in->data, in->len) : 0;
     const uint8_t *data;
 
-    stream_consume(connection->transport, in->len);
+    transport_consume(connection->transport, in->len);
     while (size >= 0 && out->len < SEND_SIZE &&
            (size = nghttp2_session_mem_send(session, &data)) > 0)
         g_byte_array_append(out, data, (guint)size);
@@ -231,11 +231,11 @@ static struct http2_stream *next_request(struct http2 *connection)
 /* Reads or writes something, or waits until it may. */
 static int move_bytes(struct http2 *connection, GByteArray *out, int timeout_ms)
 {
-    struct stream *transport = connection->transport;
+    struct transport *transport = connection->transport;
     struct pollfd fds[] = { { transport->fd, 0, 0 }, { connection->wake_fd, POLLIN, 0 } };
-    int written =
-        out->len > 0 ? stream_try_write(transport, out->data, out->len, &fds[0].events) : -EAGAIN;
-    int read = stream_try_read(transport, &fds[0].events);
+    int written = out->len > 0 ? transport_try_write(transport, out->data, out->len, &fds[0].events)
+                               : -EAGAIN;
+    int read = transport_try_read(transport, &fds[0].events);
 
     if (written > 0)
         g_byte_array_remove_range(out, 0, (guint)written);
@@ -258,7 +258,7 @@ void http2_run(struct http2 *connection, int idle_ms, http2_on_request *on_reque
     while (process(connection, out, &idle)) {
         for (struct http2_stream *stream; (stream = next_request(connection));)
             on_request(stream, user);
-        if (move_bytes(connection, out, idle ? idle_ms : STREAM_FOREVER) < 0)
+        if (move_bytes(connection, out, idle ? idle_ms : TRANSPORT_FOREVER) < 0)
             break;
     }
     g_mutex_lock(&connection->lock);

@@ -11,7 +11,7 @@ enum {
 typedef void http2_on_request(struct http2_stream *stream, void *user);
 
 /* Borrows `transport`, whose `in` may hold the first bytes. NULL without memory or descriptors. */
-struct http2 *http2_new(struct stream *transport, enum http2_role role);
+struct http2 *http2_new(struct transport *transport, enum http2_role role);
 
 /* After http2_run has returned and every stream is released. */
 void http2_free(struct http2 *connection);

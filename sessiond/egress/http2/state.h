@@ -4,7 +4,7 @@
 #include <nghttp2/nghttp2.h>
 
 #include "sessiond/egress/http/head.h"
-#include "sessiond/egress/net/stream.h"
+#include "sessiond/egress/net/transport.h"
 
 enum http2_role {
     HTTP2_CLIENT,
@@ -14,7 +14,7 @@ enum http2_role {
 
 struct http2 {
     enum http2_role role;
-    struct stream *transport;
+    struct transport *transport;
     int wake_fd; /* an eventfd, for when there is something to send */
 
     GMutex lock;

@@ -149,9 +149,9 @@ static int set_up(struct tls *tls, const char *extra_ca, struct failure *failure
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)X509_free);
     tls->authority_key = EVP_EC_gen("P-256");
     tls->site_key = EVP_EC_gen("P-256");
-    tls->server = stream_new_context(TLS_server_method());
+    tls->server = transport_new_context(TLS_server_method());
     tls->trust = trust_new();
-    tls->peek = stream_new_context(TLS_server_method());
+    tls->peek = transport_new_context(TLS_server_method());
     if (tls->authority_key)
         tls->authority = issue(tls, tls->authority_key, "Mayfly session authority", authority);
     if (!tls->authority || !tls->site_key || !tls->server || !tls->trust || !tls->peek)
@@ -214,7 +214,7 @@ bool hello_offers(const struct hello *hello, const char *protocol)
 }
 
 /* OpenSSL does the parsing, in a handshake that goes nowhere and stops at the name. */
-int tls_peek(const struct tls *tls, struct stream *client, struct hello *hello)
+int tls_peek(const struct tls *tls, struct transport *client, struct hello *hello)
 {
     g_autoptr(SSL) ssl = SSL_new(tls->peek);
     guint fed = 0;
@@ -233,7 +233,7 @@ int tls_peek(const struct tls *tls, struct stream *client, struct hello *hello)
             return 0;
         if (error != SSL_ERROR_WANT_READ || fed > MAX_HELLO)
             return -EPROTO;
-        if (stream_fill(client, HELLO_MS) <= 0)
+        if (transport_fill(client, HELLO_MS) <= 0)
             return -ECONNRESET;
     }
 }
@@ -269,7 +269,7 @@ static bool present(struct tls *tls, SSL *ssl, const struct host *host)
     return certificate && SSL_use_cert_and_key(ssl, certificate, tls->site_key, NULL, 1);
 }
 
-int tls_accept(struct tls *tls, struct stream *client, const struct host *host,
+int tls_accept(struct tls *tls, struct transport *client, const struct host *host,
                const char *protocol)
 {
     g_autoptr(SSL) ssl = SSL_new(tls->server);
@@ -278,5 +278,5 @@ int tls_accept(struct tls *tls, struct stream *client, const struct host *host,
         return -ENOMEM;
     SSL_set_app_data(ssl, (char *)protocol); /* only this one handshake reads it */
     SSL_set_accept_state(ssl);
-    return stream_start_tls(client, g_steal_pointer(&ssl));
+    return transport_start_tls(client, g_steal_pointer(&ssl));
 }

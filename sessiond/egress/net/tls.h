@@ -29,8 +29,8 @@ void hello_clear(struct hello *hello);
 bool hello_offers(const struct hello *hello, const char *protocol);
 
 /* Reads the ClientHello into `client->in` and leaves it there. */
-int tls_peek(const struct tls *tls, struct stream *client, struct hello *hello);
+int tls_peek(const struct tls *tls, struct transport *client, struct hello *hello);
 
 /* Answers the guest's handshake as `host`. `protocol` is one that it offers, or NULL. */
-int tls_accept(struct tls *tls, struct stream *client, const struct host *host,
+int tls_accept(struct tls *tls, struct transport *client, const struct host *host,
                const char *protocol);

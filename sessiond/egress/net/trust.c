@@ -171,7 +171,7 @@ static int verify(X509_STORE_CTX *store, void *unused)
 
 struct trust *trust_new(void)
 {
-    SSL_CTX *context = stream_new_context(TLS_client_method());
+    SSL_CTX *context = transport_new_context(TLS_client_method());
 
     if (!context || !SSL_CTX_set_cipher_list(context, CIPHERS)) {
         SSL_CTX_free(context);
@@ -227,7 +227,7 @@ static bool expect(SSL *ssl, const struct host *host)
     return SSL_set_tlsext_host_name(ssl, host->name) && SSL_set1_host(ssl, host->name);
 }
 
-int trust_connect(struct trust *trust, struct stream *site, const struct host *host,
+int trust_connect(struct trust *trust, struct transport *site, const struct host *host,
                   const char *const *protocols, const struct issuer_source *issuers,
                   struct failure *failure)
 {
@@ -239,7 +239,7 @@ int trust_connect(struct trust *trust, struct stream *site, const struct host *h
     SSL_set_app_data(ssl, &handshake);
     SSL_set_connect_state(ssl);
 
-    int r = stream_start_tls(site, g_steal_pointer(&ssl));
+    int r = transport_start_tls(site, g_steal_pointer(&ssl));
     long verified = SSL_get_verify_result(site->tls);
     SSL_set_app_data(site->tls, NULL);
     if (verified != X509_V_OK && handshake.unfetched.status)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/failure.h"
-#include "sessiond/egress/net/stream.h"
+#include "sessiond/egress/net/transport.h"
 #include "sessiond/policy/host.h"
 
 struct trust;
@@ -20,6 +20,6 @@ void trust_add(struct trust *trust, X509 *authority);
 
 /* Shakes hands with a site, which must prove that it is `host`. `protocols` are offered by ALPN.
  * Both they and `issuers` may be NULL. */
-int trust_connect(struct trust *trust, struct stream *site, const struct host *host,
+int trust_connect(struct trust *trust, struct transport *site, const struct host *host,
                   const char *const *protocols, const struct issuer_source *issuers,
                   struct failure *failure);

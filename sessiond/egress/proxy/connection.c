@@ -4,7 +4,7 @@ void connection_init(struct connection *connection, struct gateway *gateway, int
                      int loopback_port)
 {
     *connection = (struct connection){ loopback_port };
-    stream_open(&connection->guest, fd, -1);
+    transport_open(&connection->guest, fd, -1);
     route_init(&connection->route, gateway, fd);
     pool_init(&connection->pool);
 }
@@ -13,5 +13,5 @@ void connection_clear(struct connection *connection)
 {
     pool_clear(&connection->pool);
     route_clear(&connection->route);
-    stream_close(&connection->guest);
+    transport_close(&connection->guest);
 }

@@ -9,7 +9,7 @@ enum {
 
 struct connection {
     int loopback_port; /* 0 if it came to the proxy */
-    struct stream guest;
+    struct transport guest;
     struct route route; /* of the tunnel, and of each request in HTTP/1 */
     struct pool pool;
 

@@ -33,8 +33,8 @@ static void *run_connection(void *data)
 
     tunnel_serve(connection);
     pool_empty(&connection->pool);
-    stream_close(&connection->route.early);
-    stream_finish(&connection->guest);
+    transport_close(&connection->route.early);
+    transport_finish(&connection->guest);
     end_connection(connection);
     return NULL;
 }
@@ -53,7 +53,7 @@ static void start_connection(const struct listener *listener, int fd)
                 GATEWAY_MAX_CONNECTIONS);
     /* A new socket has room for the page, so this does not wait. */
     page_send(&connection->guest, &failure, false);
-    stream_fill(&connection->guest, 0);
+    transport_fill(&connection->guest, 0);
     end_connection(connection);
 }
 

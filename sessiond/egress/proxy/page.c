@@ -59,7 +59,7 @@ char *page_make(const struct failure *failure, struct head *head)
     return html;
 }
 
-void page_send(struct stream *guest, const struct failure *failure, bool head_only)
+void page_send(struct transport *guest, const struct failure *failure, bool head_only)
 {
     g_autoptr(GString) out = g_string_new(NULL);
     AUTO_HEAD struct head head;
@@ -71,5 +71,5 @@ void page_send(struct stream *guest, const struct failure *failure, bool head_on
     g_string_printf(out, "HTTP/1.1 %d %s\r\n", head.status, reason(head.status));
     head_append_headers(&head, out);
     g_string_append(out, head_only ? "" : html);
-    stream_write(guest, out->str, out->len);
+    transport_write(guest, out->str, out->len);
 }

@@ -4,10 +4,10 @@
 
 #include "common/failure.h"
 #include "sessiond/egress/http/head.h"
-#include "sessiond/egress/net/stream.h"
+#include "sessiond/egress/net/transport.h"
 
 /* Fills an empty `head`, and returns the body. */
 char *page_make(const struct failure *failure, struct head *head);
 
 /* Sends it in HTTP/1.1, after which the connection must close. */
-void page_send(struct stream *guest, const struct failure *failure, bool head_only);
+void page_send(struct transport *guest, const struct failure *failure, bool head_only);

@@ -9,7 +9,7 @@
 
 /* One request, and how its reply is sent. */
 struct turn {
-    struct stream *guest;
+    struct transport *guest;
     struct reader reader;
     bool awaits_go_ahead;
     bool chunked, open_ended, keep_alive;
@@ -19,7 +19,7 @@ static int pour_request(void *state, body_sink *sink, void *user)
 {
     static const char go_ahead[] = "HTTP/1.1 100 Continue\r\n\r\n";
     struct turn *turn = state;
-    int r = turn->awaits_go_ahead ? stream_write(turn->guest, go_ahead, strlen(go_ahead)) : 0;
+    int r = turn->awaits_go_ahead ? transport_write(turn->guest, go_ahead, strlen(go_ahead)) : 0;
 
     return r ?: reader_pour(&turn->reader, sink, user);
 }
@@ -50,7 +50,7 @@ static int send_head(const struct turn *turn, const struct head *head)
 
     g_string_printf(out, "HTTP/1.1 %03d %s\r\n", head->status, head->line->str);
     head_append_headers(head, out);
-    return stream_write(turn->guest, out->str, out->len);
+    return transport_write(turn->guest, out->str, out->len);
 }
 
 static int send_piece(const char *data, size_t size, void *user)
@@ -75,11 +75,11 @@ static bool send_reply(struct turn *turn, struct exchange *x)
         return false;
     if (reply_pour(reply, send_piece, turn) < 0 || body_end(turn->guest, turn->chunked) < 0) {
         if (turn->open_ended)
-            stream_abort(turn->guest);
+            transport_abort(turn->guest);
         return false;
     }
     if (turn->open_ended && reply->ragged)
-        stream_end_ragged(turn->guest);
+        transport_end_ragged(turn->guest);
     return turn->keep_alive;
 }
 

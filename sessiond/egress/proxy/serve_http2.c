@@ -19,7 +19,7 @@ struct server {
     int running;
 };
 
-struct job {
+struct worker {
     struct server *server;
     struct http2_stream *stream;
 };
@@ -86,12 +86,12 @@ static void answer(struct connection *connection, struct http2_stream *stream)
         send_page(stream, &x.failure, g_strcmp0(head.method, "HEAD") == 0);
 }
 
-static void finish(struct job *job)
+static void finish(struct worker *worker)
 {
-    struct server *server = job->server;
+    struct server *server = worker->server;
 
-    http2_release(job->stream);
-    g_free(job);
+    http2_release(worker->stream);
+    g_free(worker);
     g_atomic_int_add(&server->connection->route.gateway->streams, -1);
     g_mutex_lock(&server->lock);
     server->running--;
@@ -99,32 +99,32 @@ static void finish(struct job *job)
     g_mutex_unlock(&server->lock);
 }
 
-static void *run_job(void *data)
+static void *run_worker(void *data)
 {
-    struct job *job = data;
+    struct worker *worker = data;
 
-    answer(job->server->connection, job->stream);
-    finish(job);
+    answer(worker->server->connection, worker->stream);
+    finish(worker);
     return NULL;
 }
 
 static void on_request(struct http2_stream *stream, void *user)
 {
     struct server *server = user;
-    struct job *job = g_memdup2(&(struct job){ server, stream }, sizeof(*job));
+    struct worker *worker = g_memdup2(&(struct worker){ server, stream }, sizeof(*worker));
     struct failure failure;
 
     g_mutex_lock(&server->lock);
     server->running++;
     g_mutex_unlock(&server->lock);
     if (g_atomic_int_add(&server->connection->route.gateway->streams, 1) < GATEWAY_MAX_STREAMS &&
-        thread_start(run_job, job, NULL))
+        thread_start(run_worker, worker, NULL))
         return;
     failure_set(&failure, 503, "too_many_requests",
                 "A session can have %d requests under way in HTTP/2. End some, and try again.",
                 GATEWAY_MAX_STREAMS);
     send_page(stream, &failure, false);
-    finish(job);
+    finish(worker);
 }
 
 void serve_http2(struct connection *connection)

@@ -34,17 +34,17 @@ static bool is_greeting(const GByteArray *bytes)
     return bytes->len > 0 && !starts_with(bytes, 3, "\4\0\0\0\0\0", 6);
 }
 
-enum protocol sniff(struct stream *guest, struct stream *site, int timeout_ms)
+enum protocol sniff(struct transport *guest, struct transport *site, int timeout_ms)
 {
     while (guest->in->len == 0) {
         struct pollfd fds[] = { { guest->fd, 0, 0 }, { site ? site->fd : -1, 0, 0 } };
-        int r = stream_try_read(guest, &fds[0].events);
+        int r = transport_try_read(guest, &fds[0].events);
 
         if (r > 0)
             break;
         if (r != -EAGAIN)
             return PROTOCOL_NONE;
-        if (site && site->in->len == 0 && (r = stream_try_read(site, &fds[1].events)) <= 0 &&
+        if (site && site->in->len == 0 && (r = transport_try_read(site, &fds[1].events)) <= 0 &&
             r != -EAGAIN)
             return PROTOCOL_NONE;
         if (site && is_greeting(site->in))

@@ -1,7 +1,7 @@
 /* Tells protocols apart by their first bytes. */
 #pragma once
 
-#include "sessiond/egress/net/stream.h"
+#include "sessiond/egress/net/transport.h"
 
 enum protocol {
     PROTOCOL_NONE,
@@ -13,7 +13,7 @@ enum protocol {
 
 /* Waits for either side's first bytes, and leaves them in its `in`. With a NULL `site`, whatever is
  * neither TLS nor HTTP/2 is taken for HTTP. */
-enum protocol sniff(struct stream *guest, struct stream *site, int timeout_ms);
+enum protocol sniff(struct transport *guest, struct transport *site, int timeout_ms);
 
 /* The start of what a guest sends in a protocol that was not taken for HTTP or TLS. */
 struct opening {
@@ -23,6 +23,6 @@ struct opening {
     bool is_web;
 };
 
-/* A stream_filter whose `user` is a zeroed struct opening. It fails before a web server, however
+/* A transport_filter whose `user` is a zeroed struct opening. It fails before a web server, however
  * lenient, could take the bytes for a request or a handshake. */
 int sniff_stop_web(GByteArray *bytes, void *user);

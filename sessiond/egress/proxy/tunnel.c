@@ -11,10 +11,10 @@
 #include "sessiond/egress/proxy/sniff.h"
 #include "sessiond/egress/route/traffic.h"
 
-static void relay(struct connection *connection, struct stream *site)
+static void relay(struct connection *connection, struct transport *site)
 {
     const struct route *route = &connection->route;
-    struct stream *guest = &connection->guest;
+    struct transport *guest = &connection->guest;
     struct opening opening = { 0 };
     struct failure failure;
 
@@ -32,11 +32,11 @@ static void relay(struct connection *connection, struct stream *site)
 }
 
 /* `site` is a connection for the first request, or NULL. */
-static void serve_http(struct connection *connection, struct stream *site)
+static void serve_http(struct connection *connection, struct transport *site)
 {
     if (site)
         pool_add(&connection->pool, &connection->route, site);
-    if (connection->route.plain_http2 || stream_speaks_http2(&connection->guest))
+    if (connection->route.plain_http2 || transport_speaks_http2(&connection->guest))
         serve_http2(connection);
     else
         serve_http1(connection, NULL);
@@ -77,21 +77,21 @@ static int read_hello(struct connection *connection, struct hello *hello, struct
 /* The guest gets the version that the site would have given it. But in HTTP/1 a browser has six
  * connections to a site, and six held requests would leave it none. */
 static const char *choose_protocol(const struct connection *connection, const struct hello *hello,
-                                   const struct stream *site)
+                                   const struct transport *site)
 {
     const struct route *route = &connection->route;
     bool may_hold =
         site->fd >= 0 && approvals_guard(route->gateway->approvals, &route->destination);
 
     if (hello_offers(hello, "http/1.1") &&
-        !(hello_offers(hello, "h2") && (may_hold || stream_speaks_http2(site))))
+        !(hello_offers(hello, "h2") && (may_hold || transport_speaks_http2(site))))
         return "http/1.1";
     return hello_offers(hello, "h2") ? "h2" : NULL;
 }
 
 /* Shakes hands with the site first, if the guest's handshake depends on what it speaks. */
 static void meet_site(struct connection *connection, const struct hello *hello, bool any_protocol,
-                      struct stream *site)
+                      struct transport *site)
 {
     struct route *route = &connection->route;
     const char *const *web =
@@ -108,13 +108,13 @@ static void meet_site(struct connection *connection, const struct hello *hello, 
 static void serve_inspected(struct connection *connection, const struct hello *hello)
 {
     struct route *route = &connection->route;
-    struct stream *guest = &connection->guest;
+    struct transport *guest = &connection->guest;
     bool any_protocol = route->early.fd >= 0 && !is_web_port(&connection->tunnel);
-    AUTO_STREAM struct stream site = STREAM_CLOSED;
+    AUTO_TRANSPORT struct transport site = TRANSPORT_CLOSED;
 
     meet_site(connection, hello, any_protocol, &site);
 
-    g_autofree char *agreed = stream_protocol(&site);
+    g_autofree char *agreed = transport_protocol(&site);
     bool is_foreign = agreed && !g_strv_contains(NAMES("h2", "http/1.1"), agreed);
     if (tls_accept(route->gateway->tls, guest, &connection->tunnel,
                    is_foreign ? agreed : choose_protocol(connection, hello, &site)) < 0)
@@ -155,7 +155,7 @@ static int open_tunnel(struct connection *connection, const struct host *host)
 
     int r = route_choose(route, host, NULL, &connection->setback);
     if (r == 0 && route_unread(route) == UNREAD_NOTHING)
-        stream_close(&route->early);
+        transport_close(&route->early);
     else if (r == 0 && route->early.fd < 0)
         r = route_dial(route, false, &route->early, &connection->setback);
     if (r < 0)
@@ -166,7 +166,7 @@ static int open_tunnel(struct connection *connection, const struct host *host)
 static void serve_tunnel(struct connection *connection)
 {
     struct route *route = &connection->route;
-    struct stream *site = route->early.fd >= 0 ? &route->early : NULL;
+    struct transport *site = route->early.fd >= 0 ? &route->early : NULL;
     bool any_protocol = site && !is_web_port(&connection->tunnel);
     enum protocol protocol =
         sniff(&connection->guest, any_protocol ? site : NULL, CONNECTION_IDLE_MS);
@@ -202,7 +202,7 @@ static void serve_connect(struct connection *connection, const struct head *requ
         page_send(&connection->guest, &connection->setback, false);
     } else if (open_tunnel(connection, &host) < 0 && !browser) {
         page_send(&connection->guest, &connection->setback, false);
-    } else if (stream_write(&connection->guest, established, strlen(established)) == 0) {
+    } else if (transport_write(&connection->guest, established, strlen(established)) == 0) {
         serve_tunnel(connection);
     }
 }
@@ -216,7 +216,7 @@ static void serve_secure_proxy(struct connection *connection)
 
     if (approvals_hold_any(gateway->approvals) &&
         tls_accept(gateway->tls, &connection->guest, &proxy, "h2") == 0 &&
-        stream_speaks_http2(&connection->guest))
+        transport_speaks_http2(&connection->guest))
         serve_http2(connection);
 }
 

@@ -17,7 +17,7 @@ enum {
 
 /* The frames of one direction. */
 struct counter {
-    stream_filter *next; /* or NULL */
+    transport_filter *next; /* or NULL */
     void *next_user;
     guint8 header[MAX_HEADER];
     size_t have;    /* of the header */
@@ -70,11 +70,11 @@ static int count(GByteArray *bytes, void *user)
     return counter->next ? counter->next(bytes, counter->next_user) : 0;
 }
 
-static void attach(struct counter *counter, struct stream *stream)
+static void attach(struct counter *counter, struct transport *transport)
 {
-    *counter = (struct counter){ stream->filter, stream->filter_user };
-    stream->filter = count;
-    stream->filter_user = counter;
+    *counter = (struct counter){ transport->filter, transport->filter_user };
+    transport->filter = count;
+    transport->filter_user = counter;
 }
 
 static void report(struct tally *tally, bool open)
@@ -111,8 +111,8 @@ static gboolean on_closed(void *data)
     return G_SOURCE_REMOVE;
 }
 
-void websocket_relay(const struct route *route, const char *logged_path, struct stream *guest,
-                     struct stream *site)
+void websocket_relay(const struct route *route, const char *logged_path, struct transport *guest,
+                     struct transport *site)
 {
     const struct host *host = &route->destination.host;
 

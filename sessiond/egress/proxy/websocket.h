@@ -5,8 +5,8 @@
 
 /* Joins the guest and the site until either ends. The counts are reported then, and each minute in
  * which they grew. */
-void websocket_relay(const struct route *route, const char *logged_path, struct stream *guest,
-                     struct stream *site);
+void websocket_relay(const struct route *route, const char *logged_path, struct transport *guest,
+                     struct transport *site);
 
 /* For the main thread. Reports every WebSocket as closed, for a session that is ending. */
 void websockets_report_all(void);

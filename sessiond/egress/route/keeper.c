@@ -4,7 +4,7 @@
 #include <sys/eventfd.h>
 
 /* Shared by the two threads, each with a reference. */
-struct errand {
+struct question {
     struct channel *channel;
     const char *op;
     json_t *args;
@@ -18,131 +18,132 @@ struct errand {
     struct failure failure;
 };
 
-static void clear_errand(void *data)
+static void clear_question(void *data)
 {
-    struct errand *errand = data;
+    struct question *question = data;
 
-    json_decref(errand->args);
-    close_fd(&errand->done_fd);
-    message_clear(&errand->reply);
-    g_mutex_clear(&errand->lock);
-    g_cond_clear(&errand->changed);
+    json_decref(question->args);
+    close_fd(&question->done_fd);
+    message_clear(&question->reply);
+    g_mutex_clear(&question->lock);
+    g_cond_clear(&question->changed);
 }
 
-static void release(void *errand)
+static void release(void *question)
 {
-    g_atomic_rc_box_release_full(errand, clear_errand);
+    g_atomic_rc_box_release_full(question, clear_question);
 }
 
-static struct errand *new_errand(struct channel *channel, const char *op, json_t *args)
+static struct question *new_question(struct channel *channel, const char *op, json_t *args)
 {
-    struct errand *errand = g_atomic_rc_box_new0(struct errand);
+    struct question *question = g_atomic_rc_box_new0(struct question);
 
-    *errand = (struct errand){ .channel = channel, .op = op, .args = args, .done_fd = -1 };
-    g_mutex_init(&errand->lock);
-    g_cond_init(&errand->changed);
-    return errand;
+    *question = (struct question){ .channel = channel, .op = op, .args = args, .done_fd = -1 };
+    g_mutex_init(&question->lock);
+    g_cond_init(&question->changed);
+    return question;
 }
 
-static void on_main_thread(GSourceFunc step, struct errand *errand)
+static void on_main_thread(GSourceFunc step, struct question *question)
 {
-    g_idle_add_full(G_PRIORITY_DEFAULT, step, g_atomic_rc_box_acquire(errand), release);
+    g_idle_add_full(G_PRIORITY_DEFAULT, step, g_atomic_rc_box_acquire(question), release);
 }
 
-static void finish(struct errand *errand)
+static void finish(struct question *question)
 {
-    g_mutex_lock(&errand->lock);
-    errand->done = true;
-    g_cond_signal(&errand->changed);
-    g_mutex_unlock(&errand->lock);
-    if (errand->done_fd >= 0)
-        eventfd_write(errand->done_fd, 1);
+    g_mutex_lock(&question->lock);
+    question->done = true;
+    g_cond_signal(&question->changed);
+    g_mutex_unlock(&question->lock);
+    if (question->done_fd >= 0)
+        eventfd_write(question->done_fd, 1);
 }
 
-static void await(struct errand *errand)
+static void await(struct question *question)
 {
-    g_mutex_lock(&errand->lock);
-    while (!errand->done)
-        g_cond_wait(&errand->changed, &errand->lock);
-    g_mutex_unlock(&errand->lock);
+    g_mutex_lock(&question->lock);
+    while (!question->done)
+        g_cond_wait(&question->changed, &question->lock);
+    g_mutex_unlock(&question->lock);
 }
 
 static gboolean send_notice(void *data)
 {
-    struct errand *errand = data;
+    struct question *question = data;
 
-    channel_notify(errand->channel, errand->op, MESSAGE(g_steal_pointer(&errand->args)));
-    finish(errand);
+    channel_notify(question->channel, question->op, MESSAGE(g_steal_pointer(&question->args)));
+    finish(question);
     return G_SOURCE_REMOVE;
 }
 
 void keeper_tell(struct channel *channel, const char *op, json_t *args)
 {
-    struct errand *errand = new_errand(channel, op, args);
+    struct question *question = new_question(channel, op, args);
 
-    on_main_thread(send_notice, errand);
-    await(errand);
-    release(errand);
+    on_main_thread(send_notice, question);
+    await(question);
+    release(question);
 }
 
 static void on_answer(struct message *reply, const struct failure *failure, void *data)
 {
-    struct errand *errand = data;
+    struct question *question = data;
 
-    errand->failed = failure != NULL;
+    question->failed = failure != NULL;
     if (failure)
-        errand->failure = *failure;
+        question->failure = *failure;
     else
-        errand->reply = message_take(reply);
-    finish(errand);
-    release(errand);
+        question->reply = message_take(reply);
+    finish(question);
+    release(question);
 }
 
 static gboolean send_call(void *data)
 {
-    struct errand *errand = data;
+    struct question *question = data;
 
-    errand->id = channel_call(errand->channel, errand->op, MESSAGE(g_steal_pointer(&errand->args)),
-                              on_answer, g_atomic_rc_box_acquire(errand));
+    question->id =
+        channel_call(question->channel, question->op, MESSAGE(g_steal_pointer(&question->args)),
+                     on_answer, g_atomic_rc_box_acquire(question));
     return G_SOURCE_REMOVE;
 }
 
 static gboolean send_cancel(void *data)
 {
-    struct errand *errand = data;
+    struct question *question = data;
 
-    channel_cancel(errand->channel, errand->id);
+    channel_cancel(question->channel, question->id);
     return G_SOURCE_REMOVE;
 }
 
-static int run(struct errand *errand, int watched_fd, struct message *reply,
+static int run(struct question *question, int watched_fd, struct message *reply,
                struct failure *failure)
 {
-    errand->done_fd = eventfd(0, EFD_CLOEXEC);
-    if (errand->done_fd < 0)
+    question->done_fd = eventfd(0, EFD_CLOEXEC);
+    if (question->done_fd < 0)
         return fail_errno(failure, -errno, "cannot ask the keeper");
 
-    struct pollfd fds[] = { { errand->done_fd, POLLIN, 0 }, { watched_fd, POLLRDHUP, 0 } };
-    on_main_thread(send_call, errand);
+    struct pollfd fds[] = { { question->done_fd, POLLIN, 0 }, { watched_fd, POLLRDHUP, 0 } };
+    on_main_thread(send_call, question);
     if (TEMP_FAILURE_RETRY(poll(fds, 2, -1)) < 0 || fds[1].revents) {
-        on_main_thread(send_cancel, errand);
+        on_main_thread(send_cancel, question);
         return fail_errno(failure, -ECANCELED, "the browser gave up");
     }
-    await(errand);
-    if (errand->failed) {
-        *failure = errand->failure;
+    await(question);
+    if (question->failed) {
+        *failure = question->failure;
         return -EREMOTEIO;
     }
-    *reply = message_take(&errand->reply);
+    *reply = message_take(&question->reply);
     return 0;
 }
 
 int keeper_ask(struct channel *channel, const char *op, json_t *args, int watched_fd,
                struct message *reply, struct failure *failure)
 {
-    struct errand *errand = new_errand(channel, op, args);
-    int r = run(errand, watched_fd, reply, failure);
+    struct question *question = new_question(channel, op, args);
+    int r = run(question, watched_fd, reply, failure);
 
-    release(errand);
+    release(question);
     return r;
 }

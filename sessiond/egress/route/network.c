@@ -41,14 +41,14 @@ static const struct rule *opener(const struct network *network, const struct hos
     return network->has_url && opens(&network->url, host, own) ? &network->url : NULL;
 }
 
-static const char *suggest(struct verdict *verdict, const struct host *host)
+static const char *suggest(struct ruling *ruling, const struct host *host)
 {
-    g_strlcpy(verdict->suggestion, rule_for_host(host).text, sizeof(verdict->suggestion));
-    return verdict->suggestion;
+    g_strlcpy(ruling->suggestion, rule_for_host(host).text, sizeof(ruling->suggestion));
+    return ruling->suggestion;
 }
 
 static int judge_address(const struct network *network, const struct destination *destination,
-                         size_t index, struct verdict *verdict, struct failure *failure)
+                         size_t index, struct ruling *ruling, struct failure *failure)
 {
     struct host address = destination_address(destination, index);
     bool own = destination->own[index];
@@ -61,7 +61,7 @@ static int judge_address(const struct network *network, const struct destination
                   "network.allow.",
                   destination->host.name, address.name,
                   own ? "the machine that runs this session" : "not a public address",
-                  suggest(verdict, &address));
+                  suggest(ruling, &address));
 }
 
 /* No such name is on the internet: see RFC 6762, appendix G, and RFC 8375. */
@@ -93,12 +93,12 @@ static bool reaches_daemon(const struct network *network, const struct destinati
 }
 
 int network_judge(const struct network *network, const struct destination *destination,
-                  struct verdict *verdict, struct failure *failure)
+                  struct ruling *ruling, struct failure *failure)
 {
     const struct host *host = &destination->host;
     char name[HOST_MAX_TEXT];
 
-    *verdict = (struct verdict){ 0 };
+    *ruling = (struct ruling){ 0 };
     host_format(host, host->port == 80 ? 80 : 443, name);
     if (reaches_daemon(network, destination))
         return refuse(failure, 403, "daemon_port", "%s is Mayfly's own port. No rule can allow it.",
@@ -107,7 +107,7 @@ int network_judge(const struct network *network, const struct destination *desti
         const struct rule *rule = rule_at(network->deny, i);
 
         if (destination_matches(destination, rule)) {
-            g_strlcpy(verdict->rule, rule->text, sizeof(verdict->rule));
+            g_strlcpy(ruling->rule, rule->text, sizeof(ruling->rule));
             return refuse(failure, 403, "denied",
                           "%s is refused by the rule \"%s\" in network.deny, which wins over every "
                           "allow rule.",
@@ -120,30 +120,30 @@ int network_judge(const struct network *network, const struct destination *desti
         return refuse(failure, 403, "not_allowed",
                       "%s is not on this session's allowlist. To allow it, add the rule \"%s\" to "
                       "network.allow.",
-                      name, suggest(verdict, host));
+                      name, suggest(ruling, host));
     if (destination->unknown && is_intranet_name(host->name) && !is_named(network, host))
         return refuse(failure, 403, "private_address",
                       "%s is not a public name. To allow it, add the rule \"%s\" to network.allow.",
-                      name, suggest(verdict, host));
+                      name, suggest(ruling, host));
     for (size_t i = 0; i < destination->count; i++) {
-        int r = judge_address(network, destination, i, verdict, failure);
+        int r = judge_address(network, destination, i, ruling, failure);
         if (r < 0)
             return r;
     }
-    g_strlcpy(verdict->rule, rule->text, sizeof(verdict->rule));
+    g_strlcpy(ruling->rule, rule->text, sizeof(ruling->rule));
     return 0;
 }
 
 static void add_port(const struct network *network, json_t *ports, int port)
 {
     struct destination destination = { { HOST_LOCALHOST, "localhost", .port = port } };
-    struct verdict verdict;
+    struct ruling ruling;
     struct failure failure;
 
     for (size_t i = 0; i < json_array_size(ports); i++)
         if (json_integer_value(json_array_get(ports, i)) == port)
             return;
-    if (network_judge(network, &destination, &verdict, &failure) == 0)
+    if (network_judge(network, &destination, &ruling, &failure) == 0)
         json_array_append_new(ports, json_integer(port));
 }
 

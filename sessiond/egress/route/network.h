@@ -11,7 +11,7 @@ struct network {
     int daemon_port;
 };
 
-struct verdict {
+struct ruling {
     char rule[HOST_MAX_TEXT];       /* the one that decided, if any did */
     char suggestion[HOST_MAX_TEXT]; /* of a refusal: the allow rule that would lift it, if any */
 };
@@ -22,7 +22,7 @@ void network_update(struct network *network, const json_t *rules);
 /* 0, or a 403. A destination is judged before it is resolved, so that a name which no rule allows
  * never reaches a resolver, and again with its addresses. */
 int network_judge(const struct network *network, const struct destination *destination,
-                  struct verdict *verdict, struct failure *failure);
+                  struct ruling *ruling, struct failure *failure);
 
 /* What network_loopback_ports would give after network_update. */
 json_t *network_preview_ports(const struct network *network, const json_t *rules);

@@ -83,8 +83,8 @@ int parent_refused(int status, const struct host *host, struct failure *failure)
                   status, host->name);
 }
 
-static int open_tunnel(const struct parent *parent, const struct host *host, struct stream *stream,
-                       struct failure *failure)
+static int open_tunnel(const struct parent *parent, const struct host *host,
+                       struct transport *transport, struct failure *failure)
 {
     g_autoptr(GString) request = g_string_new(NULL);
     AUTO_READER struct reader answer;
@@ -95,9 +95,10 @@ static int open_tunnel(const struct parent *parent, const struct host *host, str
     if (parent->authorization)
         g_string_append_printf(request, "Proxy-Authorization: %s\r\n", parent->authorization);
     g_string_append(request, "\r\n");
-    reader_init(&answer, stream, READ_BODILESS_RESPONSE);
+    reader_init(&answer, transport, READ_BODILESS_RESPONSE);
 
-    int r = stream_write(stream, request->str, request->len) ?: reader_head(&answer, ANSWER_MS);
+    int r =
+        transport_write(transport, request->str, request->len) ?: reader_head(&answer, ANSWER_MS);
     if (r < 0)
         return refuse(failure, 502, "proxy_failed", "The upstream proxy did not answer: %s.",
                       g_strerror(-r));
@@ -105,7 +106,7 @@ static int open_tunnel(const struct parent *parent, const struct host *host, str
 }
 
 int parent_connect(const struct parent *parent, const struct host *tunnel_to, int watched_fd,
-                   struct stream *stream, struct failure *failure)
+                   struct transport *transport, struct failure *failure)
 {
     struct destination proxy = { parent->host };
     struct failure cause;
@@ -114,6 +115,6 @@ int parent_connect(const struct parent *parent, const struct host *tunnel_to, in
     if (fd < 0)
         return refuse(failure, cause.status, "proxy_failed",
                       "The daemon's --proxy cannot be reached. %s", cause.message);
-    stream_open(stream, fd, watched_fd);
-    return tunnel_to ? open_tunnel(parent, tunnel_to, stream, failure) : 0;
+    transport_open(transport, fd, watched_fd);
+    return tunnel_to ? open_tunnel(parent, tunnel_to, transport, failure) : 0;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sessiond/egress/net/dial.h"
-#include "sessiond/egress/net/stream.h"
+#include "sessiond/egress/net/transport.h"
 
 struct parent {
     struct host host;
@@ -17,9 +17,9 @@ int parent_new(const char *url, const char *no_proxy, struct parent **out, struc
 /* Takes NULL. Localhost is always reached directly. */
 bool parent_carries(const struct parent *parent, const struct destination *destination);
 
-/* Opens `stream` to the proxy, and through it to `tunnel_to` unless that is NULL. */
+/* Opens `transport` to the proxy, and through it to `tunnel_to` unless that is NULL. */
 int parent_connect(const struct parent *parent, const struct host *tunnel_to, int watched_fd,
-                   struct stream *stream, struct failure *failure);
+                   struct transport *transport, struct failure *failure);
 
 /* Says what the proxy's refusal with this status means. */
 int parent_refused(int status, const struct host *host, struct failure *failure);

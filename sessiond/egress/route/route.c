@@ -12,7 +12,7 @@ void route_init(struct route *route, struct gateway *gateway, int watched_fd)
 {
     LOCK(gateway);
 
-    *route = (struct route){ gateway, watched_fd, .early = STREAM_CLOSED, .entry.data = route };
+    *route = (struct route){ gateway, watched_fd, .early = TRANSPORT_CLOSED, .entry.data = route };
     g_queue_push_tail_link(&gateway->routes, &route->entry);
 }
 
@@ -21,7 +21,7 @@ void route_clear(struct route *route)
     LOCK(route->gateway);
 
     g_queue_unlink(&route->gateway->routes, &route->entry);
-    stream_close(&route->early);
+    transport_close(&route->early);
 }
 
 static void restart(struct route *route, const struct host *host)
@@ -30,14 +30,14 @@ static void restart(struct route *route, const struct host *host)
 
     route->admitted = false;
     route->destination = (struct destination){ *host };
-    stream_close(&route->early);
+    transport_close(&route->early);
 }
 
 /* One step under the lock, so that a change of the rules either precedes it or sees it. */
 static int judge(struct route *route, bool admit, struct failure *failure)
 {
     LOCK(route->gateway);
-    int r = network_judge(&route->gateway->network, &route->destination, &route->verdict, failure);
+    int r = network_judge(&route->gateway->network, &route->destination, &route->ruling, failure);
 
     route->admitted = admit && r == 0;
     return r;
@@ -52,7 +52,7 @@ static bool may_be_in_guest(struct gateway *gateway, const struct host *host)
            !g_slist_find(gateway->ports, GINT_TO_POINTER(host->port));
 }
 
-static int dial_guest(const struct route *route, struct stream *site, struct failure *failure)
+static int dial_guest(const struct route *route, struct transport *site, struct failure *failure)
 {
     AUTO_MESSAGE struct message reply = { 0 };
     int port = route->destination.host.port;
@@ -62,7 +62,7 @@ static int dial_guest(const struct route *route, struct stream *site, struct fai
         reply.fd_count == 0)
         return refuse(failure, 502, "unreachable", "Nothing in the desktop listens on port %d.",
                       port);
-    stream_open(site, message_take_fd(&reply, 0), route->watched_fd);
+    transport_open(site, message_take_fd(&reply, 0), route->watched_fd);
     return 0;
 }
 
@@ -117,13 +117,13 @@ bool route_speaks_to_parent(const struct route *route, bool tls)
     return !tls && !route->tunnelled && parent_carries(route->gateway->parent, &route->destination);
 }
 
-int route_dial(struct route *route, bool tls, struct stream *site, struct failure *failure)
+int route_dial(struct route *route, bool tls, struct transport *site, struct failure *failure)
 {
     const struct parent *parent = route->gateway->parent;
     const struct destination *destination = &route->destination;
 
     if (route->early.fd >= 0) {
-        *site = stream_take(&route->early);
+        *site = transport_take(&route->early);
         return 0;
     }
     if (destination->in_guest)
@@ -133,14 +133,14 @@ int route_dial(struct route *route, bool tls, struct stream *site, struct failur
             parent_connect(parent, route_speaks_to_parent(route, tls) ? NULL : &destination->host,
                            route->watched_fd, site, failure);
         if (r < 0)
-            stream_close(site);
+            transport_close(site);
         return r;
     }
 
     int fd = destination_dial(destination, route->watched_fd, failure);
     if (fd < 0)
         return fd;
-    stream_open(site, fd, route->watched_fd);
+    transport_open(site, fd, route->watched_fd);
     return 0;
 }
 
@@ -163,10 +163,10 @@ void route_report(const struct route *route, json_t *event, const struct failure
     json_t *notice =
         json_pack("{s:s, s:i, s:b}", "host", host->name, "port", host->port, "allowed", allowed);
     if (allowed || strcmp(failure->code, "denied") == 0)
-        set_text(notice, "rule", route->verdict.rule);
+        set_text(notice, "rule", route->ruling.rule);
     if (failure)
         set_text(notice, allowed ? "error" : "reason", failure->code);
-    set_text(notice, "suggest", route->verdict.suggestion);
+    set_text(notice, "suggest", route->ruling.suggestion);
     json_object_update(notice, details);
     keeper_tell(route->gateway->keeper, "request", notice);
 }
@@ -178,11 +178,11 @@ void routes_update(struct gateway *gateway, const json_t *rules)
     network_update(&gateway->network, rules);
     for (const GList *each = gateway->routes.head; each; each = each->next) {
         const struct route *route = each->data;
-        struct verdict verdict;
+        struct ruling ruling;
         struct failure failure;
 
         if (route->admitted &&
-            network_judge(&gateway->network, &route->destination, &verdict, &failure) < 0)
+            network_judge(&gateway->network, &route->destination, &ruling, &failure) < 0)
             shutdown(route->watched_fd, SHUT_RDWR);
     }
 }

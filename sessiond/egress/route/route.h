@@ -12,9 +12,9 @@ struct route {
     /* The rules allow `destination`, which does not change while this is set. */
     bool admitted;
     struct destination destination;
-    struct verdict verdict;
-    struct stream early; /* a connection to it that is open already and unused, or closed */
-    GList entry;         /* in the gateway's `routes` */
+    struct ruling ruling;
+    struct transport early; /* a connection to it that is open already and unused, or closed */
+    GList entry;            /* in the gateway's `routes` */
 };
 
 #define AUTO_ROUTE __attribute__((cleanup(route_clear)))
@@ -44,7 +44,7 @@ enum unread route_unread(const struct route *route);
 bool route_speaks_to_parent(const struct route *route, bool tls);
 
 /* Opens `site`. `tls` says whether a handshake will follow. */
-int route_dial(struct route *route, bool tls, struct stream *site, struct failure *failure);
+int route_dial(struct route *route, bool tls, struct transport *site, struct failure *failure);
 
 /* Sends the `request` notice, with what `event` (taken, or NULL) holds. NULL `failure` is success.
  */

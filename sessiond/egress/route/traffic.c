@@ -19,12 +19,12 @@ static void note_sent(void *host)
     json_object_set_new(last_sent_ms, host, json_integer(clock_ms()));
 }
 
-void traffic_relay(const struct route *route, struct stream *guest, struct stream *site)
+void traffic_relay(const struct route *route, struct transport *guest, struct transport *site)
 {
     char host[HOST_MAX_TEXT];
 
     host_format(&route->destination.host, 0, host);
-    stream_relay(guest, site, route->destination.in_guest ? NULL : note_sent, host);
+    transport_relay(guest, site, route->destination.in_guest ? NULL : note_sent, host);
 }
 
 json_t *traffic_since(int64_t since_ms)

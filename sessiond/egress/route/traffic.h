@@ -5,7 +5,7 @@
 #include "sessiond/egress/route/route.h"
 
 /* Joins the guest and the site until either ends. */
-void traffic_relay(const struct route *route, struct stream *guest, struct stream *site);
+void traffic_relay(const struct route *route, struct transport *guest, struct transport *site);
 
 /* A new list of each "host:port" that was sent something at or after that clock_ms(). */
 json_t *traffic_since(int64_t since_ms);

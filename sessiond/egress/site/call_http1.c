@@ -16,7 +16,7 @@ static int pour(void *state, body_sink *sink, void *user)
     struct http1_call *call = state;
     int r = reader_pour(&call->reader, sink, user);
 
-    call->reply->ragged = stream_ended_ragged(&call->link->stream);
+    call->reply->ragged = transport_ended_ragged(&call->link->transport);
     return r;
 }
 
@@ -36,14 +36,14 @@ int call_http1(struct pool *pool, struct link *link, const struct route *route,
     struct reader *reader = &call->reader;
 
     reply->body = (struct body){ pour, .free = finish, call };
-    reader_init(reader, &link->stream,
+    reader_init(reader, &link->transport,
                 strcmp(request->head->method, "HEAD") == 0 ? READ_BODILESS_RESPONSE
                                                            : READ_RESPONSE);
     /* Chromium takes an answer without a head only at a scheme's own port. */
     reader->head_is_optional = route->destination.host.port == (request->tls ? 443 : 80);
 
-    int sent = http1_send(route, request, &link->stream);
-    int r = sent == -ECANCELED ? sent : reader_final_head(reader, STREAM_FOREVER);
+    int sent = http1_send(route, request, &link->transport);
+    int r = sent == -ECANCELED ? sent : reader_final_head(reader, TRANSPORT_FOREVER);
     if (r < 0)
         return r;
     if (reader->head.status == STATUS_SWITCHING && !request->websocket)
@@ -51,7 +51,7 @@ int call_http1(struct pool *pool, struct link *link, const struct route *route,
     head_move(&reply->head, &reader->head);
     reply->has_body = reader->has_body;
     reply->open_ended = reader->open_ended;
-    reply->socket = reply->head.status == STATUS_SWITCHING ? &link->stream : NULL;
+    reply->socket = reply->head.status == STATUS_SWITCHING ? &link->transport : NULL;
     call->in_step = sent == 0 && !reply->socket;
     return 0;
 }

@@ -1,12 +1,13 @@
 #include "sessiond/egress/site/http1.h"
 
 struct upload {
-    struct stream *site;
+    struct transport *site;
     gint64 left; /* negative for chunks */
     bool site_failed;
 };
 
-int http1_send_head(const struct route *route, const struct request *request, struct stream *site)
+int http1_send_head(const struct route *route, const struct request *request,
+                    struct transport *site)
 {
     bool to_parent = route_speaks_to_parent(route, request->tls);
     g_autoptr(GString) out = g_string_new(request->head->method);
@@ -22,7 +23,7 @@ int http1_send_head(const struct route *route, const struct request *request, st
     if (request->unread && head_length(request->head) < 0)
         head_add(request->head, "Transfer-Encoding", "chunked");
     head_append_headers(request->head, out);
-    return stream_write(site, out->str, out->len);
+    return transport_write(site, out->str, out->len);
 }
 
 /* A byte beyond the length would start a request that no rule has seen. */
@@ -38,7 +39,7 @@ static int send_piece(const char *data, size_t size, void *user)
     return upload->site_failed ? -EPIPE : 0;
 }
 
-int http1_send(const struct route *route, const struct request *request, struct stream *site)
+int http1_send(const struct route *route, const struct request *request, struct transport *site)
 {
     struct upload upload = { site, head_length(request->head) };
     const struct body *unread = request->unread;

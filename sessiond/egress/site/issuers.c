@@ -21,7 +21,7 @@ static int keep(const char *data, size_t size, void *user)
 
 /* Nobody could judge this request, so one that needs approval is not made. */
 static int connect_to(struct route *route, const struct host *host, const struct request *request,
-                      struct stream *server, struct failure *failure)
+                      struct transport *server, struct failure *failure)
 {
     int r = route_choose(route, host, NULL, failure);
 
@@ -51,7 +51,7 @@ static int get(const struct route *site_route, char **url, GByteArray *bytes,
 
     g_auto(GStrv) parts = g_strsplit(target, "?", 2);
     g_autoptr(GString) query = parts[1] ? g_string_new(parts[1]) : NULL;
-    AUTO_STREAM struct stream server = STREAM_CLOSED;
+    AUTO_TRANSPORT struct transport server = TRANSPORT_CLOSED;
     AUTO_ROUTE struct route route;
     AUTO_READER struct reader answer;
     AUTO_HEAD struct head head;

@@ -14,7 +14,7 @@ enum {
 struct link {
     struct destination destination;
     bool tls;
-    struct stream stream;
+    struct transport transport;
     struct http2 *http2; /* or NULL */
     pthread_t thread;
 
@@ -26,13 +26,13 @@ struct link {
 };
 
 /* Opens `site`, and shakes hands if `tls`. `protocols` are offered by ALPN, and may be NULL. */
-int link_dial(struct route *route, bool tls, const char *const *protocols, struct stream *site,
+int link_dial(struct route *route, bool tls, const char *const *protocols, struct transport *site,
               struct failure *failure);
 
 /* One that is not connected yet. */
 struct link *link_new(const struct destination *destination, bool tls);
-/* Takes the stream from `site`, and starts HTTP/2 if that was agreed or the route has it. */
-int link_start(struct link *link, const struct route *route, struct stream *site,
+/* Takes the transport from `site`, and starts HTTP/2 if that was agreed or the route has it. */
+int link_start(struct link *link, const struct route *route, struct transport *site,
                struct failure *failure);
 void link_free(struct link *link);
 

@@ -78,7 +78,7 @@ static bool is_ready(struct link *link)
     return !link->retired;
 }
 
-void pool_add(struct pool *pool, const struct route *route, struct stream *site)
+void pool_add(struct pool *pool, const struct route *route, struct transport *site)
 {
     struct link *link = link_new(&route->destination, site->tls != NULL);
     struct failure ignored;
@@ -142,7 +142,7 @@ static int await(struct pool *pool, struct waiter *waiter)
 
     struct pollfd fds[] = { { waiter->wake_fd, POLLIN, 0 }, { route->watched_fd, POLLRDHUP, 0 } };
     g_mutex_unlock(&pool->lock);
-    stream_close(&route->early);
+    transport_close(&route->early);
 
     int ready = (int)TEMP_FAILURE_RETRY(poll(fds, 2, -1));
     eventfd_read(waiter->wake_fd, &(eventfd_t){ 0 });
@@ -176,7 +176,7 @@ static int connect_link(struct pool *pool, const struct need *need, struct link 
                         struct failure *failure)
 {
     const char *const *protocols = need->http2 ? NAMES("h2", "http/1.1") : NAMES("http/1.1");
-    struct stream site = STREAM_CLOSED;
+    struct transport site = TRANSPORT_CLOSED;
     int r = link_dial(need->route, need->tls, protocols, &site, failure)
                 ?: link_start(link, need->route, &site, failure);
     LOCK(pool);
@@ -200,9 +200,9 @@ int pool_take(struct pool *pool, const struct need *need, struct link **out,
         pool_return(pool, link, false);
         return r;
     }
-    stream_close(&need->route->early);
+    transport_close(&need->route->early);
     if (!link->http2)
-        link->stream.watched_fd = need->route->watched_fd;
+        link->transport.watched_fd = need->route->watched_fd;
     *out = link;
     return !is_new;
 }

@@ -28,8 +28,8 @@ void pool_init(struct pool *pool);
 void pool_empty(struct pool *pool);
 void pool_clear(struct pool *pool);
 
-/* Takes the stream from `site`, for a request to come. */
-void pool_add(struct pool *pool, const struct route *route, struct stream *site);
+/* Takes the transport from `site`, for a request to come. */
+void pool_add(struct pool *pool, const struct route *route, struct transport *site);
 
 /* What `host` was resolved to, if a link to it is alive. */
 bool pool_recall(struct pool *pool, const struct host *host, struct destination *known);

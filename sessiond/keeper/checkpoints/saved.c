@@ -27,7 +27,7 @@ struct import {
 };
 
 /* Returns the end from which age's output is read. `on_exit` gets `user`. */
-static int start_age(struct age_job job, int input, int complaints, GChildWatchFunc on_exit,
+static int start_age(struct age_options options, int input, int complaints, GChildWatchFunc on_exit,
                      void *user, struct failure *failure)
 {
     AUTO_CLOSE int reader = -1;
@@ -36,9 +36,9 @@ static int start_age(struct age_job job, int input, int complaints, GChildWatchF
 
     if (r < 0)
         return fail_errno(failure, r, "cannot run age");
-    job.uid = uid_for_helpers();
+    options.uid = uid_for_helpers();
 
-    pid_t pid = age_start(&job, input, writer, complaints, failure);
+    pid_t pid = age_start(&options, input, writer, complaints, failure);
     if (pid < 0)
         return pid;
     g_child_watch_add(pid, on_exit, user);
@@ -79,8 +79,8 @@ void saved_export(struct client *client)
     if (plain >= 0)
         client_hold(client);
 
-    int sealed = start_age((struct age_job){ .recipients = recipients }, plain, -1, on_sealer_exit,
-                           client, &failure);
+    int sealed = start_age((struct age_options){ .recipients = recipients }, plain, -1,
+                           on_sealer_exit, client, &failure);
     if (sealed < 0) {
         client_fail(client, &failure);
         return;
@@ -153,7 +153,7 @@ static int open_sealed(struct import *import, int sealed, const char *identity,
 {
     import->complaints = io_memory_file(NULL, 0);
 
-    int plain = start_age((struct age_job){ .identity = identity }, sealed,
+    int plain = start_age((struct age_options){ .identity = identity }, sealed,
                           MAX(import->complaints, -1), on_opener_exit, import, failure);
     import->waiting_for += plain >= 0;
     return plain;

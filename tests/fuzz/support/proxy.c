@@ -71,13 +71,13 @@ WRAP(int, destination_dial, const struct destination *destination, int watched_f
     return open_side(destination->host.name, world.reply);
 }
 
-WRAP(int, tls_accept, struct tls *tls, struct stream *client, const struct host *host,
+WRAP(int, tls_accept, struct tls *tls, struct transport *client, const struct host *host,
      const char *protocol)
 {
     return -EPROTO;
 }
 
-WRAP(int, trust_connect, struct trust *trust, struct stream *site, const struct host *host,
+WRAP(int, trust_connect, struct trust *trust, struct transport *site, const struct host *host,
      const char *const *protocols, const struct issuer_source *issuers, struct failure *failure)
 {
     return 0;
@@ -157,10 +157,10 @@ GArray *proxy_run(struct input request, struct input reply, size_t piece)
     return g_steal_pointer(&world.transcripts);
 }
 
-struct stream proxy_replay(const GString *bytes)
+struct transport proxy_replay(const GString *bytes)
 {
-    struct stream stream = STREAM_CLOSED;
+    struct transport transport = TRANSPORT_CLOSED;
 
-    stream.in = g_byte_array_append(g_byte_array_new(), (guint8 *)bytes->str, (guint)bytes->len);
-    return stream;
+    transport.in = g_byte_array_append(g_byte_array_new(), (guint8 *)bytes->str, (guint)bytes->len);
+    return transport;
 }

@@ -21,5 +21,5 @@ struct transcript {
  * transcript: the guest's, then one for each connection to a site. */
 GArray *proxy_run(struct input request, struct input reply, size_t piece);
 
-/* A stream that holds these bytes, and then ends. */
-struct stream proxy_replay(const GString *bytes);
+/* A transport that holds these bytes, and then ends. */
+struct transport proxy_replay(const GString *bytes);

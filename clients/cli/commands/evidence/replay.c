@@ -8,7 +8,7 @@
 #include "clients/cli/client/identity.h"
 #include "clients/cli/commands/commands.h"
 #include "clients/cli/commands/evidence/unseal.h"
-#include "clients/cli/commands/evidence/verdict.h"
+#include "clients/cli/commands/evidence/verification.h"
 #include "clients/cli/shell/browser.h"
 #include "clients/cli/shell/draft.h"
 #include "clients/cli/shell/events.h"
@@ -146,10 +146,10 @@ static void apply_events(json_t *status, const GString *events)
 
 /* The session's status, as far as its log and its receipt tell. */
 static json_t *build_status(const char *id, const struct unsealed *record,
-                            const struct verdict *verdict)
+                            const struct verification *verification)
 {
-    json_t *payload = verdict->payload;
-    bool verified = payload && json_array_size(verdict->survey.problems) == 0;
+    json_t *payload = verification->payload;
+    bool verified = payload && json_array_size(verification->survey.problems) == 0;
     json_auto_t *first = json_loads(record->events->str, JSON_DISABLE_EOF_CHECK, NULL);
     json_t *spec = json_object_get(first, "spec");
     json_t *status = json_pack(
@@ -165,7 +165,7 @@ static json_t *build_status(const char *id, const struct unsealed *record,
     return status;
 }
 
-static int serve(const struct invocation *invocation, const struct verdict *verdict,
+static int serve(const struct invocation *invocation, const struct verification *verification,
                  const struct unsealed *record, struct failure *failure)
 {
     int port;
@@ -174,14 +174,14 @@ static int serve(const struct invocation *invocation, const struct verdict *verd
     if (!socket)
         return -EIO;
 
-    const char *named = get_text(verdict->survey.header, "session") ?: "record";
+    const char *named = get_text(verification->survey.header, "session") ?: "record";
     g_autofree char *id = g_strcanon(g_strndup(named, 64), G_CSET_a_2_z G_CSET_DIGITS, '-');
     g_autofree char *token = text_random_hex(TOKEN_SIZE);
     g_autofree char *credentials = g_strconcat("Bearer ", token, NULL);
     g_autofree char *base = g_strconcat("/v1/sessions/", id, NULL);
     g_autofree char *url = g_strdup_printf("http://127.0.0.1:%d/view/%s#token=%s", port, id, token);
     g_autoptr(GBytes) video = unseal_video(record, failure);
-    json_auto_t *status = build_status(id, record, verdict);
+    json_auto_t *status = build_status(id, record, verification);
     struct replay replay = { record, video, status, base, credentials };
     g_autoptr(SoupServer) server = soup_server_new(NULL, NULL);
     bool done = false;
@@ -223,32 +223,33 @@ static int save_video(const struct invocation *invocation, const struct unsealed
 }
 
 /* Anyone can seal to a public key, so that a segment opens says nothing of who wrote it. */
-static int admit(const struct verdict *verdict, bool force, struct failure *failure)
+static int admit(const struct verification *verification, bool force, struct failure *failure)
 {
-    const char *problem = get_text(json_array_get(verdict->survey.problems, 0), "message");
+    const char *problem = get_text(json_array_get(verification->survey.problems, 0), "message");
 
-    if (!verdict->is_record)
+    if (!verification->is_record)
         return refuse(failure, 400, "not_kept",
                       "%s is only a receipt; a record is kept if its session is opened with --keep",
-                      verdict->path);
+                      verification->path);
     if (problem && !force)
         return refuse(failure, 400, "altered",
                       "%s; `mayfly verify` says more, and --force shows what is left", problem);
-    if (problem || !verdict->payload)
-        remark("Warning: this record is not verified: %s", problem ?: verdict->doubt.message);
+    if (problem || !verification->payload)
+        remark("Warning: this record is not verified: %s", problem ?: verification->doubt.message);
     return 0;
 }
 
 int run_replay(struct invocation *invocation, struct failure *failure)
 {
     __attribute__((cleanup(unsealed_clear))) struct unsealed record = { 0 };
-    AUTO_VERDICT struct verdict verdict = { .fd = -1 };
+    AUTO_VERIFICATION struct verification verification = { .fd = -1 };
     g_autofree char *own = identity_own_path();
     const char *identity = option_text(invocation, "identity") ?: own;
     bool force = option_given(invocation, "force");
 
     setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
-    if (verdict_reach(&verdict, invocation, failure) < 0 || admit(&verdict, force, failure) < 0)
+    if (verification_run(&verification, invocation, failure) < 0 ||
+        admit(&verification, force, failure) < 0)
         return -EIO;
     if (identity == own && access(own, F_OK) < 0)
         return refuse(failure, 400, "cannot_open",
@@ -256,9 +257,9 @@ int run_replay(struct invocation *invocation, struct failure *failure)
                       "--identity FILE",
                       own);
 
-    int r = unseal_record(verdict.fd, identity, force, &record, failure);
+    int r = unseal_record(verification.fd, identity, force, &record, failure);
     if (r == 0 && !option_given(invocation, "video") && !option_given(invocation, "log"))
-        return serve(invocation, &verdict, &record, failure);
+        return serve(invocation, &verification, &record, failure);
     if (r == 0 && option_given(invocation, "video"))
         r = save_video(invocation, &record, failure);
     if (r == 0 && option_given(invocation, "log"))

@@ -15,7 +15,7 @@
 
 struct opening {
     struct unsealed *out;
-    struct age_job job;
+    struct age_options age;
     bool lenient;
     int opened;
     struct progress progress;
@@ -56,7 +56,7 @@ static int open_segment(const struct tar_member *member, void *user)
     progress_add(&opening->progress, (size_t)(member->end - opening->progress.done));
 
     g_autoptr(GBytes) plain = NULL;
-    if (age_run(&opening->job, member->content, &plain, &cause) == 0 &&
+    if (age_run(&opening->age, member->content, &plain, &cause) == 0 &&
         tar_walk_bytes(plain, take_part, opening->out) == 0) {
         opening->opened++;
         return 0;

@@ -5,7 +5,7 @@
 #include "clients/cli/client/client.h"
 #include "clients/cli/client/home.h"
 #include "clients/cli/commands/commands.h"
-#include "clients/cli/commands/evidence/verdict.h"
+#include "clients/cli/commands/evidence/verification.h"
 #include "common/fields.h"
 #include "common/files/file.h"
 #include "common/text.h"
@@ -29,9 +29,9 @@ int run_receipt(struct invocation *invocation, struct failure *failure)
     return r;
 }
 
-static void say_payload(const struct verdict *verdict)
+static void say_payload(const struct verification *verification)
 {
-    json_t *payload = verdict->payload;
+    json_t *payload = verification->payload;
     json_t *record = json_object_get(payload, "record");
     json_t *events = json_object_get(record, "events");
     json_t *kept = json_object_get(record, "kept");
@@ -53,51 +53,52 @@ static void say_payload(const struct verdict *verdict)
     if (json_is_object(kept))
         say("Record    kept, in %lld segments%s%s", (long long)get_int(kept, "segments"),
             get_bool(kept, "complete") ? "" : "; its last seconds may be missing",
-            verdict->is_record ? "" : " (not checked here)");
+            verification->is_record ? "" : " (not checked here)");
     else
         say("Record    not kept");
     for (size_t i = 0; i < json_array_size(risks); i++)
         say("Risk      %s", get_text(json_array_get(risks, i), "message") ?: "");
 }
 
-static void say_verdict(const struct verdict *verdict, bool with_log)
+static void say_verification(const struct verification *verification, bool with_log)
 {
-    json_t *problems = verdict->survey.problems;
+    json_t *problems = verification->survey.problems;
 
     if (json_array_size(problems) == 0)
-        say("OK: the %s%s as the trusted key signed.", verdict->is_record ? "record" : "receipt",
-            with_log ? " and the log are" : " is");
+        say("OK: the %s%s as the trusted key signed.",
+            verification->is_record ? "record" : "receipt", with_log ? " and the log are" : " is");
     for (size_t i = 0; i < json_array_size(problems); i++)
         say("FAILED: %s", get_text(json_array_get(problems, i), "message"));
-    if (verdict->key_fingerprint)
-        say("Trusted   key %.16s, from %s", verdict->key_fingerprint, verdict->key_source);
+    if (verification->key_fingerprint)
+        say("Trusted   key %.16s, from %s", verification->key_fingerprint,
+            verification->key_source);
     if (json_array_size(problems) == 0)
-        say_payload(verdict);
+        say_payload(verification);
 }
 
 int run_verify(struct invocation *invocation, struct failure *failure)
 {
-    AUTO_VERDICT struct verdict verdict = { .fd = -1 };
+    AUTO_VERIFICATION struct verification verification = { .fd = -1 };
     const char *log_file = option_text(invocation, "log");
     g_autofree char *log = log_file ? file_read_text(log_file, failure) : NULL;
 
-    if ((log_file && !log) || verdict_reach(&verdict, invocation, failure) < 0)
+    if ((log_file && !log) || verification_run(&verification, invocation, failure) < 0)
         return -EIO;
 
-    json_t *problems = verdict.survey.problems;
-    if (!verdict.payload && strcmp(verdict.doubt.code, "altered") != 0)
-        check_add_problem(problems, verdict.doubt.code, "%s", verdict.doubt.message);
-    if (verdict.payload && log)
-        check_log(log, verdict.payload, problems);
+    json_t *problems = verification.survey.problems;
+    if (!verification.payload && strcmp(verification.doubt.code, "altered") != 0)
+        check_add_problem(problems, verification.doubt.code, "%s", verification.doubt.message);
+    if (verification.payload && log)
+        check_log(log, verification.payload, problems);
 
     bool ok = json_array_size(problems) == 0;
     json_auto_t *reply =
         json_pack("{s:b, s:O, s:{s:s?, s:o}, s:O?}", "ok", ok, "problems", problems, "trusted_key",
-                  "fingerprint", verdict.key_fingerprint, "source", text_json(verdict.key_source),
-                  "receipt", verdict.payload);
+                  "fingerprint", verification.key_fingerprint, "source",
+                  text_json(verification.key_source), "receipt", verification.payload);
     if (invocation->json)
         say_json(reply);
     else
-        say_verdict(&verdict, log != NULL);
+        say_verification(&verification, log != NULL);
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

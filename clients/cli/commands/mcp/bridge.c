@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "clients/cli/client/client.h"
-#include "clients/cli/client/resume.h"
 #include "clients/cli/shell/browser.h"
 #include "common/fields.h"
 #include "common/text.h"

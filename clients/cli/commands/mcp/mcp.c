@@ -13,11 +13,11 @@
 
 enum {
     MAX_LINE = 4 << 20,
-    MAX_JOBS = 64,
+    MAX_REQUESTS = 64,
     CHUNK = 64 << 10,
 };
 
-struct job {
+struct request {
     json_t *message;
     GCancellable *cancellable;
 };
@@ -30,7 +30,7 @@ struct stdio {
 
     GMutex lock;
     GCond changed;
-    GQueue jobs; /* the first is the one that runs */
+    GQueue requests; /* the first is the one that runs */
     bool ending;
 };
 
@@ -70,21 +70,21 @@ static void send_refusal(struct stdio *stdio, const json_t *id, const char *text
     send_message(stdio, refusal);
 }
 
-/* The job that runs, once there is one. NULL at the end. */
-static struct job *await_job(struct stdio *stdio)
+/* The request that runs, once there is one. NULL at the end. */
+static struct request *await_request(struct stdio *stdio)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&stdio->lock);
 
-    while (!stdio->jobs.head && !stdio->ending)
+    while (!stdio->requests.head && !stdio->ending)
         g_cond_wait(&stdio->changed, &stdio->lock);
-    return g_queue_peek_head(&stdio->jobs);
+    return g_queue_peek_head(&stdio->requests);
 }
 
 static json_t *call_tool(void *user, json_t *params)
 {
     struct stdio *stdio = user;
 
-    return bridge_call(&stdio->bridge, params, await_job(stdio)->cancellable);
+    return bridge_call(&stdio->bridge, params, await_request(stdio)->cancellable);
 }
 
 static void cancel(void *user, const json_t *id)
@@ -92,11 +92,11 @@ static void cancel(void *user, const json_t *id)
     struct stdio *stdio = user;
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&stdio->lock);
 
-    for (GList *link = stdio->jobs.head; link; link = link->next) {
-        const struct job *job = link->data;
+    for (GList *link = stdio->requests.head; link; link = link->next) {
+        const struct request *request = link->data;
 
-        if (stdio->ending || json_equal(json_object_get(job->message, "id"), id))
-            g_cancellable_cancel(job->cancellable);
+        if (stdio->ending || json_equal(json_object_get(request->message, "id"), id))
+            g_cancellable_cancel(request->cancellable);
     }
 }
 
@@ -104,31 +104,31 @@ static void *work(void *user)
 {
     struct stdio *stdio = user;
 
-    for (struct job *job; (job = await_job(stdio));) {
+    for (struct request *request; (request = await_request(stdio));) {
         unsigned status;
-        json_auto_t *reply = mcp_answer(&stdio->server, job->message, &status);
+        json_auto_t *reply = mcp_answer(&stdio->server, request->message, &status);
 
-        if (reply && !g_cancellable_is_cancelled(job->cancellable))
+        if (reply && !g_cancellable_is_cancelled(request->cancellable))
             send_message(stdio, reply);
         g_mutex_lock(&stdio->lock);
-        g_queue_pop_head(&stdio->jobs);
+        g_queue_pop_head(&stdio->requests);
         g_mutex_unlock(&stdio->lock);
-        json_decref(job->message);
-        g_object_unref(job->cancellable);
-        g_free(job);
+        json_decref(request->message);
+        g_object_unref(request->cancellable);
+        g_free(request);
     }
     return NULL;
 }
 
-static bool add_job(struct stdio *stdio, json_t *message)
+static bool add_request(struct stdio *stdio, json_t *message)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&stdio->lock);
 
-    if (stdio->jobs.length >= MAX_JOBS)
+    if (stdio->requests.length >= MAX_REQUESTS)
         return false;
 
-    struct job job = { json_incref(message), g_cancellable_new() };
-    g_queue_push_tail(&stdio->jobs, g_memdup2(&job, sizeof(job)));
+    struct request request = { json_incref(message), g_cancellable_new() };
+    g_queue_push_tail(&stdio->requests, g_memdup2(&request, sizeof(request)));
     g_cond_signal(&stdio->changed);
     return true;
 }
@@ -148,7 +148,7 @@ static void take_line(struct stdio *stdio, const GString *line)
     json_auto_t *message = mcp_parse(line->str, line->len, &reply);
     if (message && !mcp_calls_tool(message))
         reply = mcp_answer(&stdio->server, message, &status);
-    else if (message && !add_job(stdio, message))
+    else if (message && !add_request(stdio, message))
         send_refusal(stdio, json_object_get(message, "id"), "64 tool calls are already waiting");
     if (reply)
         send_message(stdio, reply);

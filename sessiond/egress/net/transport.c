@@ -1,4 +1,4 @@
-#include "sessiond/egress/net/stream.h"
+#include "sessiond/egress/net/transport.h"
 
 #include <glib-unix.h>
 #include <netinet/in.h>
@@ -18,35 +18,35 @@ enum {
     KEEPALIVE_S = 45, /* as in Chromium */
 };
 
-void stream_open(struct stream *stream, int fd, int watched_fd)
+void transport_open(struct transport *transport, int fd, int watched_fd)
 {
     g_unix_set_fd_nonblocking(fd, TRUE, NULL);
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
     setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){ 1 }, sizeof(int));
     setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){ KEEPALIVE_S }, sizeof(int));
     setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &(int){ KEEPALIVE_S }, sizeof(int));
-    *stream = (struct stream){ fd, watched_fd, NULL, g_byte_array_new() };
+    *transport = (struct transport){ fd, watched_fd, NULL, g_byte_array_new() };
 }
 
-void stream_close(struct stream *stream)
+void transport_close(struct transport *transport)
 {
-    SSL_free(stream->tls);
-    close_fd(&stream->fd);
-    g_clear_pointer(&stream->in, g_byte_array_unref);
-    *stream = STREAM_CLOSED;
+    SSL_free(transport->tls);
+    close_fd(&transport->fd);
+    g_clear_pointer(&transport->in, g_byte_array_unref);
+    *transport = TRANSPORT_CLOSED;
 }
 
-struct stream stream_take(struct stream *stream)
+struct transport transport_take(struct transport *transport)
 {
-    struct stream taken = *stream;
+    struct transport taken = *transport;
 
-    *stream = STREAM_CLOSED;
+    *transport = TRANSPORT_CLOSED;
     return taken;
 }
 
-static int await(const struct stream *stream, short events, int timeout_ms)
+static int await(const struct transport *transport, short events, int timeout_ms)
 {
-    struct pollfd fds[] = { { stream->fd, events, 0 }, { stream->watched_fd, POLLRDHUP, 0 } };
+    struct pollfd fds[] = { { transport->fd, events, 0 }, { transport->watched_fd, POLLRDHUP, 0 } };
     int ready = (int)TEMP_FAILURE_RETRY(poll(fds, 2, timeout_ms));
 
     if (ready <= 0)
@@ -75,49 +75,51 @@ static int plain_result(ssize_t result, short wanted, short *events)
     return result < 0 ? -errno : (int)result;
 }
 
-int stream_try_read(struct stream *stream, short *events)
+int transport_try_read(struct transport *transport, short *events)
 {
-    guint had = stream->in->len;
-    guint8 *room = g_byte_array_set_size(stream->in, had + READ_SIZE)->data + had;
-    int r = stream->tls ? tls_result(stream->tls, SSL_read(stream->tls, room, READ_SIZE), events)
-                        : plain_result(recv(stream->fd, room, READ_SIZE, 0), POLLIN, events);
+    guint had = transport->in->len;
+    guint8 *room = g_byte_array_set_size(transport->in, had + READ_SIZE)->data + had;
+    int r = transport->tls
+                ? tls_result(transport->tls, SSL_read(transport->tls, room, READ_SIZE), events)
+                : plain_result(recv(transport->fd, room, READ_SIZE, 0), POLLIN, events);
 
-    g_byte_array_set_size(stream->in, had + (guint)MAX(r, 0));
+    g_byte_array_set_size(transport->in, had + (guint)MAX(r, 0));
     return MIN(r, 1);
 }
 
-int stream_try_write(struct stream *stream, const void *data, size_t size, short *events)
+int transport_try_write(struct transport *transport, const void *data, size_t size, short *events)
 {
     size = MIN(size, READ_SIZE);
-    if (stream->tls)
-        return tls_result(stream->tls, SSL_write(stream->tls, data, (int)size), events) ?: -EPIPE;
-    return plain_result(send(stream->fd, data, size, MSG_NOSIGNAL), POLLOUT, events);
+    if (transport->tls)
+        return tls_result(transport->tls, SSL_write(transport->tls, data, (int)size), events)
+                   ?: -EPIPE;
+    return plain_result(send(transport->fd, data, size, MSG_NOSIGNAL), POLLOUT, events);
 }
 
-int stream_fill(struct stream *stream, int timeout_ms)
+int transport_fill(struct transport *transport, int timeout_ms)
 {
     for (;;) {
         short events = 0;
-        int r = stream_try_read(stream, &events);
+        int r = transport_try_read(transport, &events);
 
-        if (r != -EAGAIN || (r = await(stream, events, timeout_ms)) < 0)
+        if (r != -EAGAIN || (r = await(transport, events, timeout_ms)) < 0)
             return r;
     }
 }
 
-void stream_consume(struct stream *stream, size_t size)
+void transport_consume(struct transport *transport, size_t size)
 {
-    g_byte_array_remove_range(stream->in, 0, (guint)size);
+    g_byte_array_remove_range(transport->in, 0, (guint)size);
 }
 
-int stream_write(struct stream *stream, const void *data, size_t size)
+int transport_write(struct transport *transport, const void *data, size_t size)
 {
     for (size_t sent = 0; sent < size;) {
         short events = 0;
-        int r = stream_try_write(stream, (const char *)data + sent, size - sent, &events);
+        int r = transport_try_write(transport, (const char *)data + sent, size - sent, &events);
 
         if (r == -EAGAIN)
-            r = await(stream, events, STREAM_FOREVER);
+            r = await(transport, events, TRANSPORT_FOREVER);
         if (r < 0)
             return r;
         sent += (size_t)r;
@@ -125,7 +127,7 @@ int stream_write(struct stream *stream, const void *data, size_t size)
     return 0;
 }
 
-SSL_CTX *stream_new_context(const SSL_METHOD *method)
+SSL_CTX *transport_new_context(const SSL_METHOD *method)
 {
     SSL_CTX *context = SSL_CTX_new(method);
 
@@ -141,17 +143,17 @@ SSL_CTX *stream_new_context(const SSL_METHOD *method)
     return context;
 }
 
-int stream_start_tls(struct stream *stream, SSL *tls)
+int transport_start_tls(struct transport *transport, SSL *tls)
 {
     BIO *early = tls ? BIO_new(BIO_s_mem()) : NULL;
 
-    stream->tls = tls;
+    transport->tls = tls;
     if (!early)
         return -ENOMEM;
-    BIO_write(early, stream->in->data, (int)stream->in->len);
-    stream_consume(stream, stream->in->len);
+    BIO_write(early, transport->in->data, (int)transport->in->len);
+    transport_consume(transport, transport->in->len);
     SSL_set0_rbio(tls, early);
-    SSL_set0_wbio(tls, BIO_new_socket(stream->fd, BIO_NOCLOSE));
+    SSL_set0_wbio(tls, BIO_new_socket(transport->fd, BIO_NOCLOSE));
     for (;;) {
         short events = 0;
         int r = tls_result(tls, SSL_do_handshake(tls), &events);
@@ -159,36 +161,36 @@ int stream_start_tls(struct stream *stream, SSL *tls)
         if (r != -EAGAIN)
             return r > 0 ? 0 : r ?: -ECONNRESET;
         if (early && events == POLLIN) {
-            SSL_set0_rbio(tls, BIO_new_socket(stream->fd, BIO_NOCLOSE));
+            SSL_set0_rbio(tls, BIO_new_socket(transport->fd, BIO_NOCLOSE));
             early = NULL;
         }
-        r = await(stream, events, HANDSHAKE_MS);
+        r = await(transport, events, HANDSHAKE_MS);
         if (r < 0)
             return r;
     }
 }
 
-char *stream_protocol(const struct stream *stream)
+char *transport_protocol(const struct transport *transport)
 {
     const unsigned char *name = NULL;
     unsigned size = 0;
 
-    if (stream->tls)
-        SSL_get0_alpn_selected(stream->tls, &name, &size);
+    if (transport->tls)
+        SSL_get0_alpn_selected(transport->tls, &name, &size);
     return size > 0 ? g_strndup((const char *)name, size) : NULL;
 }
 
-bool stream_speaks_http2(const struct stream *stream)
+bool transport_speaks_http2(const struct transport *transport)
 {
-    g_autofree char *protocol = stream_protocol(stream);
+    g_autofree char *protocol = transport_protocol(transport);
 
     return g_strcmp0(protocol, "h2") == 0;
 }
 
-bool stream_is_idle(struct stream *stream)
+bool transport_is_idle(struct transport *transport)
 {
-    return stream->fd >= 0 && stream->in->len == 0 &&
-           stream_try_read(stream, &(short){ 0 }) == -EAGAIN;
+    return transport->fd >= 0 && transport->in->len == 0 &&
+           transport_try_read(transport, &(short){ 0 }) == -EAGAIN;
 }
 
 bool peer_has_left(int fd)
@@ -197,84 +199,87 @@ bool peer_has_left(int fd)
 }
 
 /* 0, or -EAGAIN while the socket has no room for TLS's closing alert. */
-static int end_writing(struct stream *stream, short *events)
+static int end_writing(struct transport *transport, short *events)
 {
-    int r = stream->tls && SSL_is_init_finished(stream->tls) ? SSL_shutdown(stream->tls) : 0;
-    bool full = r < 0 && SSL_get_error(stream->tls, r) == SSL_ERROR_WANT_WRITE;
+    int r =
+        transport->tls && SSL_is_init_finished(transport->tls) ? SSL_shutdown(transport->tls) : 0;
+    bool full = r < 0 && SSL_get_error(transport->tls, r) == SSL_ERROR_WANT_WRITE;
 
     ERR_clear_error();
     if (full) {
         *events |= POLLOUT;
         return -EAGAIN;
     }
-    shutdown(stream->fd, SHUT_WR);
+    shutdown(transport->fd, SHUT_WR);
     return 0;
 }
 
-void stream_finish(struct stream *stream)
+void transport_finish(struct transport *transport)
 {
     int64_t deadline = clock_ms() + LINGER_MS;
 
-    if (stream->aborted)
+    if (transport->aborted)
         return;
     /* Reads meanwhile, since the peer may make room only once it has sent everything. */
-    for (short events = 0; end_writing(stream, &events) == -EAGAIN; events = 0) {
-        int r = stream_try_read(stream, &events);
+    for (short events = 0; end_writing(transport, &events) == -EAGAIN; events = 0) {
+        int r = transport_try_read(transport, &events);
         int64_t left = deadline - clock_ms();
 
-        stream_consume(stream, stream->in->len);
+        transport_consume(transport, transport->in->len);
         if (r == 0 || r == -EAGAIN)
-            r = await(stream, events, (int)MAX(left, 0));
+            r = await(transport, events, (int)MAX(left, 0));
         if (r < 0 || left <= 0)
             return;
     }
-    while (clock_ms() < deadline && stream_fill(stream, LINGER_QUIET_MS) > 0)
-        stream_consume(stream, stream->in->len);
+    while (clock_ms() < deadline && transport_fill(transport, LINGER_QUIET_MS) > 0)
+        transport_consume(transport, transport->in->len);
 }
 
-void stream_abort(struct stream *stream)
+void transport_abort(struct transport *transport)
 {
-    stream->aborted = true;
-    setsockopt(stream->fd, SOL_SOCKET, SO_LINGER, &(struct linger){ 1, 0 }, sizeof(struct linger));
+    transport->aborted = true;
+    setsockopt(transport->fd, SOL_SOCKET, SO_LINGER, &(struct linger){ 1, 0 },
+               sizeof(struct linger));
 }
 
-bool stream_ended_ragged(const struct stream *stream)
+bool transport_ended_ragged(const struct transport *transport)
 {
     /* After an alert, OpenSSL reads no further, and so never meets the socket's end. */
-    return stream->tls && BIO_eof(SSL_get_rbio(stream->tls));
+    return transport->tls && BIO_eof(SSL_get_rbio(transport->tls));
 }
 
-void stream_end_ragged(struct stream *stream)
+void transport_end_ragged(struct transport *transport)
 {
-    if (stream->tls)
-        SSL_set_quiet_shutdown(stream->tls, 1);
+    if (transport->tls)
+        SSL_set_quiet_shutdown(transport->tls, 1);
 }
 
-static int apply_filter(struct stream *stream)
+static int apply_filter(struct transport *transport)
 {
-    return stream->filter ? stream->filter(stream->in, stream->filter_user) : 0;
+    return transport->filter ? transport->filter(transport->in, transport->filter_user) : 0;
 }
 
 /* Moves bytes one step from `from` to `to`. -EAGAIN if it must wait, 0 once `from` has ended. */
-static int pump(struct stream *from, struct stream *to, short *from_events, short *to_events)
+static int pump(struct transport *from, struct transport *to, short *from_events, short *to_events)
 {
     if (from->in->len == 0) {
-        int r = stream_try_read(from, from_events);
+        int r = transport_try_read(from, from_events);
 
         if (r == 0)
             return end_writing(to, to_events);
         return r > 0 ? apply_filter(from) ?: 1 : r;
     }
 
-    int r = stream_try_write(to, from->in->data, from->in->len, to_events);
+    int r = transport_try_write(to, from->in->data, from->in->len, to_events);
     if (r > 0)
-        stream_consume(from, (size_t)r);
+        transport_consume(from, (size_t)r);
     return r;
 }
 
-void stream_relay(struct stream *one, struct stream *other, void (*on_sent)(void *user), void *user)
+void transport_relay(struct transport *one, struct transport *other, void (*on_sent)(void *user),
+                     void *user)
 {
-    struct stream *sides[] = { one, other };
+    struct transport *sides[] = { one, other };
     bool ended[] = { false, false };
 
     if (apply_filter(one) < 0 || apply_filter(other) < 0)

@@ -1,4 +1,4 @@
-#include "clients/cli/commands/evidence/verdict.h"
+#include "clients/cli/commands/evidence/verification.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -45,107 +45,109 @@ static char *fetch_key(struct failure *failure)
 }
 
 /* Never a key that came with the file. NULL, with the reason in `doubt`, if there is none. */
-static char *trusted_key(const char *file, struct verdict *verdict)
+static char *trusted_key(const char *file, struct verification *verification)
 {
     g_autofree char *own = home_path(SIGNING_KEY_FILE);
 
     if (!file && home_is_remote()) {
-        verdict->key_source = g_strconcat("the daemon at ", getenv("MAYFLY_URL"), NULL);
-        return fetch_key(&verdict->doubt);
+        verification->key_source = g_strconcat("the daemon at ", getenv("MAYFLY_URL"), NULL);
+        return fetch_key(&verification->doubt);
     }
     if (!file && access(own, F_OK) < 0) {
-        failure_set(&verdict->doubt, 400, "no_key",
+        failure_set(&verification->doubt, 400, "no_key",
                     "there is no key to trust here; give the public key of the host that ran the "
                     "session, from its /v1/signing-key, with --key FILE");
         return NULL;
     }
-    verdict->key_source = g_strdup(file ?: own);
-    return pem_read_key(verdict->key_source, &verdict->doubt);
+    verification->key_source = g_strdup(file ?: own);
+    return pem_read_key(verification->key_source, &verification->doubt);
 }
 
-static int read_subject(struct verdict *verdict, struct failure *failure)
+static int read_subject(struct verification *verification, struct failure *failure)
 {
-    bool is_piped = strcmp(verdict->path, "-") == 0;
+    bool is_piped = strcmp(verification->path, "-") == 0;
 
-    verdict->fd = is_piped ? -1 : open(verdict->path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-    if (verdict->fd < 0 && strcmp(verdict->path, "last") == 0)
+    verification->fd = is_piped ? -1 : open(verification->path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (verification->fd < 0 && strcmp(verification->path, "last") == 0)
         return refuse(failure, 404, "not_found",
                       home_is_remote()
                           ? "with MAYFLY_URL, give a file; `mayfly receipt ID` fetches it"
                           : "no session has closed yet; `mayfly ls` lists the open ones");
-    if (verdict->fd < 0 && !is_piped)
-        return refuse(failure, 404, "unreadable", "cannot read %s: %s", verdict->path,
+    if (verification->fd < 0 && !is_piped)
+        return refuse(failure, 404, "unreadable", "cannot read %s: %s", verification->path,
                       strerror(errno));
-    verdict->is_record = check_chain(verdict->fd, &verdict->survey) == 0;
-    if (verdict->is_record)
+    verification->is_record = check_chain(verification->fd, &verification->survey) == 0;
+    if (verification->is_record)
         return 0;
 
-    g_autofree char *text = file_read_text(verdict->path, failure);
+    g_autofree char *text = file_read_text(verification->path, failure);
     json_auto_t *json = text ? json_loads(text, JSON_REJECT_DUPLICATES, NULL) : NULL;
-    json_decref(verdict->survey.receipt);
+    json_decref(verification->survey.receipt);
     /* The state folder's copy is wrapped. */
-    verdict->survey.receipt = json_incref(json_object_get(json, "payload") ? json : json_object_get(json, "receipt") ?: json);
-    if (!json_object_get(verdict->survey.receipt, "payload") &&
-        !json_object_get(verdict->survey.receipt, "signature"))
+    verification->survey.receipt = json_incref(json_object_get(json, "payload") ? json : json_object_get(json, "receipt") ?: json);
+    if (!json_object_get(verification->survey.receipt, "payload") &&
+        !json_object_get(verification->survey.receipt, "signature"))
         return refuse(failure, 400, "not_evidence",
                       "%s is neither a receipt nor a kept record, or its start is damaged",
-                      verdict->path);
+                      verification->path);
     return 0;
 }
 
-static void judge(struct verdict *verdict, const char *key)
+static void judge(struct verification *verification, const char *key)
 {
-    struct survey *survey = &verdict->survey;
+    struct survey *survey = &verification->survey;
 
     if (!survey->receipt) {
-        failure_set(&verdict->doubt, 400, "cut",
+        failure_set(&verification->doubt, 400, "cut",
                     "the record has no receipt: its end was cut, or its session is still open");
         return;
     }
-    verdict->payload = key ? receipt_verify(survey->receipt, key, &verdict->doubt) : NULL;
-    if (strcmp(verdict->doubt.code, "altered") == 0) {
-        check_add_problem(survey->problems, "altered", "%s", verdict->doubt.message);
+    verification->payload = key ? receipt_verify(survey->receipt, key, &verification->doubt) : NULL;
+    if (strcmp(verification->doubt.code, "altered") == 0) {
+        check_add_problem(survey->problems, "altered", "%s", verification->doubt.message);
         return;
     }
 
     /* Even a receipt of unknown origin shows where a record was cut. */
     json_auto_t *claimed = receipt_peek(survey->receipt);
-    if (claimed && verdict->is_record)
+    if (claimed && verification->is_record)
         check_against_receipt(survey, claimed);
 }
 
-int verdict_reach(struct verdict *verdict, struct invocation *invocation, struct failure *failure)
+int verification_run(struct verification *verification, struct invocation *invocation,
+                     struct failure *failure)
 {
     const char *key_file = option_text(invocation, "key");
 
-    verdict->path = resolve(word(invocation, 0));
+    verification->path = resolve(word(invocation, 0));
 
-    int r = read_subject(verdict, failure);
+    int r = read_subject(verification, failure);
     if (r < 0)
         return r;
 
-    g_autofree char *key = trusted_key(key_file, verdict);
+    g_autofree char *key = trusted_key(key_file, verification);
     if (!key && key_file) {
-        *failure = verdict->doubt;
+        *failure = verification->doubt;
         return -EIO;
     }
-    verdict->key_fingerprint = key ? receipt_key_fingerprint(key) : NULL;
-    if (key && !verdict->key_fingerprint)
+    verification->key_fingerprint = key ? receipt_key_fingerprint(key) : NULL;
+    if (key && !verification->key_fingerprint)
         return refuse(failure, 400, "invalid_key", "%s holds no Ed25519 key in PEM",
-                      verdict->key_source);
-    judge(verdict, key);
-    if (get_int(verdict->payload, "version") > RECEIPT_VERSION ||
-        get_int(verdict->survey.header, "version") > CHAIN_VERSION)
-        return refuse(failure, 400, "unknown_version", "%s needs a newer mayfly", verdict->path);
+                      verification->key_source);
+    judge(verification, key);
+    if (get_int(verification->payload, "version") > RECEIPT_VERSION ||
+        get_int(verification->survey.header, "version") > CHAIN_VERSION)
+        return refuse(failure, 400, "unknown_version", "%s needs a newer mayfly",
+                      verification->path);
     return 0;
 }
 
-void verdict_clear(struct verdict *verdict)
+void verification_clear(struct verification *verification)
 {
-    g_free(verdict->path);
-    close_fd(&verdict->fd);
-    survey_clear(&verdict->survey);
-    g_free(verdict->key_source);
-    g_free(verdict->key_fingerprint);
-    json_decref(verdict->payload);
+    g_free(verification->path);
+    close_fd(&verification->fd);
+    survey_clear(&verification->survey);
+    g_free(verification->key_source);
+    g_free(verification->key_fingerprint);
+    json_decref(verification->payload);
 }

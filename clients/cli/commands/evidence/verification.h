@@ -5,7 +5,7 @@
 #include "keys/evidence/check.h"
 
 /* Starts as { .fd = -1 }. */
-struct verdict {
+struct verification {
     char *path;
     int fd;
     bool is_record;
@@ -17,7 +17,8 @@ struct verdict {
 };
 
 /* Opens the invocation's FILE or ID and checks it. Fails only if it cannot be judged. */
-int verdict_reach(struct verdict *verdict, struct invocation *invocation, struct failure *failure);
+int verification_run(struct verification *verification, struct invocation *invocation,
+                     struct failure *failure);
 
-void verdict_clear(struct verdict *verdict);
-#define AUTO_VERDICT __attribute__((cleanup(verdict_clear)))
+void verification_clear(struct verification *verification);
+#define AUTO_VERIFICATION __attribute__((cleanup(verification_clear)))
