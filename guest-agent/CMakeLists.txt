@@ -10,7 +10,7 @@ mayfly_program(guest-agent
   SOURCES main.c serve/*.c desktop/*.c browser/*.c chromium/*.c input/*.c inner/*.c grants/*.c
   LIBS mayfly_protocol mayfly_outline mayfly_screen xdo m
   PACKAGES x11 xtst xfixes xkbcommon libcrypto)
-add_dependencies(guest-agent mayfly-minder mayfly-picker data_guest)
+add_dependencies(guest-agent mayfly-picker data_guest)
 
 mayfly_program(guest-runner SOURCES runner/*.c LIBS mayfly_protocol)
 mayfly_program(guest-renamer SOURCES renamer/*.c)

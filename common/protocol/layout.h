@@ -9,7 +9,6 @@
 /* Our installation, as far as the guest needs it: process_installed_path works. */
 #define GUEST_PREFIX "/opt/mayfly"
 #define GUEST_BWRAP GUEST_PREFIX "/bwrap"
-#define GUEST_MINDER GUEST_PREFIX "/libexec/mayfly/mayfly-minder"
 #define GUEST_RENAMER GUEST_PREFIX "/libexec/mayfly/guest-renamer"
 
 /* In the vault, at the same paths for guest-agent and the browser, and hidden from all else. */

@@ -126,7 +126,7 @@ static int launch(struct failure *failure)
                                        .fds = { -1, -1, -1, theirs,
                                                 theirs, [GUEST_BROWSER_SAVES_FD] = their_saves },
                                        .fd_count = GUEST_BROWSER_SAVES_FD + 1,
-                                       .flags = INNER_DISPLAY | INNER_PROFILE | INNER_MINDED });
+                                       .flags = INNER_DISPLAY | INNER_PROFILE });
     if (r < 0)
         return fail_errno(failure, r, "cannot start the browser");
     devtools_connect(take_fd(&ours), &listener);

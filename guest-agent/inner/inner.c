@@ -106,7 +106,7 @@ static GString *make_options(const struct inner *inner, size_t filter_fd)
 
     ADD(options, "--unshare-user", "--unshare-pid", "--die-with-parent", "--new-session");
     ADD(options, "--cap-drop", "ALL", "--seccomp", filter);
-    if (inner->flags & (INNER_EXEC | INNER_MINDED))
+    if (inner->flags & INNER_EXEC)
         ADD(options, "--as-pid-1");
     if (inner->flags & INNER_EXEC)
         ADD(options, "--unshare-cgroup");
@@ -166,8 +166,6 @@ int inner_spawn(const struct inner *inner, pid_t *pid)
     if (getenv(GUEST_SETTING_LAYERED) && !(inner->flags & INNER_PROFILE))
         g_strv_builder_add(builder, GUEST_RENAMER);
     g_strv_builder_add_many(builder, GUEST_BWRAP, "--args", options_number, "--", NULL);
-    if (inner->flags & INNER_MINDED)
-        g_strv_builder_add(builder, GUEST_MINDER);
     g_strv_builder_addv(builder, (const char **)inner->argv);
 
     g_auto(GStrv) argv = g_strv_builder_end(builder);

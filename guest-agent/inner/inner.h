@@ -12,7 +12,6 @@ enum inner_flags {
     INNER_DISPLAY = 1 << 0, /* the X socket, the X server's IPC namespace and DISPLAY */
     INNER_PROFILE = 1 << 1, /* GUEST_PROFILE, and GUEST_BROWSER_TMP as TMPDIR */
     INNER_EXEC = 1 << 2,    /* the program is process 1, and is in the cgroup for `exec` */
-    INNER_MINDED = 1 << 3,  /* the program is continued whenever it is stopped */
 };
 
 enum {

@@ -50,6 +50,5 @@ int main(void)
     close_await();
     channel_drain(daemon, 1000);
     channel_free(daemon);
-    kill(getppid(), SIGCONT); /* a stopped minder would outlast us */
     return 0;
 }

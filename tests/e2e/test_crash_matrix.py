@@ -38,7 +38,6 @@ MOMENTS = ["start", "work", "approval", "checkpoint", "reset", "close"]
 # What the death of each leads to: the receipt's reason, or None if the session goes on.
 VICTIMS = {
     "sessiond": None,
-    "keeper's minder": "crashed",
     "mayfly-keeper": "crashed",
     "mayfly-vault": "failed",
     "mayfly-record": "failed",
@@ -46,7 +45,7 @@ VICTIMS = {
     "mayfly-egress": "failed",
     "mayfly-viewer": "failed",
     "mayfly-sandbox": "failed",
-    "guest's minder": "failed",
+    "guest's init": "failed",
     "guest-agent": "failed",
     "Xvfb": "failed",
     "guest-runner": None,
@@ -54,7 +53,9 @@ VICTIMS = {
     "chromium": None,
 }
 # Nothing waits for these, so they may stay stopped until something does.
-IDLE = {"guest's minder", "guest-runner"}
+IDLE = {"guest's init", "guest-runner"}
+# No parent of these listens for a stop, so whoever stops one must continue it.
+UNATTENDED = {"sessiond", "guest-agent", "chromium"}
 
 
 def cases():
@@ -109,12 +110,11 @@ class Trial:
         if not keepers:
             return None
         self.id = self.id or b"".join(host.command_line(keepers[0].pid)[1:]).decode()
-        minders = [p.pid for p in tree if p.name == "mayfly-minder"]
+        sandboxes = [p.pid for p in tree if p.name in ("mayfly-sandbox", "bwrap")]
         special = {
             "sessiond": [self.daemon.process.pid],
-            "keeper's minder": minders,
-            "guest's minder": minders[1:],
-            "mayfly-sandbox": [p.pid for p in tree if p.name in ("mayfly-sandbox", "bwrap")],
+            "mayfly-sandbox": sandboxes,
+            "guest's init": [p.pid for p in tree if p.name == "bwrap" and p.parent in sandboxes],
         }
         found = special.get(self.victim, [p.pid for p in tree if p.name == self.victim])
         return self.id and found and found[0]
@@ -129,8 +129,8 @@ class Trial:
         if self.victim == "sessiond" and self.number == SIGKILL:
             self.daemon.process.wait()
             self.daemon.start()
-        elif self.victim == "sessiond":
-            time.sleep(0.3)  # it is the operator's to stop and to continue
+        elif self.victim in UNATTENDED and self.number == SIGSTOP:
+            time.sleep(0.3)
             strike(self.pid, SIGCONT)
         return under_way
 

@@ -45,19 +45,14 @@ def daemon():
         yield running
 
 
-def minder_of(session):
-    return host.tree_of(session)[0].parent
-
-
 def shorten(session):
     session.request("PATCH", "", {"ttl_s": 2}, role="owner").ok()
 
 
-def test_a_keeper_from_before_a_restart_is_continued_and_its_death_is_noticed(daemon):
+def test_the_death_of_a_keeper_from_before_a_restart_is_noticed(daemon):
     session = daemon.open(**PLAIN)
     restart(daemon)
     tree = host.tree_of(session)
-    strike(tree[0].pid, SIGSTOP)
     session.act(MOVE)
     strike(tree[0].pid, SIGKILL)
     assert await_receipt(session)["reason"] == "crashed"
@@ -66,12 +61,11 @@ def test_a_keeper_from_before_a_restart_is_continued_and_its_death_is_noticed(da
 
 def test_the_deadline_holds_with_the_daemon_and_every_program_stopped(daemon):
     session = daemon.open(**PLAIN)
-    tree, minder = host.tree_of(session), minder_of(session)
+    tree = host.tree_of(session)
     shorten(session)
     try:
-        for pid in daemon.process.pid, minder:
-            strike(pid, SIGSTOP)
-            until(lambda: is_stopped(pid))
+        strike(daemon.process.pid, SIGSTOP)
+        until(lambda: is_stopped(daemon.process.pid))
         for process in tree:
             strike(process.pid, SIGSTOP)
         await_nothing_left(daemon, session.id, tree)
@@ -93,9 +87,9 @@ def test_a_keeper_that_died_with_the_daemon_gets_its_receipt_from_the_next(daemo
     await_nothing_left(daemon, session.id, tree)
 
 
-def test_a_service_managers_sigterm_to_the_minder_ends_the_session_in_order(daemon):
+def test_a_service_managers_sigterm_to_the_keeper_ends_the_session_in_order(daemon):
     session = daemon.open(**PLAIN)
-    strike(minder_of(session), SIGTERM)
+    strike(host.tree_of(session)[0].pid, SIGTERM)
     receipt = await_receipt(session)
     assert (receipt["reason"], receipt["key"]) == ("terminated", "destroyed")
 

@@ -14,8 +14,8 @@ LAYERS = [
     ["common/protocol"],
     ["sessiond/policy", "sessiond/machine", "keys"],
     ["sessiond/guest", "sessiond/spec", "sessiond/state", "sessiond/record"],
-    ["sessiond/api", "sessiond/keeper", "sessiond/egress", "sessiond/minder", "sessiond/notify",
-     "viewer", "guest-agent"],
+    ["sessiond/api", "sessiond/keeper", "sessiond/egress", "sessiond/notify", "viewer",
+     "guest-agent"],
     ["clients/cli"],
 ]
 HEIGHTS = {folder: height for height, layer in enumerate(LAYERS) for folder in layer}

@@ -145,7 +145,7 @@ def test_no_other_program_of_a_session_and_no_file_holds_the_key(prefix, holder)
             session.request("POST", f"/checkpoints/{checkpoint}/export", keep, role="owner").ok()
             assert set(running_from(prefix).values()) >= {
                 "sessiond", "guest-agent", "guest-runner", *(f"mayfly-{name}" for name in (
-                    "minder", "keeper", "vault", "record", "sealer", "egress", "viewer"))}
+                    "keeper", "vault", "record", "sealer", "egress", "viewer"))}
             assert search() == {(f"mayfly-{holder}", "locked")}
         until(lambda: list(running_from(prefix).values()) == ["sessiond"])
         assert search() == set()

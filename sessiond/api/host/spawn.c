@@ -9,7 +9,6 @@
 int spawn_keeper(const char *id, pid_t *pid)
 {
     g_autofree char *path = process_installed_path("libexec/mayfly/mayfly-keeper");
-    g_autofree char *minder = process_installed_path("libexec/mayfly/mayfly-minder");
     g_auto(GStrv) environment = g_new0(char *, 1);
     AUTO_CLOSE int ours = -1;
     AUTO_CLOSE int theirs = -1;
@@ -22,7 +21,7 @@ int spawn_keeper(const char *id, pid_t *pid)
 
     int r = io_socket_pair(&ours, &theirs);
     r = r
-            ?: process_spawn(&(struct spawn){ .argv = NAMES(minder, path, id),
+            ?: process_spawn(&(struct spawn){ .argv = NAMES(path, id),
                                               .envp = (const char *const *)environment,
                                               .fds = { -1, -1, STDERR_FILENO, theirs },
                                               .fd_count = CHANNEL_FD + 1,

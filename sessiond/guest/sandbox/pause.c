@@ -58,10 +58,7 @@ void guest_freeze(struct guest *guest, bool frozen, guest_outcome *done, void *u
         guest->freeze_deadline = frozen ? clock_ms() + FREEZE_MS : 0;
     } else if (!frozen) {
         tree_continue(g_steal_pointer(&guest->stopped));
-        pidfd_send_signal(guest->init.pidfd, SIGCONT, NULL, 0);
     } else if (!guest->stopped && guest->init.pidfd >= 0) {
-        /* Process 1 first, or it would continue guest-agent. */
-        pidfd_send_signal(guest->init.pidfd, SIGSTOP, NULL, 0);
         guest->stopped = tree_signal(guest->init.pid, SIGSTOP);
     }
     guest->freeze =

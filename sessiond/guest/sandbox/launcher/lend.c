@@ -156,7 +156,6 @@ int lend_programs(struct launcher *launcher)
     int r = programs_find("bwrap", "bubblewrap", &bwrap, &launcher->failure);
 
     r = r ?: lend(launcher, bwrap, "opt/mayfly/bwrap", USE_READ);
-    r = r ?: lend_installed(launcher, "libexec/mayfly/mayfly-minder");
     r = r ?: lend_installed(launcher, "libexec/mayfly/guest-agent");
     r = r ?: lend_installed(launcher, "libexec/mayfly/libmayfly-picker.so");
     r = r ?: lend_installed(launcher, "libexec/mayfly/guest-runner");

@@ -98,7 +98,6 @@ static int arrange_fds(const struct launcher *launcher, int filter)
 int outer_enter(struct launcher *launcher)
 {
     const char *root = STAGE_ROOT;
-    const char *minder = GUEST_MINDER;
     const char *agent = GUEST_PREFIX "/libexec/mayfly/guest-agent";
     /* clang-format off */
     const char *const *argv = NAMES(
@@ -107,7 +106,7 @@ int outer_enter(struct launcher *launcher)
         "--hostname", "mayfly", "--cap-drop", "ALL",
         "--bind", root, "/", "--proc", "/proc", "--dev", "/dev", "--chdir", "/",
         "--info-fd", G_STRINGIFY(INFO_FD), "--seccomp", G_STRINGIFY(FILTER_FD),
-        "--as-pid-1", "--", minder, agent);
+        "--", agent);
     /* clang-format on */
     g_auto(GStrv) envp = make_environment(launcher);
     int filter = filter_open(FILTER_OUTER);

@@ -1,1 +1,0 @@
-mayfly_program(mayfly-minder SOURCES *.c)
