@@ -71,7 +71,7 @@ static void flush(struct channel *channel)
         channel->backlog -= wire_writer_size(writer);
         wire_writer_free(g_queue_pop_head(&channel->outgoing));
     }
-    /* A peer that has gone may have left last words: the reader finds the end after them. */
+    /* A peer may have sent frames before it closed, so the reader still reads to the end. */
     if (r < 0)
         drop_outgoing(channel);
     if (r < 0 && r != -EPIPE && r != -ECONNRESET)

@@ -14,7 +14,7 @@
 #include "common/scope.h"
 #include "common/turns.h"
 
-/* A pause by signals stops us just before our children, and we must not undo it in between. */
+/* A pause by signals stops us just before our children. Waiting keeps us from undoing it. */
 enum {
     STOP_GRACE_MS = 250
 };

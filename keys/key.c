@@ -25,7 +25,7 @@ int key_protect_process(struct failure *failure)
 
     if (protected)
         return 0;
-    /* Only confine()'s filter refuses this, and it has done the same already. */
+    /* EPERM comes from confine()'s filter, and confine() has already forbidden dumps. */
     if (prctl(PR_SET_DUMPABLE, 0) < 0 && errno != EPERM)
         return fail_errno(failure, -errno, "cannot forbid core dumps");
 

@@ -302,7 +302,7 @@ int store_accept(struct store *store, block_id *ids, size_t count, const void *d
 
     if (r < 0)
         return r;
-    /* Without that promise only the write itself can tell. */
+    /* If the host reserved no room, only the write itself shows whether the disk is full. */
     if (!reserve(store, count))
         return store_write(store, ids, count, data);
     for (size_t i = 0; i < count; i++)

@@ -144,7 +144,7 @@ static void destroy_key(struct vault *vault)
     server_stop();
 }
 
-/* Both ends leave the tree to the kernel, which frees a large one far sooner. */
+/* The tree is not freed before we exit: the kernel frees a large one far sooner. */
 static void on_destroy(struct call *call, struct message *request, void *user)
 {
     struct vault *vault = user;

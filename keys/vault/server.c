@@ -55,7 +55,7 @@ static ssize_t write_reply(int fd, struct iovec *parts, int count, void *user)
     return writev(fd, parts, count);
 }
 
-/* libfuse insists on one, but is handed each request and never reads. */
+/* libfuse requires this callback, but never calls it: we hand it each request. */
 static ssize_t read_request(int fd, void *buffer, size_t size, void *user)
 {
     return read(fd, buffer, size);

@@ -28,7 +28,7 @@ void drain_forget_request(struct request *request)
     request->awaited = false;
 }
 
-/* Three kinds of thing end on many threads, so this looks rather than being told. */
+/* Polls, because what it waits for ends on many threads and none of them reports it. */
 static gboolean look(void *loop)
 {
     int sessions = registry_count();

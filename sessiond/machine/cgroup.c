@@ -128,7 +128,7 @@ static bool hand_down_controllers(const char *folder)
     return !busy;
 }
 
-/* Whatever holds the group open moves to a leaf. */
+/* Moves the group's own processes to a leaf, so that it can hand controllers down. */
 static void prepare_named(const char *parent)
 {
     g_autofree char *leaf = g_build_filename(parent, HOLDER_LEAF, NULL);

@@ -1,4 +1,4 @@
-/* The most that a launcher's sessions may ask for. What a ceiling does not name, it denies. */
+/* The most that a tenant's sessions may ask for. A tenant can use only what its ceiling lists. */
 #pragma once
 
 #include <stdint.h>

@@ -23,9 +23,8 @@ static void parse_lists(const json_t *json, struct spec *spec)
     }
 }
 
-void spec_parse(json_t *normalised, struct spec *spec)
+void spec_parse(json_t *json, struct spec *spec)
 {
-    const json_t *json = normalised;
     json_t *screen = json_object_get(json, "screen");
     const char *safety = get_text(json, "safety");
 
@@ -33,7 +32,7 @@ void spec_parse(json_t *normalised, struct spec *spec)
     g_clear_pointer(&spec->grants, g_hash_table_unref);
     g_clear_pointer(&spec->action_timeouts, g_hash_table_unref);
     *spec = (struct spec){
-        .json = normalised,
+        .json = json,
         .url = get_text(json, "url"),
         .timezone = get_text(json, "timezone"),
         .width = (int)get_int(screen, "width"),

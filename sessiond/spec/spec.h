@@ -51,8 +51,8 @@ struct spec {
     json_t *app, *notify, *recipients; /* or NULL */
 };
 
-/* Replaces `*spec`, which starts zeroed. `normalised` must outlive it. */
-void spec_parse(json_t *normalised, struct spec *spec);
+/* Replaces `*spec`, which starts zeroed. `json` is normalised, and must outlive it. */
+void spec_parse(json_t *json, struct spec *spec);
 
 bool spec_has_grant(const struct spec *spec, const char *grant);
 

@@ -152,7 +152,7 @@ static void start_frame(struct recorder *recorder)
     background_run(encode, on_encoded, recorder);
 }
 
-/* A blink that is passed over stays among the changes, and goes into the next frame. */
+/* A skipped blink still counts as a change, and goes into the next frame. */
 static void record_news(struct recorder *recorder)
 {
     struct rect changed = recorder->changed->extent;

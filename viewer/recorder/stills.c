@@ -12,7 +12,7 @@ enum {
 
 struct stills {
     struct scene *scene;
-    /* Every step on the default screen wants half its size, so that is kept, and only mended. */
+    /* A half-size copy is kept and updated, since each step's picture has that size by default. */
     struct image half;
     bool half_is_lent;
     struct tiles *stale;

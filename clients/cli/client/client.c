@@ -88,7 +88,7 @@ static bool is_loopback(const char *host)
     return address ? g_inet_address_get_is_loopback(address) : strcmp(host, "localhost") == 0;
 }
 
-void client_move(struct client *client, const char *url)
+static void client_move(struct client *client, const char *url)
 {
     char *copy = g_strdup(url);
 
@@ -227,7 +227,7 @@ static GInputStream *send_once(struct client *client, SoupMessage *message, stru
     g_autoptr(GInputStream) body =
         soup_session_send(client->http, message, g_cancellable_get_current(), &error);
 
-    /* GIO's first socket has it ignored, and `mayfly log -f | head` would then never end. */
+    /* GIO sets SIGPIPE to be ignored, and `mayfly log -f | head` would then never end. */
     (void)signal(SIGPIPE, SIG_DFL);
 
     if (!body) {
@@ -414,7 +414,7 @@ json_t *client_upload(struct client *client, const char *method, const char *pat
         g_signal_handlers_disconnect_by_data(message, asking);
         soup_message_headers_remove(soup_message_get_request_headers(message), "Idempotency-Key");
     }
-    /* A stream cannot be sent again, which a kept connection that has died would call for. */
+    /* An upload cannot be replayed, so it never uses a kept connection that may have died. */
     soup_message_add_flags(message, SOUP_MESSAGE_NEW_CONNECTION);
     set_file(message, fd, progress.total);
     /* So that a refused token is told why before the body is under way. */

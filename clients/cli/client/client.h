@@ -22,9 +22,6 @@ struct client {
 struct client *client_new(bool start, struct failure *failure);
 void client_free(struct client *client);
 
-/* Later messages go to this address. */
-void client_move(struct client *client, const char *url);
-
 /* Connects, if that is not done yet, and for a command in a session chooses the session. */
 int client_attach(struct invocation *invocation, struct failure *failure);
 

@@ -82,12 +82,8 @@ int run_reset(struct invocation *invocation, struct failure *failure)
     json_auto_t *body = body_with(invocation, "checkpoint");
     json_auto_t *reply = api_call(invocation, "POST", "/reset", body, failure);
 
-    if (!reply)
-        return -EIO;
-    if (invocation->json) {
-        say_json(reply);
-        return 0;
-    }
+    if (!reply || invocation->json)
+        return finish_with_json(reply);
     say("Reset %s to %s", invocation->client->session,
         option_text(invocation, "checkpoint") ?: "a clean desktop");
     remark_on_outside(reply);
@@ -172,12 +168,8 @@ static int fork_one(struct invocation *invocation, json_t *body, struct failure 
 {
     json_auto_t *opened = api_call(invocation, "POST", "/fork", body, failure);
 
-    if (!opened)
-        return -EIO;
-    if (invocation->json) {
-        say_json(opened);
-        return 0;
-    }
+    if (!opened || invocation->json)
+        return finish_with_json(opened);
     say_opened(invocation, opened);
     remark_on_outside(opened);
     return 0;

@@ -31,12 +31,8 @@ int run_page(struct invocation *invocation, struct failure *failure)
     query_add(route, "filter", option_given(invocation, "controls") ? "interactive" : NULL);
 
     json_auto_t *page = api_call(invocation, "GET", route->str, NULL, failure);
-    if (!page)
-        return -EIO;
-    if (invocation->json) {
-        say_json(page);
-        return 0;
-    }
+    if (!page || invocation->json)
+        return finish_with_json(page);
 
     g_auto(GStrv) lines = g_strsplit(get_text(page, format) ?: "", "\n", -1);
     json_t *dialog = json_object_get(page, "dialog");
@@ -139,7 +135,7 @@ static int run_batch(struct invocation *invocation, json_t *batch, struct failur
 
     if (shot && !json_is_object(json_object_get(batch, "screenshot")))
         json_object_set_new(batch, "screenshot", json_pack("{s:s}", "format", format_for(shot)));
-    /* It is sent with a key, and must still stop when this command does. */
+    /* The batch has an Idempotency-Key, so it would otherwise run on after this command ends. */
     json_object_update_missing_new(batch, json_pack("{s:i}", "linger_ms", 0));
 
     json_auto_t *reply = api_call(invocation, "POST", "/actions", batch, failure);

@@ -111,12 +111,8 @@ int run_ls(struct invocation *invocation, struct failure *failure)
     json_t *item;
     size_t i;
 
-    if (!reply)
-        return -EIO;
-    if (invocation->json) {
-        say_json(reply);
-        return 0;
-    }
+    if (!reply || invocation->json)
+        return finish_with_json(reply);
     remark_on_unreachable(reply);
     if (option_given(invocation, "quiet")) {
         json_array_foreach (sessions, i, item)
@@ -154,12 +150,8 @@ int run_status(struct invocation *invocation, struct failure *failure)
 {
     json_auto_t *status = api_call(invocation, "GET", "", NULL, failure);
 
-    if (!status)
-        return -EIO;
-    if (invocation->json) {
-        say_json(status);
-        return 0;
-    }
+    if (!status || invocation->json)
+        return finish_with_json(status);
 
     g_autofree char *left = time_left(status);
     say_field("Session", json_object_get(status, "id"));
@@ -240,12 +232,8 @@ static int close_one(struct invocation *invocation, struct failure *failure)
     json_auto_t *receipt = api_call(invocation, "DELETE", "", NULL, failure);
     json_auto_t *payload = receipt_peek(receipt);
 
-    if (!receipt)
-        return -EIO;
-    if (invocation->json) {
-        say_json(receipt);
-        return 0;
-    }
+    if (!receipt || invocation->json)
+        return finish_with_json(receipt);
 
     const char *id = invocation->client->session;
     bool destroyed = g_strcmp0(get_text(payload, "key"), "destroyed") == 0;

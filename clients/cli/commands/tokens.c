@@ -18,12 +18,8 @@ static int list(struct invocation *invocation, const char *route, void (*say_row
     json_t *token;
     size_t i;
 
-    if (!reply)
-        return -EIO;
-    if (invocation->json) {
-        say_json(reply);
-        return 0;
-    }
+    if (!reply || invocation->json)
+        return finish_with_json(reply);
     json_array_foreach (json_object_get(reply, "tokens"), i, token)
         say_row(token);
     return 0;
@@ -42,7 +38,7 @@ static int end(struct invocation *invocation, const char *route, struct failure 
     return 0;
 }
 
-/* So that `token --ttl 1h` does not list or revoke, and seem to have made one. */
+/* Otherwise `token --ttl 1h` would list or revoke tokens, and seem to have made one. */
 static bool describes_new_token(const struct invocation *invocation)
 {
     for (const struct option *option = invocation->command->options; option->name; option++)

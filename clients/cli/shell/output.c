@@ -50,6 +50,13 @@ static void append_printable(GString *out, const char *character, size_t size)
     g_string_append(out, *text == '\n' || *text == '\t' ? text : printable);
 }
 
+int finish_with_json(const json_t *reply)
+{
+    if (reply)
+        say_json(reply);
+    return reply ? 0 : -EIO;
+}
+
 int passage_write(struct passage *passage, const void *data, size_t size)
 {
     if (!isatty(passage->fd))

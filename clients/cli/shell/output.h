@@ -13,6 +13,9 @@ void remark(const char *format, ...) PRINTF(1, 2);
 
 void say_json(const json_t *json);
 
+/* A command's last step under --json. NULL, from a call that failed, gives -EIO. */
+int finish_with_json(const json_t *reply);
+
 /* Passes bytes to a descriptor: exactly, unless it is a terminal. Starts as { fd }. */
 struct passage {
     int fd;

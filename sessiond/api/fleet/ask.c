@@ -144,7 +144,7 @@ static gboolean on_impatient(void *cancel)
     return G_SOURCE_REMOVE;
 }
 
-/* It yields to an answer that came while this thread was not running. */
+/* The timer has a low priority, so an answer that has already arrived is read first. */
 static GSource *start_timer(GMainContext *context, GCancellable *cancel, int ms)
 {
     GSource *timer = g_timeout_source_new((guint)ms);
@@ -221,7 +221,7 @@ static void note_outcome(const char *address, const struct failure *failure)
         log_warning("peer %s: %s", address,
                     strcmp(failure->code, "client_gone") == 0 ? "no answer in time"
                                                               : failure->message);
-    /* One that fails at once costs nothing, and may need our patience when it is back. */
+    /* Only a peer that timed out is marked as silent: one that fails at once costs no time. */
     json_object_set_new(
         silent, address,
         json_integer(strcmp(failure->code, "client_gone") == 0 ? clock_ms() : -SILENT_FOR_MS));

@@ -16,7 +16,7 @@ enum {
     MAX_HOSTS_TRIED = 8,
 };
 
-/* The other claims on something, as one claim sees them. */
+/* What other opens have reserved of one resource, as seen from this open. */
 struct rivals {
     int64_t ahead;  /* settled, or older */
     int64_t behind; /* younger, and still to be settled or given up */
@@ -134,7 +134,7 @@ int place_ask_with_room(const struct question *question, const char *key,
     if (!fleet_service() || question->request->from_peer)
         return -EINVAL;
     while (json_array_size(tried) < MAX_HOSTS_TRIED) {
-        /* A retry that raced with its twin may find that the twin has meanwhile come here. */
+        /* Of two requests with one retry key, the other may have been placed here meanwhile. */
         json_auto_t *answers = survey(NULL, key, key != NULL);
         const char *address = choose_host(answers, tried);
         json_auto_t *reply = NULL;

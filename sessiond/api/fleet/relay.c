@@ -29,7 +29,7 @@ static void relay_free(void *user)
 {
     struct relay *relay = user;
 
-    /* Before the upload is closed, or its end would pass for the end of the file. */
+    /* Cancel before closing the upload, or the owner would take it for a complete file. */
     if (!relay->head) {
         g_cancellable_cancel(relay->line->cancel);
         line_await(relay->line, &relay->head);
@@ -99,7 +99,7 @@ static ssize_t read_body(void *user, uint64_t position, char *buffer, size_t siz
 
 static void copy_header(const char *name, const char *value, void *request)
 {
-    /* Those of the connection, and those that every host adds for itself. */
+    /* Not relayed: the connection's own headers, and those that every host adds itself. */
     for (const char *const *own =
              NAMES("Connection", "Keep-Alive", "Content-Length", "Transfer-Encoding", "Date",
                    "Cache-Control", "X-Content-Type-Options", "Referrer-Policy");

@@ -47,7 +47,7 @@ static int opens;
 static int64_t opens_clear_ms;
 static int64_t retry_ms, retry_gap_ms;
 
-/* All but what a claim binds. A field that is not listed must therefore have its default. */
+/* The spec without the fields that a claim can still set. The rest must be the defaults. */
 static json_t *shape_of(const json_t *spec)
 {
     json_t *shape = json_copy((json_t *)spec);
@@ -186,7 +186,8 @@ static void *tend(void *user)
         g_mutex_unlock(&lock);
         if (spent)
             end_member(spent);
-        /* Only a reason to look again: a descriptor may since have been taken. */
+        /* The result is ignored, since a claim may have taken a descriptor. The loop looks again.
+         */
         poll((struct pollfd *)watched->data, watched->len, (int)MAX(wait_ms, 0));
         eventfd_read(wake_fd, &(eventfd_t){ 0 });
     }

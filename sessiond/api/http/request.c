@@ -29,7 +29,8 @@ json_t *request_retry_key(const struct request *request)
                         get_text(caller->launcher, "id") ?: "", caller->serial, request->path, key);
     g_autofree char *key_digest = text_sha256(scoped);
     g_autofree char *body = json_dumps(request->body, JSON_COMPACT | JSON_SORT_KEYS);
-    /* Keyed with what only the client has: a digest on disk must not confirm a guessed secret. */
+    /* Keyed with the Idempotency-Key, so that a digest on disk confirms no guessed secret.
+     */
     g_autofree char *body_digest = g_compute_hmac_for_string(
         G_CHECKSUM_SHA256, (const guchar *)scoped, strlen(scoped), body, -1);
 

@@ -144,7 +144,7 @@ int tool_close_desktop(struct tool_call *call)
     AUTO_MESSAGE struct message answer = { 0 };
     bool taken = json_is_object(json_object_get(call->status, "takeover"));
 
-    /* The gate lets a close through in any state, as only people could ask for one otherwise. */
+    /* The gate allows a close in any state, so a model's close is checked here. */
     if (taken || g_strcmp0(get_text(call->status, "state"), "paused") == 0)
         return refuse(&call->failure, 409, taken ? "takeover" : "paused",
                       "a person has %s the desktop, so it stays open",

@@ -298,7 +298,7 @@ json_t *mcp_parse(const char *text, size_t size, json_t **refusal)
         return NULL;
     }
 
-    /* With U+0000 refused here, the reply could not name the request that held it. */
+    /* U+0000 is parsed here and refused later, so that the error can name its request. */
     json_t *message = json_loadb(text ?: "", size,
                                  JSON_DECODE_ANY | JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &error);
 

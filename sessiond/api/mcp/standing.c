@@ -1,4 +1,4 @@
-/* The tools that put things into words: the desktop's standing, and the page. */
+/* The tools that answer in text: the desktop's status, and the page. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -150,7 +150,7 @@ static void say_text(struct tool_call *call, const char *text, int64_t offset)
         say_more(call, end - text);
 }
 
-/* Leaves of the node's box only its middle, in the model's pixels. */
+/* Replaces the node's box with its centre, in the model's pixels. */
 static void map_box(json_t *node, const struct lens *lens)
 {
     struct rect box = rect_from_json(json_object_get(node, "box"));

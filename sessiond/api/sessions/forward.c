@@ -21,7 +21,7 @@ struct stream {
     bool keeper_gone;
 };
 
-/* The keeper cuts a stream by sending anything on the link. Its plain end cuts nothing. */
+/* Any frame from the keeper means that the stream was cut. A closed link does not. */
 static bool was_cut(struct stream *stream)
 {
     char byte;

@@ -171,7 +171,7 @@ static int reserve(struct opening *opening, json_t **earlier, struct failure *fa
     return r;
 }
 
-/* Makes the opening stand for the `earlier` one that had its retry key. */
+/* Answers a repeated open with the `earlier` session that had the same retry key. */
 static int repeat(struct opening *opening, json_t *earlier, struct failure *failure)
 {
     const struct request *request = opening->request;
@@ -226,7 +226,7 @@ static int open_session(struct opening *opening, json_t *given, struct failure *
     pool_note_opening();
     opening->warm = !opening->fetch_source && pool_take(opening->spec, &opening->spare);
     r = place_session(opening, failure);
-    /* It has loaded nothing yet, so a cold start repeats no request. */
+    /* The pool's desktop has loaded no page, so starting again cold repeats no request. */
     if (r < 0 && opening->warm && strcmp(failure->code, "spare_failed") == 0) {
         opening->warm = false;
         r = place_session(opening, failure);

@@ -20,7 +20,7 @@ static void upload_free(void *user)
 
     if (upload->link >= 0)
         link_report_leaving(upload->link);
-    /* The cancel must arrive first, or the end of the stream would pass for the end of the file. */
+    /* Cancel before closing the socket, or the guest would take it for a complete file. */
     if (upload->link >= 0 && upload->sink >= 0 &&
         wire_send(upload->link, MESSAGE(json_pack("{s:i}", "cancel", 1))) == 0)
         poll((struct pollfd[]){ { upload->link, POLLIN, 0 }, { upload->sink, 0, 0 } }, 2,

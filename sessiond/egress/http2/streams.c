@@ -186,7 +186,7 @@ static void resume(struct http2_stream *stream)
 
 int http2_write(struct http2_stream *stream, const char *data, size_t size)
 {
-    /* A stream that never has to wait would not notice otherwise. */
+    /* Checked here, since a write that never blocks would not notice that the peer has left. */
     if (peer_has_left(stream->watched_fd))
         return -ECANCELED;
 

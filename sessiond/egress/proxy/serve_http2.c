@@ -135,7 +135,7 @@ void serve_http2(struct connection *connection)
 
     if (!http2)
         return;
-    /* A setback is for one request, and these come together. Each finds out for itself. */
+    /* The tunnel's failure to connect is not reused: parallel requests each try the site. */
     connection->setback_ms = 0;
     connection->pool.max_idle = IDLE_LINKS;
     g_mutex_init(&server.lock);

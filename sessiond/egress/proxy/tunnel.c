@@ -144,7 +144,7 @@ static void serve_tls(struct connection *connection)
     }
 }
 
-/* Leaves the route's `early` open only if something may pass unread. */
+/* Keeps the route's `early` connection only if the tunnel may be relayed without being read. */
 static int open_tunnel(struct connection *connection, const struct host *host)
 {
     struct route *route = &connection->route;

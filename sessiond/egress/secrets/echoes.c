@@ -100,7 +100,7 @@ bool echoes_scrub(struct reply *reply, struct scrubber *scrubber)
             return false;
         head_remove(head, "Content-Length");
     }
-    /* Also from a 304, whose headers replace those of the copy that we sent decoded. */
+    /* A 304 loses these too: its headers replace those of the decoded copy in the cache. */
     head_remove(head, "Content-Encoding");
     head_remove(head, "Accept-Ranges");
     clean_head(scrubber, head);

@@ -92,7 +92,7 @@ static void add_base64_text(struct scrubber *scrubber, const char *text, size_t 
                     replacement);
 }
 
-/* After `lead` other bytes: the digits that depend on the value alone, and with its last one. */
+/* Adds the value's base64 after `lead` other bytes, with and without its last, shared digit. */
 static void add_base64(struct scrubber *scrubber, const char *value, size_t lead,
                        const char *replacement)
 {
@@ -175,7 +175,7 @@ static struct match match_pattern(const struct pattern *pattern, const char *dat
             if (escape->size > pattern->length - at.pattern ||
                 memcmp(escape->bytes, pattern->text + at.pattern, escape->size) != 0)
                 continue;
-            /* So many near matches are the value, in all likelihood: err towards hiding. */
+            /* With this many near matches it is almost surely the value, so it is hidden. */
             if (count > before && ++branches >= MAX_BRANCHES)
                 return (struct match){ MAX(match.length, MIN(size, pattern->length * 2)), true };
             waiting[count++] =

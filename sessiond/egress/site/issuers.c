@@ -19,7 +19,7 @@ static int keep(const char *data, size_t size, void *user)
                                                                                          : 0;
 }
 
-/* Nobody could judge this request, so one that needs approval is not made. */
+/* Egress makes this request itself, so it is dropped if it would need an approval. */
 static int connect_to(struct route *route, const struct host *host, const struct request *request,
                       struct transport *server, struct failure *failure)
 {

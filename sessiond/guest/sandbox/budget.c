@@ -35,7 +35,7 @@ int budget_apply(const struct cgroup *cgroup, const struct guest_limits *limits,
     int64_t processes = limits->max_processes ?: DEFAULT_PROCESSES;
 
     int r = cgroup_limit_memory(cgroup, memory_mb);
-    /* A watch is always a little late, so its default leaves the host a margin. */
+    /* Polling notices an overrun late, so the default limit leaves the host a margin. */
     if (r < 0 && !limits->memory_mb)
         memory_mb = MIN(memory_mb, room_capacity_mb() / 4 * 3);
     json_object_set_new(enforced, "memory_mb", json_integer(memory_mb));

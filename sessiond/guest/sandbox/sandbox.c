@@ -168,7 +168,7 @@ static void find_init(struct guest *guest)
         watch(guest, &guest->init, (pid_t)strtol(found + strlen(key), NULL, 10));
 }
 
-/* A guest does not run on unwatched, whatever ended the watch. */
+/* Whatever ended the memory watcher, the guest must not run on without it. */
 static gboolean on_meter_end(int pidfd, GIOCondition condition, void *user)
 {
     struct guest *guest = user;
@@ -182,7 +182,7 @@ static gboolean on_meter_end(int pidfd, GIOCondition condition, void *user)
     else if (guest->init.pidfd >= 0)
         failure_set(&guest->failure, 500, "guest_ended", "the desktop's memory cannot be watched");
     pidfd_send_signal(guest->init.pidfd, SIGKILL, NULL, 0);
-    /* At once, so that the calls which the kill breaks are given this reason. */
+    /* Reported at once, so that the calls which the kill breaks get this reason. */
     return guest->failure.status ? report_end(guest) : G_SOURCE_REMOVE;
 }
 
@@ -226,7 +226,7 @@ static void on_agent_closed(void *user)
 {
     struct guest *guest = user;
 
-    /* The launcher's end says more, and normally comes at once. */
+    /* Wait a little for the launcher to exit, since its status explains more. */
     if (!guest->end.source)
         report_end_in(guest, LAST_WORDS_MS);
 }

@@ -1,7 +1,6 @@
 #include "sessiond/keeper/checkpoints/checkpoints.h"
 
 #include <fcntl.h>
-#include <string.h>
 
 #include "common/clock.h"
 #include "common/io.h"
@@ -36,9 +35,8 @@ static void begin(void);
 static void finish(json_t *shown, const struct failure *failure)
 {
     g_autofree struct order *order = g_queue_pop_head(&orders);
-    bool more = orders.length > 0;
+    bool more = --session.checkpoints_under_way > 0;
 
-    session.checkpoints_under_way--;
     g_bytes_unref(order->browser_state);
     if (session.state == SESSION_RUNNING)
         guest_freeze(session.guest, false, NULL, NULL);

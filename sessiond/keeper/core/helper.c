@@ -67,3 +67,26 @@ void helper_end(struct helper *helper, channel_event *on_gone, void *user)
     kill(helper->pid, SIGKILL);
     g_child_watch_add(helper->pid, on_reaped, helper);
 }
+
+static gboolean end_now(void *slot)
+{
+    struct helper *helper = g_steal_pointer((struct helper **)slot);
+
+    if (helper) {
+        g_clear_handle_id(&helper->patience, g_source_remove);
+        helper_end(helper, helper->on_gone, NULL);
+    }
+    return G_SOURCE_REMOVE;
+}
+
+static void on_last_reply(struct message *reply, const struct failure *failure, void *slot)
+{
+    end_now(slot);
+}
+
+void helper_end_after(struct helper **slot, const char *op, unsigned ms, channel_event *on_gone)
+{
+    (*slot)->on_gone = on_gone;
+    (*slot)->patience = g_timeout_add(ms, end_now, slot);
+    channel_call((*slot)->channel, op, MESSAGE(NULL), on_last_reply, slot);
+}

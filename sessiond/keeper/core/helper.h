@@ -8,6 +8,7 @@ struct helper {
     pid_t pid;
     struct channel *channel;
     bool dismissed;
+    guint patience;
     channel_event *on_gone;
     void *user;
 };
@@ -20,3 +21,6 @@ void helper_dismiss(struct helper *helper);
 
 /* Kills it, frees it once it is gone, and then calls `on_gone` (may be NULL). Takes NULL. */
 void helper_end(struct helper *helper, channel_event *on_gone, void *user);
+
+/* Calls `op`, and once it is answered or `ms` have passed, empties `*slot` and does helper_end. */
+void helper_end_after(struct helper **slot, const char *op, unsigned ms, channel_event *on_gone);

@@ -192,26 +192,32 @@ static void drop_old_pictures(void)
     }
 }
 
-void retry_finish(struct retry *retry, const struct message *reply, const struct failure *failure)
+static void answer(struct client *client, struct message reply, const struct failure *failure)
 {
-    struct client *client;
+    client->on_leave = NULL;
+    if (reply.body)
+        client_reply(client, reply);
+    else
+        client_fail(client, failure);
+    client_release(client);
+}
 
-    if (!retry)
+void retry_finish(struct retry *retry, struct client *client, struct message reply,
+                  const struct failure *failure)
+{
+    if (!retry) {
+        answer(client, reply, failure);
         return;
+    }
     retry->batch = NULL;
     g_clear_handle_id(&retry->lingering, g_source_remove);
-    while ((client = g_queue_pop_head(&retry->waiting))) {
-        client->on_leave = NULL;
-        if (reply)
-            client_reply(client, copy_reply(reply));
-        else
-            client_fail(client, failure);
-        client_release(client);
-    }
-    if (!reply || get_bool(retry->identity, "unnamed")) {
+    while (retry->waiting.head)
+        answer(g_queue_pop_head(&retry->waiting), copy_reply(&reply), failure);
+    if (!reply.body || get_bool(retry->identity, "unnamed")) {
         forget(retry);
-        return;
+    } else {
+        retry->reply = copy_reply(&reply);
+        drop_old_pictures();
     }
-    retry->reply = copy_reply(reply);
-    drop_old_pictures();
+    answer(client, reply, failure);
 }

@@ -31,5 +31,7 @@ void retry_note_leaving(struct retry *retry, const struct client *client);
 /* Stops the batch that has the client's key, or refuses it if it is still on its way. */
 void retry_cancel(struct client *client);
 
-/* `reply` is lent. Without one nothing was sent, so the key is free again. Takes a NULL retry. */
-void retry_finish(struct retry *retry, const struct message *reply, const struct failure *failure);
+/* Answers and releases the client that began it, and answers its repeats. Takes a NULL retry. A
+ * reply without a body means `failure`: nothing was sent, so the key is free again. */
+void retry_finish(struct retry *retry, struct client *client, struct message reply,
+                  const struct failure *failure);

@@ -51,13 +51,7 @@ static void end(struct batch *batch, struct message reply)
 {
     actions_promised -=
         (int64_t)(json_array_size(batch->plan.actions) - json_array_size(batch->results));
-    retry_finish(batch->retry, reply.body ? &reply : NULL, &batch->reason);
-    batch->client->on_leave = NULL;
-    if (reply.body)
-        client_reply(batch->client, reply);
-    else
-        client_fail(batch->client, &batch->reason);
-    client_release(batch->client);
+    retry_finish(batch->retry, batch->client, reply, &batch->reason);
     plan_clear(&batch->plan);
     json_decref(batch->results);
     json_decref(batch->reply);
@@ -200,8 +194,10 @@ static void start_next(void)
     advance(running);
 }
 
-static void interrupt(struct batch *batch, const struct failure *reason)
+static void interrupt(void *user, const struct failure *reason)
 {
+    struct batch *batch = user;
+
     if (batch->interrupted)
         return;
     batch->interrupted = true;
@@ -227,11 +223,6 @@ static void on_client_left(struct client *client)
         retry_note_leaving(batch->retry, client);
 }
 
-static void stop(void *batch, const struct failure *reason)
-{
-    interrupt(batch, reason);
-}
-
 static bool awaits_person(const void *user)
 {
     const struct batch *batch = user;
@@ -239,7 +230,7 @@ static bool awaits_person(const void *user)
     return batch->parked || (batch->step && step_has_approval(batch->step));
 }
 
-static const struct retry_work work = { stop, awaits_person };
+static const struct retry_work work = { interrupt, awaits_person };
 
 static int admit(const struct client *client, const struct plan *plan, struct failure *failure)
 {

@@ -1,7 +1,5 @@
 #include "sessiond/keeper/drive/plan.h"
 
-#include <string.h>
-
 #include "common/protocol/action.h"
 #include "common/protocol/shot_options.h"
 #include "sessiond/keeper/core/session.h"

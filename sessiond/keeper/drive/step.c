@@ -73,11 +73,6 @@ static void finish(struct step *step, json_t *result, const json_t *pointer)
     g_idle_add_full(G_PRIORITY_DEFAULT, deliver, step, NULL);
 }
 
-static void succeed(struct step *step, const json_t *pointer)
-{
-    finish(step, json_pack("{s:b}", "ok", true), pointer);
-}
-
 static void on_click_over(struct message *answer, const struct failure *failure, void *user)
 {
     session.clicks_under_way--;
@@ -103,7 +98,7 @@ static void on_acted(struct message *answer, const struct failure *failure, void
     if (failure)
         finish(step, step_failure(failure), NULL);
     else
-        succeed(step, answer->body);
+        finish(step, json_pack("{s:b}", "ok", true), answer->body);
 }
 
 static gboolean on_waited(void *user)
@@ -111,7 +106,7 @@ static gboolean on_waited(void *user)
     struct step *step = user;
 
     step->timer = 0;
-    succeed(step, NULL);
+    finish(step, json_pack("{s:b}", "ok", true), NULL);
     return G_SOURCE_REMOVE;
 }
 

@@ -8,11 +8,6 @@ enum {
     CALM_MS = 3000
 };
 
-struct waiting {
-    channel_event *done;
-    void *user;
-};
-
 static GHashTable *pictures_on_the_way; /* name -> the calls that already want it */
 static guint calm_timer;
 
@@ -100,24 +95,21 @@ static json_t *upper_layers(void)
     return layers;
 }
 
-static void on_changes(struct message *reply, const struct failure *failure, void *user)
-{
-    g_autofree struct waiting *waiting = user;
+static void send_events(struct client *client);
 
+static void on_changes(struct message *reply, const struct failure *failure, void *reader)
+{
     if (get_int(reply->body, "total") > 0)
         record_log(session.record, "changes", g_steal_pointer(&reply->body));
-    if (waiting->done)
-        waiting->done(waiting->user);
+    if (reader)
+        send_events(reader);
 }
 
-void history_log_changes(channel_event *done, void *user)
+void history_log_changes(struct client *reader)
 {
-    struct waiting waiting = { done, user };
-
     g_clear_handle_id(&calm_timer, g_source_remove);
     channel_call(session.vault->channel, "changes",
-                 MESSAGE(json_pack("{s:o}", "folders", upper_layers())), on_changes,
-                 g_memdup2(&waiting, sizeof(waiting)));
+                 MESSAGE(json_pack("{s:o}", "folders", upper_layers())), on_changes, reader);
 }
 
 void history_note_files(void)
@@ -131,7 +123,7 @@ static gboolean on_calm(void *user)
 {
     calm_timer = 0;
     if (session.state == SESSION_RUNNING)
-        history_log_changes(NULL, NULL);
+        history_log_changes(NULL);
     return G_SOURCE_REMOVE;
 }
 
@@ -141,9 +133,8 @@ void history_expect_changes(void)
         calm_timer = g_timeout_add(CALM_MS, on_calm, NULL);
 }
 
-static void send_events(void *user)
+static void send_events(struct client *client)
 {
-    struct client *client = user;
     struct failure failure;
     struct fields f = fields_open(client->query, "query", NAMES("after", "follow"), &failure);
     int64_t after = fields_int(&f, "after", 0, INT64_MAX, 0);
@@ -161,7 +152,7 @@ static void send_events(void *user)
 void history_events(struct client *client)
 {
     if (session.vault)
-        history_log_changes(send_events, client_hold(client));
+        history_log_changes(client_hold(client));
     else
         send_events(client_hold(client));
 }

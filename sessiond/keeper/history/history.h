@@ -8,9 +8,9 @@
 void history_take_picture(const char *name, int width, unsigned delay_ms);
 void history_send_picture(struct client *client, const char *name);
 
-/* Logs the files of home and its copied folders that changed since last time. `done` may be NULL.
- */
-void history_log_changes(channel_event *done, void *user);
+/* Logs the files of home and its copied folders that changed since last time. Then sends the events
+ * to `reader`, a held client or NULL. */
+void history_log_changes(struct client *reader);
 
 /* Before a guest starts: notes what its disk holds, so that this is not logged as a change. */
 void history_note_files(void);

@@ -7,7 +7,6 @@
 #include "sessiond/keeper/drive/batch.h"
 #include "sessiond/keeper/history/observed.h"
 #include "sessiond/keeper/lifecycle/desktop.h"
-#include "sessiond/keeper/lifecycle/network.h"
 #include "sessiond/keeper/lifecycle/open.h"
 #include "sessiond/keeper/lifecycle/reset.h"
 #include "sessiond/keeper/oversight/approvals.h"
@@ -17,6 +16,7 @@
 
 enum {
     LAST_PAINT_MS = 150,
+    STOP_PATIENCE_MS = 500,
     LAST_FRAME_PATIENCE_MS = 2000
 };
 
@@ -83,29 +83,23 @@ static void on_desktop_gone(bool key_destroyed, void *user)
     on_part_gone(NULL);
 }
 
-static gboolean end_viewer(void *user)
-{
-    g_clear_handle_id(&closing.patience, g_source_remove);
-    helper_end(g_steal_pointer(&session.viewer), on_part_gone, NULL);
-    return G_SOURCE_REMOVE;
-}
-
-static void on_last_frame(struct message *reply, const struct failure *failure, void *user)
-{
-    if (session.viewer)
-        end_viewer(NULL);
-}
-
+/* Four parts end side by side. An opened session's egress first cuts its connections and makes its
+ * last reports, and its viewer records the last frame. */
 static gboolean tear_down(void *user)
 {
+    static struct helper *egress; /* out of the session, so that nothing else calls it */
+
+    g_clear_handle_id(&closing.patience, g_source_remove);
     closing.parts_left = 4;
     reset_abandon(on_part_gone, NULL);
-    network_end(on_part_gone, NULL);
-    if (session.viewer && session.opened) {
-        channel_call(session.viewer->channel, "flush", MESSAGE(NULL), on_last_frame, NULL);
-        closing.patience = g_timeout_add(LAST_FRAME_PATIENCE_MS, end_viewer, NULL);
+    egress = g_steal_pointer(&session.egress);
+    helper_dismiss(egress);
+    if (session.opened) {
+        helper_end_after(&egress, "stop", STOP_PATIENCE_MS, on_part_gone);
+        helper_end_after(&session.viewer, "flush", LAST_FRAME_PATIENCE_MS, on_part_gone);
     } else {
-        end_viewer(NULL);
+        helper_end(egress, on_part_gone, NULL);
+        helper_end(g_steal_pointer(&session.viewer), on_part_gone, NULL);
     }
     desktop_destroy(on_desktop_gone, NULL);
     return G_SOURCE_REMOVE;
@@ -113,16 +107,8 @@ static gboolean tear_down(void *user)
 
 static void on_screen_current(struct message *reply, const struct failure *failure, void *user)
 {
-    if (closing.parts_left == 0 && closing.patience) {
-        g_clear_handle_id(&closing.patience, g_source_remove);
+    if (closing.patience)
         tear_down(NULL);
-    }
-}
-
-static gboolean on_screen_too_slow(void *user)
-{
-    on_screen_current(NULL, NULL, NULL);
-    return G_SOURCE_REMOVE;
 }
 
 void close_begin(enum session_state before)
@@ -140,7 +126,7 @@ void close_begin(enum session_state before)
     /* Wait for the last action to reach the screen, so that the recording shows it. A client that
      * closes just after a click also expects the page to have handled that click. */
     unsigned click_ms = session.ending.by && session.clicks_under_way > 0 ? CLICK_PATIENCE_MS : 0;
-    closing.patience = g_timeout_add(click_ms + LAST_PAINT_MS * 2, on_screen_too_slow, NULL);
+    closing.patience = g_timeout_add(click_ms + LAST_PAINT_MS * 2, tear_down, NULL);
     guest_call(session.guest, "settle",
                json_pack("{s:i, s:i}", "quiet_ms", LAST_PAINT_MS / 2, "max_ms",
                          batch_may_still_paint() ? LAST_PAINT_MS : 0),

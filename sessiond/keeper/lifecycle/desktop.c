@@ -84,7 +84,7 @@ static gboolean wipe_key(void *user)
 {
     g_clear_handle_id(&ending.patience, g_source_remove);
     ending.wiping = true;
-    history_log_changes(NULL, NULL);
+    history_log_changes(NULL);
     channel_call(session.vault->channel, "destroy", MESSAGE(NULL), on_key_wiped, session.vault);
     ending.patience = g_timeout_add(VAULT_PATIENCE_MS, end_vault, NULL);
     return G_SOURCE_REMOVE;

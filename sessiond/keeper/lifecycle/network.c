@@ -7,7 +7,6 @@
 
 enum {
     PROXY_PORT = 0,
-    STOP_PATIENCE_MS = 500,
 };
 
 /* A step of the start, or the serving of each wanted port in turn. */
@@ -28,7 +27,8 @@ static struct change *change_new(network_done *done, void *user)
 
 static void finish(struct change *change, const struct failure *failure)
 {
-    change->done(failure, change->user);
+    if (change->done)
+        change->done(failure, change->user);
     g_free(change);
 }
 
@@ -163,10 +163,6 @@ static void end_update(struct update *update, const struct failure *failure)
     g_free(update);
 }
 
-static void ignore_outcome(const struct failure *failure, void *user)
-{
-}
-
 static void on_updated(struct message *reply, const struct failure *failure, void *user)
 {
     struct update *update = user;
@@ -178,7 +174,7 @@ static void on_updated(struct message *reply, const struct failure *failure, voi
     end_update(update, failure);
     /* A paused guest makes its listeners when it resumes; the rules already hold. */
     if (!failure && session.state == SESSION_PAUSED)
-        serve_next_port(change_new(ignore_outcome, NULL));
+        serve_next_port(change_new(NULL, NULL));
 }
 
 static void commit(struct update *update)
@@ -260,38 +256,4 @@ void network_update(json_t *network, network_done *done, void *user)
                                .listeners = g_array_new(FALSE, FALSE, sizeof(struct message)) };
     channel_call(session.egress->channel, "preview", MESSAGE(json_incref(network)), on_previewed,
                  update);
-}
-
-static struct {
-    struct helper *egress;
-    guint patience;
-    channel_event *on_gone;
-    void *user;
-} ending;
-
-static gboolean end_egress(void *unused)
-{
-    g_clear_handle_id(&ending.patience, g_source_remove);
-    helper_end(g_steal_pointer(&ending.egress), ending.on_gone, ending.user);
-    return G_SOURCE_REMOVE;
-}
-
-static void on_stopped(struct message *reply, const struct failure *failure, void *user)
-{
-    if (ending.egress)
-        end_egress(NULL);
-}
-
-void network_end(channel_event *on_gone, void *user)
-{
-    ending.egress = g_steal_pointer(&session.egress);
-    ending.on_gone = on_gone;
-    ending.user = user;
-    if (!ending.egress || !session.opened) {
-        end_egress(NULL);
-        return;
-    }
-    helper_dismiss(ending.egress);
-    channel_call(ending.egress->channel, "stop", MESSAGE(NULL), on_stopped, NULL);
-    ending.patience = g_timeout_add(STOP_PATIENCE_MS, end_egress, NULL);
 }

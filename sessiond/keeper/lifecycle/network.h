@@ -20,6 +20,3 @@ void network_attach_guest(network_done *done, void *user);
 
 /* Replaces the lists that `network` (normalised, lent) has. After a failure nothing has changed. */
 void network_update(json_t *network, network_done *done, void *user);
-
-/* Has egress cut every connection and make its last reports. Then ends it as helper_end does. */
-void network_end(channel_event *on_gone, void *user);

@@ -1,7 +1,5 @@
 #include "sessiond/keeper/oversight/named_tokens.h"
 
-#include <string.h>
-
 #include "common/clock.h"
 #include "sessiond/keeper/core/session.h"
 

@@ -20,13 +20,7 @@ struct check {
 
 static void end(struct check *check, struct message reply, const struct failure *failure)
 {
-    retry_finish(check->retry, reply.body ? &reply : NULL, failure);
-    check->client->on_leave = NULL;
-    if (reply.body)
-        client_reply(check->client, reply);
-    else
-        client_fail(check->client, failure);
-    client_release(check->client);
+    retry_finish(check->retry, check->client, reply, failure);
     g_free(check);
 }
 

@@ -222,7 +222,7 @@ static int save_video(const struct invocation *invocation, const struct unsealed
     return 0;
 }
 
-/* Anyone can seal to a public key, so that a segment opens says nothing of who wrote it. */
+/* Anyone can seal to a public key, so a segment that opens proves nothing about its author. */
 static int admit(const struct verification *verification, bool force, struct failure *failure)
 {
     const char *problem = get_text(json_array_get(verification->survey.problems, 0), "message");

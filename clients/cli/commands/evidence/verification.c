@@ -44,7 +44,7 @@ static char *fetch_key(struct failure *failure)
     return bytes ? g_strndup(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes)) : NULL;
 }
 
-/* Never a key that came with the file. NULL, with the reason in `doubt`, if there is none. */
+/* The key must not come from the file being checked. NULL, with `doubt` set, if there is none. */
 static char *trusted_key(const char *file, struct verification *verification)
 {
     g_autofree char *own = home_path(SIGNING_KEY_FILE);

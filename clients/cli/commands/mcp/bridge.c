@@ -66,7 +66,7 @@ static int take_line(const char *line, void *user, struct failure *failure)
 static void post(struct client *client, json_t *params, const char *key,
                  struct forwarding *forwarding, struct failure *failure)
 {
-    /* This side's revision is settled already, and need not be the other side's. */
+    /* Only the call is passed on: the client and the daemon may use different MCP revisions. */
     json_auto_t *call =
         json_pack("{s:s, s:i, s:s, s:{s:O, s:O*, s:{s:O*}}}", "jsonrpc", "2.0", "id", 1, "method",
                   "tools/call", "params", "name", json_object_get(params, "name"), "arguments",
@@ -135,7 +135,7 @@ static json_t *report(const struct failure *failure, const char *trouble, const 
     return mcp_tool_error(failure->code, text);
 }
 
-/* A client hides our standard error, so the model must pass the word on. It gets no link. */
+/* MCP clients hide our standard error, so the model must tell the user. It gets no link. */
 static json_t *invite_user(struct bridge *bridge, json_t *result)
 {
     if (bridge->unseen)

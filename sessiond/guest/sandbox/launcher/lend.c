@@ -97,7 +97,8 @@ static int lend(struct launcher *launcher, const char *path, const char *name, e
     AUTO_CLOSE int tree =
         open_tree(source, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH);
     bool is_program = g_str_has_prefix(name, "opt/");
-    /* The kernel refuses a user. Root would get what the mounts were put there to cover. */
+    /* With a mount below it, the kernel refuses a user, and root would see what that mount hides.
+     */
     if (tree < 0 ? errno == EINVAL : !is_program && has_mount_below(path))
         return refuse(&launcher->failure, 400, "invalid_folder",
                       "another file system is mounted below %s: grant folders that hold none",
@@ -144,7 +145,7 @@ static int lend_browser(struct launcher *launcher)
     g_autofree char *folder = g_path_get_dirname(path);
     g_autofree char *resources = g_build_filename(folder, "resources.pak", NULL);
     launcher->browser = g_strconcat("/opt/browser", strrchr(path, '/'), NULL);
-    /* The folder of a lone program may be somebody's home. */
+    /* Without resources beside it, only the program is lent: its folder may be somebody's home. */
     if (access(resources, F_OK) < 0)
         return lend(launcher, path, launcher->browser + 1, USE_READ);
     return lend(launcher, folder, "opt/browser", USE_READ);

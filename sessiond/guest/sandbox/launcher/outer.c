@@ -37,7 +37,7 @@ static char **make_environment(const struct launcher *launcher)
 {
     json_t *exec = json_object_get(json_object_get(launcher->plan, "cgroup"), "exec");
     int64_t memory_mb = get_int(json_object_get(launcher->plan, "enforced"), "memory_mb");
-    /* No kill frees a tmpfs, so one that is full must leave memory for the desktop. */
+    /* Killing a process frees no tmpfs, so even a full one must leave memory for the desktop. */
     g_autofree char *shm =
         g_strdup_printf("%" G_GINT64_FORMAT, MIN(memory_mb / 2, MAX_SHM_MB) << 20);
     g_autofree char *copies = list_copies(json_object_get(launcher->plan, "folders"));
