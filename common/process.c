@@ -167,7 +167,7 @@ void process_mind_children(void)
 {
     sem_init(&spawned, 0, 0);
     minding = true;
-    g_thread_unref(g_thread_new("minder", mind_children, NULL));
+    g_thread_unref(g_thread_new("continuer", mind_children, NULL));
 }
 
 char *process_installed_path(const char *relative)
