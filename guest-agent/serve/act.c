@@ -1,14 +1,14 @@
 #include "guest-agent/serve/act.h"
 
 #include "common/fields.h"
-#include "guest-agent/browser/bridge.h"
-#include "guest-agent/browser/controls.h"
-#include "guest-agent/browser/navigate.h"
-#include "guest-agent/chromium/paste.h"
-#include "guest-agent/chromium/pointing.h"
+#include "guest-agent/chromium/events/bridge.h"
+#include "guest-agent/chromium/act/controls.h"
+#include "guest-agent/chromium/act/navigate.h"
+#include "guest-agent/chromium/act/paste.h"
+#include "guest-agent/surface/pointing.h"
 #include "guest-agent/desktop/task.h"
 #include "guest-agent/input/input.h"
-#include "guest-agent/serve/order.h"
+#include "guest-agent/chromium/act/order.h"
 #include "guest-agent/serve/settle.h"
 
 static void serve_control(struct call *call, json_t *action)

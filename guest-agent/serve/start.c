@@ -2,9 +2,9 @@
 
 #include "common/clock.h"
 #include "common/fields.h"
-#include "guest-agent/browser/active.h"
-#include "guest-agent/browser/browser.h"
-#include "guest-agent/browser/state.h"
+#include "guest-agent/chromium/cdp/active.h"
+#include "guest-agent/chromium/browser.h"
+#include "guest-agent/chromium/state.h"
 #include "guest-agent/desktop/child.h"
 #include "guest-agent/desktop/display.h"
 #include "guest-agent/desktop/events.h"

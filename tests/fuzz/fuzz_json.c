@@ -1,7 +1,7 @@
 /* What looks at JSON before jansson does. The bounds agree with the tree, and mending a DevTools
  * message changes only text that jansson would refuse. */
 #include "common/bounds.h"
-#include "guest-agent/browser/devtools.h"
+#include "guest-agent/chromium/cdp/devtools.h"
 #include "tests/fuzz/support/input.h"
 
 /* NOLINTNEXTLINE(misc-no-recursion): jansson limits the depth */

@@ -1,0 +1,340 @@
+#include "guest-agent/chromium/browser.h"
+
+#include <string.h>
+
+#include "common/clock.h"
+#include "common/fields.h"
+#include "common/io.h"
+#include "guest-agent/chromium/cdp/active.h"
+#include "guest-agent/chromium/events/activity.h"
+#include "guest-agent/chromium/events/bridge.h"
+#include "guest-agent/chromium/events/console.h"
+#include "guest-agent/chromium/events/downloads.h"
+#include "guest-agent/chromium/act/hooks.h"
+#include "guest-agent/chromium/read/page.h"
+#include "guest-agent/chromium/profile.h"
+#include "guest-agent/chromium/events/saves.h"
+#include "guest-agent/chromium/state.h"
+#include "guest-agent/chromium/storage.h"
+#include "guest-agent/chromium/events/traffic.h"
+#include "guest-agent/chromium/events/witness.h"
+#include "guest-agent/chromium/events/expected.h"
+#include "guest-agent/chromium/events/held.h"
+#include "guest-agent/chromium/events/sockets.h"
+#include "guest-agent/chromium/read/view.h"
+#include "guest-agent/chromium/cdp/workers.h"
+#include "guest-agent/desktop/child.h"
+#include "guest-agent/desktop/events.h"
+#include "guest-agent/desktop/task.h"
+#include "guest-agent/input/input.h"
+
+enum {
+    START_MS = 60 * 1000,
+    EXIT_MS = 3000,
+    COOKIES_MS = 300,
+    MEASURE_MS = 500,
+    /* Crashes, and closes of the last tab, that follow a start this closely count as a loop. */
+    STABLE_MS = 30 * 1000,
+    SELF_CLOSING_MS = 2000,
+    /* After that a page is suspected, and the browser comes back blank. */
+    RETURNS_WITH_TABS = 3,
+    MAX_CRASHES = 5,
+};
+
+static enum {
+    ABSENT,
+    OPENING,
+    OPEN,
+    FAILED,
+} phase;
+
+static struct channel *keeper;
+static struct child chromium;
+static json_t *settings;
+static json_t *memory; /* a state to come back with */
+static bool cookies_stale;
+
+static void on_event(const char *session, const char *method, json_t *params)
+{
+    if (saves_on_event(session, method, params))
+        return;
+    tabs_on_event(session, method, params);
+
+    Target *target = tabs_find_session(session);
+    Target *owner = workers_find_owner(session);
+
+    if (owner || target)
+        sockets_on_event(method, params);
+    if (owner) {
+        /* The page's own log repeats what a worker throws and prints. */
+        traffic_on_event(owner, session, method, params);
+    } else if (target) {
+        witness_on_event(target, method, params);
+        expected_on_event(target, method, params);
+        traffic_on_event(target, NULL, method, params);
+        console_on_event(target->tab, method, params);
+        activity_on_event(target->tab, method, params);
+        cookies_stale = cookies_stale || is(method, "Network.responseReceived");
+    } else if (session) {
+        storage_on_visitor_event(session, method, params);
+    } else {
+        downloads_on_event(method, params);
+    }
+}
+
+static void on_close(void)
+{
+    if (phase == OPEN)
+        phase = OPENING;
+    tabs_clear();
+    bridge_cut();
+    downloads_abandon();
+}
+
+static int launch(struct failure *failure)
+{
+    static const struct devtools_listener listener = { bridge_divert, on_event, on_close };
+    const char *program = g_getenv(GUEST_SETTING_BROWSER);
+    g_autofree char *guard = process_installed_path("libexec/mayfly/libmayfly-picker.so");
+    g_autofree char *modules = g_strconcat("GTK3_MODULES=", guard, NULL);
+    /* With no PATH it finds no xdg-open to hand a file or a link to. */
+    const char *env[] = {
+        "PATH=/nonexistent",
+        "GOOGLE_API_KEY=no",
+        modules,
+        NULL,
+    };
+    AUTO_CLOSE int ours = -1;
+    AUTO_CLOSE int theirs = -1;
+    AUTO_CLOSE int our_saves = -1;
+    AUTO_CLOSE int their_saves = -1;
+
+    if (!program)
+        return refuse(failure, 500, "no_browser",
+                      "the host has no Chromium: install the package chromium, or set "
+                      "MAYFLY_BROWSER for `mayfly serve`");
+
+    g_auto(GStrv) argv = profile_command(program, failure);
+    if (!argv || profile_prepare(settings, failure) < 0)
+        return -EINVAL;
+
+    int r = io_socket_pair(&ours, &theirs) ?: io_socket_pair(&our_saves, &their_saves);
+    if (r >= 0)
+        r = child_start_inner(
+            &chromium, (struct inner){ .argv = (const char *const *)argv,
+                                       .env = env,
+                                       .fds = { -1, -1, -1, theirs,
+                                                theirs, [GUEST_BROWSER_SAVES_FD] = their_saves },
+                                       .fd_count = GUEST_BROWSER_SAVES_FD + 1,
+                                       .flags = INNER_DISPLAY | INNER_PROFILE });
+    if (r < 0)
+        return fail_errno(failure, r, "cannot start the browser");
+    devtools_connect(take_fd(&ours), &listener);
+    saves_listen(take_fd(&our_saves));
+    tabs_attach(get_text(settings, "locale") ?: "en-US", active_refresh_soon);
+    return 0;
+}
+
+static void end_chromium(void)
+{
+    if (!TASK_UNTIL(!chromium.pid, clock_ms() + EXIT_MS))
+        child_kill(&chromium);
+    TASK_UNTIL(!chromium.pid, TASK_FOREVER);
+}
+
+static int explain_failed_start(int error, struct failure *failure)
+{
+    end_chromium();
+
+    g_autofree char *why = child_explain(&chromium);
+    const char *errors = chromium.errors->str;
+
+    if (error == -EPERM || profile_was_ignored(errors))
+        return refuse(failure, 500, "browser_policies",
+                      "the browser %.200s did not load Mayfly's policies, which keep its profile "
+                      "and inner pages from the agent. Set MAYFLY_BROWSER to Chromium, Google "
+                      "Chrome or Chrome for Testing, and not to a headless shell",
+                      g_getenv(GUEST_SETTING_BROWSER));
+    if (strstr(errors, "No usable sandbox") || strstr(errors, "namespace"))
+        return refuse(failure, 500, "browser_sandbox",
+                      "the browser cannot make its own sandbox (%s). It needs nested user "
+                      "namespaces: on Ubuntu load Mayfly's AppArmor profile, which grants userns, "
+                      "and run `mayfly doctor`",
+                      why);
+    return refuse(failure, 500, "browser_failed",
+                  "the browser did not start (%s). Check that memory_mb, max_processes and disk_mb "
+                  "leave it room, and run `mayfly doctor`",
+                  why);
+}
+
+static void announce(const char *state)
+{
+    channel_notify(keeper, "browser", MESSAGE(json_pack("{ss}", "state", state)));
+    if (is(state, "closed"))
+        events_report(json_pack("{ss ss si}", "type", "exit", "program", "browser", "code", 0));
+    else if (is(state, "crashed"))
+        events_report(json_pack("{ssss}", "type", "crash", "program", "browser"));
+}
+
+static int open_tabs(json_t *state, char **page_error, struct failure *failure)
+{
+    /* So that the cookie store is opened while the window is made, not at the first request. */
+    devtools_send(NULL, "Storage.getCookies", NULL);
+    downloads_attach();
+
+    int r = state_restore(state, get_text(settings, "url"), page_error);
+    if (r < 0 || !devtools_is_connected())
+        return explain_failed_start(r, failure);
+    phase = OPEN;
+    announce("running");
+    tab_release(active_refresh(clock_ms() + EXIT_MS));
+    task_wake();
+    return 0;
+}
+
+/* Chromium writes cookies to disk every 30 s, and session cookies never. */
+static void remember_cookies(void)
+{
+    if (TASK_UNTIL(!tabs_all(), clock_ms() + COOKIES_MS))
+        return;
+    cookies_stale = false;
+
+    json_t *cookies = state_read_cookies(clock_ms() + EXIT_MS);
+    if (cookies)
+        json_object_set_new(memory, "cookies", cookies);
+}
+
+/* Its last tab has closed. */
+static int reopen(bool blank)
+{
+    json_auto_t *state = blank ? json_pack("{s[{}]}", "tabs") : NULL;
+    struct failure failure;
+
+    announce("closed");
+    return open_tabs(state, NULL, &failure);
+}
+
+static int relaunch(bool blank)
+{
+    json_auto_t *state = json_copy(memory);
+    struct failure failure;
+
+    if (blank)
+        json_object_set_new(state, "tabs", json_pack("[{}]"));
+    return launch(&failure) < 0 ? -EINVAL : open_tabs(state, NULL, &failure);
+}
+
+static void keep_open(void *user)
+{
+    int crashes = 0;
+    int closes = 0;
+
+    while (crashes <= MAX_CRASHES) {
+        int64_t opened = clock_ms();
+
+        while (TASK_UNTIL(!tabs_all() || cookies_stale, TASK_FOREVER) && tabs_all())
+            remember_cookies();
+        phase = OPENING;
+        crashes = clock_ms() - opened > STABLE_MS ? 0 : crashes;
+        closes = clock_ms() - opened > SELF_CLOSING_MS ? 0 : closes;
+        if (devtools_is_connected() && reopen(++closes > RETURNS_WITH_TABS) >= 0)
+            continue;
+        do {
+            end_chromium();
+            announce(chromium.exit_code == 0 ? "closed" : "crashed");
+        } while (++crashes <= MAX_CRASHES && relaunch(crashes > RETURNS_WITH_TABS) < 0);
+    }
+    phase = FAILED;
+    announce("failed");
+    task_wake();
+}
+
+int browser_launch(json_t *spec, GBytes *state, struct failure *failure)
+{
+    settings = json_incref(spec);
+    memory = state && g_bytes_get_size(state) > 0 ? state_parse(state, failure) : json_object();
+    phase = OPENING;
+    hooks_install();
+    return memory ? launch(failure) : -EINVAL;
+}
+
+int browser_open(char **page_error, struct failure *failure)
+{
+    json_auto_t *state = memory;
+
+    memory = json_pack("{sO*}", "cookies", DIG(state, "cookies"));
+
+    int r = open_tabs(state, page_error, failure);
+    if (r < 0)
+        return r;
+    task_start(keep_open, NULL);
+    return 0;
+}
+
+void browser_set_home(const char *url)
+{
+    json_object_set_new(settings, "url", json_string(url));
+}
+
+bool browser_is_open(void)
+{
+    return phase == OPEN;
+}
+
+bool browser_is_returning(void)
+{
+    return phase == OPENING || (phase == OPEN && !tabs_all());
+}
+
+int browser_require(struct failure *failure)
+{
+    TASK_UNTIL(!input_is_behind(), TASK_FOREVER);
+    if (!TASK_UNTIL(!browser_is_returning(), clock_ms() + START_MS))
+        return refuse(failure, 503, "browser_starting", "the browser is starting: try again");
+    if (phase == ABSENT)
+        return refuse(failure, 409, "no_browser",
+                      "this session has an app and no browser: open one with a url as well");
+    if (phase == FAILED)
+        return refuse(failure, 409, "browser_failed",
+                      "the browser kept crashing and stays closed: reset the session, or open one "
+                      "with more memory_mb");
+    return 0;
+}
+
+void browser_remember(const Tab *active)
+{
+    json_object_set_new(memory, "tabs", state_list_tabs(active));
+}
+
+static void serve_state(struct call *call, struct message *request)
+{
+    if (phase == ABSENT || phase == FAILED)
+        call_reply(call, MESSAGE(NULL));
+    else
+        state_serve(call, request);
+}
+
+/* The page's place is measured while no client can have changed what the page believes. */
+static void serve_cdp(struct call *call, struct message *request)
+{
+    int64_t deadline = clock_ms() + MEASURE_MS;
+    g_autoptr(Tab) tab = phase == OPEN ? active_hold(deadline) : NULL;
+    g_autoptr(Target) page = tab ? target_hold(tab->page) : NULL;
+
+    if (page)
+        view_of_page(page, deadline, &(struct view){ 0 });
+    bridge_serve(call, request);
+}
+
+void browser_serve(struct channel *channel)
+{
+    keeper = channel;
+    task_serve(channel, "page", page_serve);
+    task_serve(channel, "console", console_serve);
+    task_serve(channel, "cdp", serve_cdp);
+    task_serve(channel, "state_get", serve_state);
+    held_serve(channel, traffic_note_held);
+    active_serve(channel);
+    downloads_serve(channel);
+    activity_serve(channel);
+}

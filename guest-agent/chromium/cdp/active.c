@@ -1,0 +1,108 @@
+#include "guest-agent/chromium/cdp/active.h"
+
+#include "common/clock.h"
+#include "guest-agent/chromium/browser.h"
+#include "guest-agent/desktop/task.h"
+#include "guest-agent/desktop/windows.h"
+
+enum {
+    REFRESH_MS = 10 * 1000,
+    /* A page that animates its title must not fill the audit log. */
+    TITLE_NOTICES_PER_URL = 4,
+};
+
+static struct channel *keeper;
+static bool refresh_wanted, refreshing;
+
+void active_serve(struct channel *channel)
+{
+    keeper = channel;
+}
+
+/* Windows are numbered as they open, which is also the window manager's order. */
+static Tab *choose_active(size_t fronts)
+{
+    size_t wanted = fronts > 1 ? windows_top_browser() : 0;
+    Tab *chosen = NULL;
+    size_t seen = 0;
+
+    for (const GList *link = tabs_all(); link && seen <= wanted; link = link->next) {
+        Tab *tab = link->data;
+
+        if (tab->in_front && tab->page) {
+            chosen = tab;
+            seen++;
+        }
+    }
+    return chosen;
+}
+
+static void announce(const Tab *tab)
+{
+    static char *url;
+    static char *title;
+    static int titles;
+
+    if (!is(url, tab->url))
+        titles = 0;
+    else if (is(title, tab->title) || titles >= TITLE_NOTICES_PER_URL)
+        return;
+    titles++;
+    g_free(url);
+    g_free(title);
+    url = g_strdup(tab->url);
+    title = g_strdup(tab->title);
+    channel_notify(keeper, "page", MESSAGE(json_pack("{ssss}", "url", url, "title", title)));
+}
+
+Tab *active_refresh(int64_t deadline)
+{
+    Tab *active = choose_active(tabs_update(deadline));
+
+    if (active && *active->url && browser_is_open()) {
+        announce(active);
+        browser_remember(active);
+    }
+    return tab_hold(active);
+}
+
+Tab *active_hold(int64_t deadline)
+{
+    const GList *tabs = tabs_all();
+    Tab *only = tabs && !tabs->next ? tabs->data : NULL;
+
+    return only && only->page ? tab_hold(only) : active_refresh(deadline);
+}
+
+static void refresh_while_wanted(void *user)
+{
+    while (refresh_wanted) {
+        refresh_wanted = false;
+        tab_release(active_refresh(clock_ms() + REFRESH_MS));
+    }
+    refreshing = false;
+}
+
+void active_refresh_soon(void)
+{
+    refresh_wanted = true;
+    if (!refreshing)
+        task_start(refresh_while_wanted, NULL);
+    refreshing = true;
+}
+
+Tab *active_require(struct failure *failure)
+{
+    int64_t deadline = clock_ms() + REFRESH_MS;
+
+    do {
+        if (browser_require(failure) < 0)
+            return NULL;
+
+        Tab *tab = active_refresh(deadline);
+        if (tab)
+            return tab;
+    } while (task_wait(deadline));
+    failure_set(failure, 409, "no_tab", "the browser has no tab open: try again");
+    return NULL;
+}

@@ -1,0 +1,150 @@
+#include "guest-agent/chromium/read/tree.h"
+
+#include "common/fields.h"
+#include "guest-agent/chromium/read/accessible.h"
+#include "guest-agent/outline/names.h"
+#include "guest-agent/outline/rows.h"
+
+enum {
+    MAX_NESTING = 600,
+    MAX_NODES = 300 * 1000,
+};
+
+/* What the frames of one process share. */
+struct process {
+    struct view top;
+    json_t *snapshot;
+    int64_t deadline;
+};
+
+struct document {
+    Outline *outline;
+    const struct process *process;
+    Frame *frame;
+    GHashTable *sources;    /* by the accessibility tree's ids */
+    GHashTable *placements; /* by DOM node */
+};
+
+/* What a node inherits from those above it. */
+struct lineage {
+    int parent, nesting;
+    bool in_control;
+};
+
+static bool read_document(Outline *outline, const struct process *outer, Frame *frame,
+                          const struct view *view, struct lineage above);
+
+/* NOLINTBEGIN(misc-no-recursion): no deeper than MAX_NESTING */
+
+static void read_frame(const struct document *document, int64_t owner, struct rect clip,
+                       struct lineage above)
+{
+    const struct process *process = document->process;
+    g_autoptr(Frame) frame = frame_inside(document->frame, owner, process->deadline);
+    struct view view;
+
+    if (!frame || !view_inside(frame, &process->top, process->deadline, &view))
+        return;
+    view.shown = rect_intersect(view.shown, clip);
+    above.in_control = false;
+    if (!read_document(document->outline, process, frame, &view, above)) {
+        g_autofree char *sentence = frame_explain_omission(frame);
+
+        outline_omit(document->outline, sentence);
+    }
+}
+
+static bool has_room(Outline *outline, struct lineage above)
+{
+    if (above.nesting > MAX_NESTING)
+        outline_omit(outline, "Elements that are nested more than 600 deep are left out.");
+    else if (outline_size(outline) >= MAX_NODES)
+        outline_omit(outline, "All after the page's first 300,000 nodes is left out.");
+    else
+        return true;
+    return false;
+}
+
+static void read_node(const struct document *document, json_t *source, struct lineage above)
+{
+    const char *role = accessible_role(source);
+    int64_t id = get_int(source, "backendDOMNodeId");
+    const struct placement *placement =
+        g_hash_table_lookup(document->placements, GSIZE_TO_POINTER(id));
+    size_t i = 0;
+    json_t *child = NULL;
+
+    if (!source || is(role, "InlineTextBox") || is(role, "ListMarker") ||
+        !has_room(document->outline, above))
+        return;
+
+    struct node node = accessible_convert(source, placement);
+    /* The tree has no node for an inline element, so its text stands for it. */
+    if (node_is_text(&node) && placement && placement->has_hand && !above.in_control)
+        node.use = USE_CERTAIN;
+    node.scope = scope_hold(&document->frame->scope);
+    node.parent = above.parent;
+    above =
+        (struct lineage){ outline_add(document->outline, node), above.nesting + 1,
+                          above.in_control || node.use == USE_CERTAIN || is(role, "LabelText") };
+
+    /* A field's text is its value. */
+    if (node.use != USE_NONE &&
+        is(json_string_value(accessible_property(source, "editable")), "plaintext"))
+        return;
+    if (placement && (is(role, "iframe") || is(role, "EmbeddedObject") || is(role, "PluginObject")))
+        read_frame(document, id, placement->clip, above);
+    json_array_foreach (DIG(source, "childIds"), i, child) {
+        void *found = NULL;
+
+        /* Taken out, so that no node is read twice whatever the page claims. */
+        g_hash_table_steal_extended(document->sources, json_string_value(child) ?: "", NULL,
+                                    &found);
+        read_node(document, found, above);
+    }
+}
+
+static bool read_document(Outline *outline, const struct process *outer, Frame *frame,
+                          const struct view *view, struct lineage above)
+{
+    int64_t deadline = frame_deadline(frame, outer->deadline);
+    json_auto_t *snapshot = frame_begins_process(frame) ? layout_capture(frame->target, deadline)
+                                                        : json_incref(outer->snapshot);
+    struct process process = { frame_begins_process(frame) ? *view : outer->top, snapshot,
+                               deadline };
+    json_auto_t *reply = snapshot ? target_ask(frame->target, "Accessibility.getFullAXTree",
+                                               json_pack("{ss}", "frameId", frame->id), deadline)
+                                  : NULL;
+
+    /* Nodes of one document must not get the refs of the next. */
+    if (!reply || frame_is_gone(frame))
+        return false;
+
+    g_autoptr(GHashTable) sources = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) placements = layout_place(snapshot, frame, view);
+    size_t i = 0;
+    json_t *source = NULL;
+
+    json_array_foreach (DIG(reply, "nodes"), i, source)
+        g_hash_table_insert(sources, (char *)(get_text(source, "nodeId") ?: ""), source);
+    read_node(&(struct document){ outline, &process, frame, sources, placements },
+              json_array_get(DIG(reply, "nodes"), 0), above);
+    return true;
+}
+
+/* NOLINTEND(misc-no-recursion) */
+
+Outline *tree_read(Target *page, const struct view *view, int64_t deadline)
+{
+    g_autoptr(Outline) outline = outline_new();
+    g_autoptr(Frame) top = frame_top(page);
+
+    if (!read_document(outline, &(struct process){ .deadline = deadline }, top, view,
+                       (struct lineage){ NO_NODE }) ||
+        frame_is_gone(top))
+        return NULL;
+    outline_close(outline);
+    names_find(outline);
+    rows_find(outline);
+    return g_steal_pointer(&outline);
+}

@@ -1,7 +1,0 @@
-/* Reading the outline of a page and its frames. */
-#pragma once
-
-#include "guest-agent/chromium/view.h"
-
-/* From a task. NULL if the page does not answer. `view` is the page's. */
-Outline *tree_read(Target *page, const struct view *view, int64_t deadline);

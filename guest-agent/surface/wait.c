@@ -1,0 +1,114 @@
+#include "guest-agent/surface/wait.h"
+
+#include <string.h>
+
+#include "common/clock.h"
+#include "common/fields.h"
+#include "guest-agent/chromium/cdp/active.h"
+#include "guest-agent/chromium/read/text.h"
+#include "guest-agent/desktop/task.h"
+
+enum {
+    PAUSE_MS = 40,
+    READ_MS = 5000, /* a read may run this far past the time limit */
+};
+
+enum finding {
+    ABSENT,
+    PRESENT,
+    UNKNOWN,
+};
+
+/* Style sheets change both the case and the spaces of what a page shows. */
+static char *fold(const char *text)
+{
+    GString *plain = g_string_new(NULL);
+
+    for (; *text; text = g_utf8_next_char(text)) {
+        gunichar character = g_utf8_get_char(text);
+
+        if (!g_unichar_isspace(character))
+            g_string_append_unichar(plain, g_unichar_tolower(character));
+        else if (plain->len > 0 && plain->str[plain->len - 1] != ' ')
+            g_string_append_c(plain, ' ');
+    }
+    return g_strchomp(g_string_free(plain, FALSE));
+}
+
+static enum finding find_text(const Tab *tab, const char *wanted, int64_t deadline)
+{
+    g_autoptr(Target) page = target_hold(tab->page);
+    json_auto_t *omitted = json_array();
+    g_autofree char *text = tab->dialog ? g_strdup(get_text(tab->dialog, "message"))
+                            : tab->leaving
+                                ? NULL
+                                : text_of_page(page, TEXT_WITH_OUTPUTS, omitted, deadline);
+
+    if (!text)
+        return UNKNOWN;
+
+    g_autofree char *all = fold(text);
+    g_autofree char *part = fold(wanted);
+    if (strstr(all, part))
+        return PRESENT;
+    return tab->dialog || tab->loading || json_array_size(omitted) > 0 ? UNKNOWN : ABSENT;
+}
+
+/* The pieces between stars must come in their order, anywhere in the address. */
+static enum finding find_address(const Tab *tab, const char *pattern)
+{
+    g_auto(GStrv) pieces = g_strsplit(pattern, "*", -1);
+    const char *rest = tab->url;
+
+    /* The browser shows an address before it has the page. */
+    if (tab->leaving)
+        return UNKNOWN;
+    for (char **piece = pieces; *piece; piece++) {
+        if (!(rest = strstr(rest, *piece)))
+            return ABSENT;
+        rest += strlen(*piece);
+    }
+    return PRESENT;
+}
+
+static int refuse_late(json_t *action, const Tab *tab, bool by_address, struct failure *failure)
+{
+    bool gone = get_bool(action, "gone");
+    double seconds = (double)get_int(action, "timeout_ms") / 1000;
+
+    if (by_address)
+        return refuse(failure, 409, "wait_timeout", "after %g s the address is %s%.300s%s", seconds,
+                      gone ? "still " : "", tab->url,
+                      tab->leaving ? ", which has not answered" : "");
+    return refuse(failure, 409, "wait_timeout",
+                  "after %g s the text is %s: read the page to see what it shows", seconds,
+                  gone ? "not known to be gone" : "not shown");
+}
+
+int wait_for(json_t *action, struct failure *failure)
+{
+    int64_t deadline = clock_ms() + get_int(action, "timeout_ms");
+    enum finding wanted = get_bool(action, "gone") ? ABSENT : PRESENT;
+    const char *url = get_text(action, "url");
+    const char *text = get_text(action, "text");
+
+    for (;;) {
+        int64_t began = clock_ms();
+        g_autoptr(Tab) tab = active_require(failure);
+
+        if (!tab)
+            return -EINVAL;
+
+        bool address_fits = !url || find_address(tab, url) == wanted;
+        if (address_fits && (!text || find_text(tab, text, deadline + READ_MS) == wanted))
+            return 0;
+        if (task_is_over(TASK_FOREVER))
+            return refuse(failure, 409, "cancelled", "the action was cancelled");
+        if (tab->page && !target_is_running(tab->page) && !tab->leaving)
+            return target_refuse(tab->page, failure);
+        if (task_is_over(deadline))
+            return refuse_late(action, tab, !address_fits, failure);
+        /* A large page gets at least as much time as reading it takes. */
+        task_sleep(MIN(MAX(PAUSE_MS, clock_ms() - began), deadline - clock_ms()));
+    }
+}
