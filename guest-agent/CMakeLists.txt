@@ -7,7 +7,8 @@ mayfly_library(mayfly_outline SOURCES outline/*.c LIBS mayfly_protocol)
 mayfly_unit_test(outline mayfly_outline mayfly_protocol)
 
 mayfly_program(guest-agent
-  SOURCES main.c serve/*.c desktop/*.c browser/*.c chromium/*.c input/*.c inner/*.c grants/*.c
+  SOURCES main.c serve/*.c desktop/*.c surface/*.c chromium/*.c chromium/*/*.c
+    input/*.c inner/*.c grants/*.c
   LIBS mayfly_protocol mayfly_outline mayfly_screen xdo m
   PACKAGES x11 xtst xfixes xkbcommon libcrypto)
 add_dependencies(guest-agent mayfly-picker data_guest)

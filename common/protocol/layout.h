@@ -2,6 +2,9 @@
 #pragma once
 
 #define GUEST_UID 1000
+/* The WM_CLASS that the browser is told to give its windows. openbox.xml has it too. */
+#define GUEST_BROWSER_CLASS "MayflyBrowser"
+
 #define GUEST_HOME "/home/guest"
 #define GUEST_PROXY_ADDRESS "127.0.0.2"
 #define GUEST_PROXY_PORT 61080

@@ -5,6 +5,10 @@
 #include <jansson.h>
 #include <stdbool.h>
 
+struct point {
+    int x, y;
+};
+
 struct rect {
     int x, y, width, height;
 };

@@ -5,31 +5,31 @@
 #include "common/clock.h"
 #include "common/fields.h"
 #include "common/io.h"
+#include "guest-agent/chromium/act/hooks.h"
 #include "guest-agent/chromium/cdp/active.h"
+#include "guest-agent/chromium/cdp/phase.h"
+#include "guest-agent/chromium/cdp/workers.h"
 #include "guest-agent/chromium/events/activity.h"
 #include "guest-agent/chromium/events/bridge.h"
 #include "guest-agent/chromium/events/console.h"
 #include "guest-agent/chromium/events/downloads.h"
-#include "guest-agent/chromium/act/hooks.h"
-#include "guest-agent/chromium/read/page.h"
-#include "guest-agent/chromium/profile.h"
-#include "guest-agent/chromium/events/saves.h"
-#include "guest-agent/chromium/state.h"
-#include "guest-agent/chromium/storage.h"
-#include "guest-agent/chromium/events/traffic.h"
-#include "guest-agent/chromium/events/witness.h"
 #include "guest-agent/chromium/events/expected.h"
 #include "guest-agent/chromium/events/held.h"
+#include "guest-agent/chromium/events/saves.h"
 #include "guest-agent/chromium/events/sockets.h"
+#include "guest-agent/chromium/events/traffic.h"
+#include "guest-agent/chromium/events/witness.h"
+#include "guest-agent/chromium/profile.h"
+#include "guest-agent/chromium/read/page.h"
 #include "guest-agent/chromium/read/view.h"
-#include "guest-agent/chromium/cdp/workers.h"
+#include "guest-agent/chromium/state.h"
+#include "guest-agent/chromium/storage.h"
+#include "guest-agent/chromium/surface.h"
 #include "guest-agent/desktop/child.h"
 #include "guest-agent/desktop/events.h"
 #include "guest-agent/desktop/task.h"
-#include "guest-agent/input/input.h"
 
 enum {
-    START_MS = 60 * 1000,
     EXIT_MS = 3000,
     COOKIES_MS = 300,
     MEASURE_MS = 500,
@@ -40,13 +40,6 @@ enum {
     RETURNS_WITH_TABS = 3,
     MAX_CRASHES = 5,
 };
-
-static enum {
-    ABSENT,
-    OPENING,
-    OPEN,
-    FAILED,
-} phase;
 
 static struct channel *keeper;
 static struct child chromium;
@@ -84,8 +77,8 @@ static void on_event(const char *session, const char *method, json_t *params)
 
 static void on_close(void)
 {
-    if (phase == OPEN)
-        phase = OPENING;
+    if (phase_is(PHASE_OPEN))
+        phase_set(PHASE_OPENING);
     tabs_clear();
     bridge_cut();
     downloads_abandon();
@@ -131,7 +124,7 @@ static int launch(struct failure *failure)
         return fail_errno(failure, r, "cannot start the browser");
     devtools_connect(take_fd(&ours), &listener);
     saves_listen(take_fd(&our_saves));
-    tabs_attach(get_text(settings, "locale") ?: "en-US", active_refresh_soon);
+    tabs_attach(get_text(settings, "locale") ?: "en-US", active_refresh_soon, storage_note_leaving);
     return 0;
 }
 
@@ -185,7 +178,7 @@ static int open_tabs(json_t *state, char **page_error, struct failure *failure)
     int r = state_restore(state, get_text(settings, "url"), page_error);
     if (r < 0 || !devtools_is_connected())
         return explain_failed_start(r, failure);
-    phase = OPEN;
+    phase_set(PHASE_OPEN);
     announce("running");
     tab_release(active_refresh(clock_ms() + EXIT_MS));
     task_wake();
@@ -234,7 +227,7 @@ static void keep_open(void *user)
 
         while (TASK_UNTIL(!tabs_all() || cookies_stale, TASK_FOREVER) && tabs_all())
             remember_cookies();
-        phase = OPENING;
+        phase_set(PHASE_OPENING);
         crashes = clock_ms() - opened > STABLE_MS ? 0 : crashes;
         closes = clock_ms() - opened > SELF_CLOSING_MS ? 0 : closes;
         if (devtools_is_connected() && reopen(++closes > RETURNS_WITH_TABS) >= 0)
@@ -244,7 +237,7 @@ static void keep_open(void *user)
             announce(chromium.exit_code == 0 ? "closed" : "crashed");
         } while (++crashes <= MAX_CRASHES && relaunch(crashes > RETURNS_WITH_TABS) < 0);
     }
-    phase = FAILED;
+    phase_set(PHASE_FAILED);
     announce("failed");
     task_wake();
 }
@@ -253,7 +246,7 @@ int browser_launch(json_t *spec, GBytes *state, struct failure *failure)
 {
     settings = json_incref(spec);
     memory = state && g_bytes_get_size(state) > 0 ? state_parse(state, failure) : json_object();
-    phase = OPENING;
+    phase_set(PHASE_OPENING);
     hooks_install();
     return memory ? launch(failure) : -EINVAL;
 }
@@ -271,44 +264,21 @@ int browser_open(char **page_error, struct failure *failure)
     return 0;
 }
 
-void browser_set_home(const char *url)
+int browser_visit(const char *url, char **page_error, struct failure *failure)
 {
     json_object_set_new(settings, "url", json_string(url));
+    return state_visit(url, page_error, failure);
 }
 
-bool browser_is_open(void)
-{
-    return phase == OPEN;
-}
-
-bool browser_is_returning(void)
-{
-    return phase == OPENING || (phase == OPEN && !tabs_all());
-}
-
-int browser_require(struct failure *failure)
-{
-    TASK_UNTIL(!input_is_behind(), TASK_FOREVER);
-    if (!TASK_UNTIL(!browser_is_returning(), clock_ms() + START_MS))
-        return refuse(failure, 503, "browser_starting", "the browser is starting: try again");
-    if (phase == ABSENT)
-        return refuse(failure, 409, "no_browser",
-                      "this session has an app and no browser: open one with a url as well");
-    if (phase == FAILED)
-        return refuse(failure, 409, "browser_failed",
-                      "the browser kept crashing and stays closed: reset the session, or open one "
-                      "with more memory_mb");
-    return 0;
-}
-
-void browser_remember(const Tab *active)
+/* For after a crash. */
+static void remember_tabs(const Tab *active)
 {
     json_object_set_new(memory, "tabs", state_list_tabs(active));
 }
 
 static void serve_state(struct call *call, struct message *request)
 {
-    if (phase == ABSENT || phase == FAILED)
+    if (phase_is(PHASE_ABSENT) || phase_is(PHASE_FAILED))
         call_reply(call, MESSAGE(NULL));
     else
         state_serve(call, request);
@@ -318,7 +288,7 @@ static void serve_state(struct call *call, struct message *request)
 static void serve_cdp(struct call *call, struct message *request)
 {
     int64_t deadline = clock_ms() + MEASURE_MS;
-    g_autoptr(Tab) tab = phase == OPEN ? active_hold(deadline) : NULL;
+    g_autoptr(Tab) tab = phase_is(PHASE_OPEN) ? active_hold(deadline) : NULL;
     g_autoptr(Target) page = tab ? target_hold(tab->page) : NULL;
 
     if (page)
@@ -329,12 +299,13 @@ static void serve_cdp(struct call *call, struct message *request)
 void browser_serve(struct channel *channel)
 {
     keeper = channel;
-    task_serve(channel, "page", page_serve);
+    task_serve(channel, "browser_state", page_serve_state);
     task_serve(channel, "console", console_serve);
     task_serve(channel, "cdp", serve_cdp);
     task_serve(channel, "state_get", serve_state);
     held_serve(channel, traffic_note_held);
-    active_serve(channel);
+    active_serve(channel, remember_tabs);
+    chromium_surface_install();
     downloads_serve(channel);
     activity_serve(channel);
 }

@@ -4,9 +4,8 @@
 
 #include "common/clock.h"
 #include "common/fields.h"
-#include "guest-agent/chromium/cdp/active.h"
-#include "guest-agent/chromium/browser.h"
 #include "guest-agent/chromium/act/navigate.h"
+#include "guest-agent/chromium/cdp/active.h"
 #include "guest-agent/chromium/paint.h"
 #include "guest-agent/chromium/profile.h"
 #include "guest-agent/chromium/storage.h"
@@ -14,7 +13,7 @@
 
 enum {
     VERSION = 1,
-    MAX_TABS = 50,
+    MAX_TABS = 100,
     START_MS = 60 * 1000, /* the first tab waits for the browser itself */
     STEP_MS = 30 * 1000,
 };
@@ -190,7 +189,6 @@ int state_visit(const char *url, char **page_error, struct failure *failure)
 
     if (!page)
         return -EINVAL;
-    browser_set_home(url);
     show(page, entry, page_error);
     tab_release(active_refresh(clock_ms() + STEP_MS));
     return 0;

@@ -19,7 +19,7 @@
         <!-- Restacking delays the press. The browser stays below, but another window can have the
              focus and still be covered, by one that takes no keys. -->
         <action name="If">
-          <query><focused>yes</focused><role>browser</role></query>
+          <query><focused>yes</focused><class>MayflyBrowser</class><role>browser</role></query>
           <else><action name="Focus"/><action name="Raise"/></else>
         </action>
       </mousebind>
@@ -42,7 +42,7 @@
   <applications>
     <application class="*"><focus>yes</focus></application>
     <!-- Below all else, so that a click on the page cannot bury a window for good. -->
-    <application role="browser">
+    <application class="MayflyBrowser" role="browser">
       <decor>no</decor>
       <maximized>yes</maximized>
       <layer>below</layer>

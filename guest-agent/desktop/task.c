@@ -21,7 +21,7 @@ struct task {
     bool done;
 };
 
-struct job {
+struct served {
     task_handler *handler;
     struct call *call;
     struct message request;
@@ -137,13 +137,13 @@ void task_wake(void)
             g_source_set_ready_time(link->data, 0);
 }
 
-static void run_job(void *user)
+static void run_handler(void *user)
 {
-    g_autofree struct job *job = user;
+    g_autofree struct served *served = user;
 
-    current->call = job->call;
-    job->handler(job->call, &job->request);
-    message_clear(&job->request);
+    current->call = served->call;
+    served->handler(served->call, &served->request);
+    message_clear(&served->request);
 }
 
 static void on_cancel(void *user)
@@ -153,11 +153,11 @@ static void on_cancel(void *user)
 
 static void on_call(struct call *call, struct message *request, void *handler)
 {
-    struct job *job = g_new(struct job, 1);
+    struct served *served = g_new(struct served, 1);
 
-    *job = (struct job){ (task_handler *)handler, call, message_take(request) };
+    *served = (struct served){ (task_handler *)handler, call, message_take(request) };
     call_on_cancel(call, on_cancel, NULL);
-    task_start(run_job, job);
+    task_start(run_handler, served);
 }
 
 void task_serve(struct channel *channel, const char *op, task_handler *handler)

@@ -1,4 +1,4 @@
-/* Jobs of many steps, written as straight code.
+/* Work of many steps, written as straight code.
  *
  * A task has a stack of its own and runs on the main loop's thread. It gives way only inside
  * task_wait and task_yield, so it needs no locks, but must not keep a borrowed pointer across a

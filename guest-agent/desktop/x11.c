@@ -1,5 +1,9 @@
 #include "guest-agent/desktop/x11.h"
 
+#include <X11/Xutil.h>
+
+#include "common/protocol/layout.h"
+
 enum {
     MAX_ITEMS = 1024
 };
@@ -44,5 +48,11 @@ bool x11_has_role(Window window, const char *wanted)
 
 bool x11_is_browser(Window window)
 {
-    return window != None && (x11_has_role(window, "browser") || x11_has_role(window, "pop-up"));
+    XClassHint hint = { 0 };
+    bool is_ours = window != None && XGetClassHint(x11, window, &hint) &&
+                   g_str_equal(hint.res_class, GUEST_BROWSER_CLASS);
+
+    XFree(hint.res_name);
+    XFree(hint.res_class);
+    return is_ours && (x11_has_role(window, "browser") || x11_has_role(window, "pop-up"));
 }

@@ -37,7 +37,7 @@ static void wait_for_program(const struct program *program, unsigned flags)
     /* A page hands back what it does not use: the browser acts on ctrl+l, or opens a menu, only
      * after that. */
     page_hangs =
-        page_run((struct errand){ flags & BARRIER_FRAME ? ERRAND_FRAME : ERRAND_INPUT }) < 0;
+        page_ask((struct page_request){ flags & BARRIER_FRAME ? PAGE_FRAME : PAGE_INPUT }) < 0;
     wait_for_window(program);
 }
 

@@ -140,7 +140,7 @@ static int to_notches(int pixels)
 int gesture_scroll_pixels(int dx, int dy, bool on_page, struct progress *progress)
 {
     if ((dx || dy) && on_page && program_under_pointer().is_browser) {
-        int r = page_run((struct errand){ ERRAND_WHEEL, pointer_position(), { dx, dy } });
+        int r = page_ask((struct page_request){ PAGE_WHEEL, pointer_position(), { dx, dy } });
 
         /* A page that is slow to answer has still been sent the event. */
         if (r != 0)

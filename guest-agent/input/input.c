@@ -17,42 +17,42 @@ enum {
     MAX_WAITING_HUMAN_EVENTS = 1 << 16
 };
 
-struct job;
-typedef int job_work(struct job *job);
+struct operation;
+typedef int operation_work(struct operation *operation);
 
 /* Made and freed on the main loop. In between, all but `cancelled` is the input thread's. */
-struct job {
-    job_work *work;
+struct operation {
+    operation_work *work;
     json_t *arguments, *result;
     struct call *call;
     atomic_bool cancelled;
     int error;
     struct failure *failure;
-    enum haste haste;
+    enum confirmation confirmation;
     bool unawaited;
     bool done; /* of an action, which its task frees */
 };
 
-static GAsyncQueue *jobs;
+static GAsyncQueue *operations;
 static struct channel *keeper;
 static atomic_bool is_announcing;
 static atomic_bool person_waits; /* ends the wait behind a click that has had its answer */
 static int clicks_under_way;     /* those that have had it */
 static json_t *last_pointer;
 
-static int work_act(struct job *job)
+static int work_act(struct operation *operation)
 {
-    int r = perform_action(job->arguments, job->haste, job->failure);
+    int r = perform_action(operation->arguments, operation->confirmation, operation->failure);
     struct point at = pointer_position();
 
-    job->unawaited = r == PERFORM_UNAWAITED;
-    job->result = json_pack("{sisi}", "x", at.x, "y", at.y);
+    operation->unawaited = r == PERFORM_UNAWAITED;
+    operation->result = json_pack("{sisi}", "x", at.x, "y", at.y);
     return r;
 }
 
-static int work_human(struct job *job)
+static int work_human(struct operation *operation)
 {
-    const json_t *event = job->arguments;
+    const json_t *event = operation->arguments;
     int64_t sender = get_int(event, "client");
 
     if (json_object_get(event, "key"))
@@ -65,26 +65,27 @@ static int work_human(struct job *job)
     return 0;
 }
 
-static int work_release(struct job *job)
+static int work_release(struct operation *operation)
 {
-    pointer_release(get_int(job->arguments, "client"));
-    keyboard_release(get_int(job->arguments, "client"));
+    pointer_release(get_int(operation->arguments, "client"));
+    keyboard_release(get_int(operation->arguments, "client"));
     return 0;
 }
 
-static int work_clipboard_get(struct job *job)
+static int work_clipboard_get(struct operation *operation)
 {
     g_autofree char *text = NULL;
-    int r = clipboard_get(&text, job->failure);
+    int r = clipboard_get(&text, operation->failure);
 
     if (r == 0)
-        job->result = json_pack("{so}", "text", text_json(text ?: ""));
+        operation->result = json_pack("{so}", "text", text_json(text ?: ""));
     return r;
 }
 
-static int work_clipboard_put(struct job *job)
+static int work_clipboard_put(struct operation *operation)
 {
-    struct fields f = fields_open(job->arguments, "", NAMES("text", "client"), job->failure);
+    struct fields f =
+        fields_open(operation->arguments, "", NAMES("text", "client"), operation->failure);
 
     fields_require(&f, "text");
 
@@ -94,35 +95,36 @@ static int work_clipboard_put(struct job *job)
     return f.error;
 }
 
-static int work_clipboard_clear(struct job *job)
+static int work_clipboard_clear(struct operation *operation)
 {
     clipboard_clear();
     return 0;
 }
 
-static void free_job(struct job *job)
+static void free_operation(struct operation *operation)
 {
-    json_decref(job->arguments);
-    json_decref(job->result);
-    g_free(job->failure);
-    g_free(job);
+    json_decref(operation->arguments);
+    json_decref(operation->result);
+    g_free(operation->failure);
+    g_free(operation);
 }
 
 static gboolean finish(void *user)
 {
-    struct job *job = user;
+    struct operation *operation = user;
 
-    clicks_under_way += job->unawaited;
-    if (job->work == work_act) {
-        job->done = true;
+    clicks_under_way += operation->unawaited;
+    if (operation->work == work_act) {
+        operation->done = true;
         task_wake();
         return G_SOURCE_REMOVE;
     }
-    if (job->error < 0)
-        call_fail(job->call, job->failure);
+    if (operation->error < 0)
+        call_fail(operation->call, operation->failure);
     else
-        call_reply(job->call, MESSAGE(job->result ? json_incref(job->result) : json_object()));
-    free_job(job);
+        call_reply(operation->call,
+                   MESSAGE(operation->result ? json_incref(operation->result) : json_object()));
+    free_operation(operation);
     return G_SOURCE_REMOVE;
 }
 
@@ -141,26 +143,26 @@ static void await_click(void)
     g_idle_add_full(G_PRIORITY_DEFAULT, finish_click, NULL, NULL);
 }
 
-static bool has_job(const XEvent *event, void *user)
+static bool has_operation(const XEvent *event, void *user)
 {
-    return !event && g_async_queue_length(jobs) > 0;
+    return !event && g_async_queue_length(operations) > 0;
 }
 
 static void *work(void *unused)
 {
-    while (seat_wait(has_job, NULL, -1) == 0) {
-        struct job *job = g_async_queue_pop(jobs);
+    while (seat_wait(has_operation, NULL, -1) == 0) {
+        struct operation *operation = g_async_queue_pop(operations);
 
-        job->failure = g_new0(struct failure, 1);
-        seat.cancelled = &job->cancelled;
-        job->error = job->work(job);
+        operation->failure = g_new0(struct failure, 1);
+        seat.cancelled = &operation->cancelled;
+        operation->error = operation->work(operation);
         seat.cancelled = NULL;
         /* An action's last question, for the pointer's place, has done this. */
-        if (job->work != work_act)
+        if (operation->work != work_act)
             XSync(seat.display, False);
 
-        bool unawaited = job->unawaited;
-        g_idle_add_full(G_PRIORITY_DEFAULT, finish, job, NULL);
+        bool unawaited = operation->unawaited;
+        g_idle_add_full(G_PRIORITY_DEFAULT, finish, operation, NULL);
         if (unawaited)
             await_click();
     }
@@ -169,45 +171,46 @@ static void *work(void *unused)
 
 static void cancel(void *user)
 {
-    ((struct job *)user)->cancelled = true;
+    ((struct operation *)user)->cancelled = true;
     seat_wake();
 }
 
-static struct job *submit(struct job wanted, const json_t *arguments, struct call *call)
+static struct operation *submit(struct operation wanted, const json_t *arguments, struct call *call)
 {
-    struct job *job = g_memdup2(&wanted, sizeof(wanted));
+    struct operation *operation = g_memdup2(&wanted, sizeof(wanted));
 
-    job->arguments = json_deep_copy(arguments);
-    job->call = call;
+    operation->arguments = json_deep_copy(arguments);
+    operation->call = call;
     if (call) {
-        job->cancelled = call_is_cancelled(call);
-        call_on_cancel(call, cancel, job);
+        operation->cancelled = call_is_cancelled(call);
+        call_on_cancel(call, cancel, operation);
     }
-    g_async_queue_push(jobs, job);
+    g_async_queue_push(operations, operation);
     seat_wake();
-    return job;
+    return operation;
 }
 
-int input_act(json_t *action, enum haste haste, struct failure *failure)
+int input_act(json_t *action, enum confirmation confirmation, struct failure *failure)
 {
     person_waits = false;
 
-    struct job *job =
-        submit((struct job){ work_act, .cancelled = task_is_over(TASK_FOREVER), .haste = haste },
+    struct operation *operation =
+        submit((struct operation){ work_act, .cancelled = task_is_over(TASK_FOREVER),
+                                   .confirmation = confirmation },
                action, NULL);
 
     json_decref(action);
-    if (!TASK_UNTIL(job->done, TASK_FOREVER)) {
-        cancel(job);
-        task_join(&job->done);
+    if (!TASK_UNTIL(operation->done, TASK_FOREVER)) {
+        cancel(operation);
+        task_join(&operation->done);
     }
 
-    int r = MIN(job->error, 0);
+    int r = MIN(operation->error, 0);
     if (r < 0)
-        *failure = *job->failure;
+        *failure = *operation->failure;
     json_decref(last_pointer);
-    last_pointer = g_steal_pointer(&job->result);
-    free_job(job);
+    last_pointer = g_steal_pointer(&operation->result);
+    free_operation(operation);
     return r;
 }
 
@@ -223,36 +226,36 @@ bool input_is_behind(void)
 
 static void on_human(struct call *call, struct message *request, void *user)
 {
-    int waiting = g_async_queue_length(jobs);
+    int waiting = g_async_queue_length(operations);
 
     person_waits = true;
     /* A viewer that floods a hung program loses its events, and with them its holds. */
     if (waiting < MAX_WAITING_HUMAN_EVENTS)
-        submit((struct job){ work_human }, request->body, call);
+        submit((struct operation){ work_human }, request->body, call);
     else if (waiting == MAX_WAITING_HUMAN_EVENTS)
-        submit((struct job){ work_release }, request->body, call);
+        submit((struct operation){ work_release }, request->body, call);
     else
         call_refuse(call, 429, "too_much_input", "the guest is not taking input; wait for it");
 }
 
 static void on_release(struct call *call, struct message *request, void *user)
 {
-    submit((struct job){ work_release }, request->body, call);
+    submit((struct operation){ work_release }, request->body, call);
 }
 
 static void on_clipboard_get(struct call *call, struct message *request, void *user)
 {
-    submit((struct job){ work_clipboard_get }, request->body, call);
+    submit((struct operation){ work_clipboard_get }, request->body, call);
 }
 
 static void on_clipboard_put(struct call *call, struct message *request, void *user)
 {
-    submit((struct job){ work_clipboard_put }, request->body, call);
+    submit((struct operation){ work_clipboard_put }, request->body, call);
 }
 
 static void on_clipboard_clear(struct call *call, struct message *request, void *user)
 {
-    submit((struct job){ work_clipboard_clear }, request->body, call);
+    submit((struct operation){ work_clipboard_clear }, request->body, call);
 }
 
 static gboolean announce_clipboard(void *unused)
@@ -283,7 +286,7 @@ int input_start(const char *display, struct channel *channel, struct failure *fa
     if (r < 0)
         return r;
     keeper = channel;
-    jobs = g_async_queue_new();
+    operations = g_async_queue_new();
     program_start();
     keyboard_start();
     pointer_start();

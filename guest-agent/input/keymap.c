@@ -201,7 +201,7 @@ int keymap_provide(const uint32_t *keysyms, int count)
     if (ready == 0)
         return -ENOSPC;
     upload(changed);
-    program_tell_browsers_of_keymap();
+    program_announce_keymap();
     r = barrier_wait_for_keys();
     return r < 0 ? r : ready;
 }

@@ -45,7 +45,7 @@ static bool has_opened(const XEvent *event, void *user)
 void menu_await(int64_t since_ms)
 {
     if (barrier_wait(BARRIER_POINTER) == 0 && is_expected &&
-        page_run((struct errand){ ERRAND_OWN_MENU, .since_ms = since_ms }) == 0)
+        page_ask((struct page_request){ PAGE_OWN_MENU, .since_ms = since_ms }) == 0)
         (void)seat_wait(has_opened, NULL, MENU_MS);
     is_expected = false;
 }

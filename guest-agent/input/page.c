@@ -10,13 +10,13 @@ enum {
 
 /* Counted, since the input thread may give up before the main loop answers. */
 struct trip {
-    struct errand errand;
+    struct page_request request;
     atomic_bool done, outcome;
 };
 
-static errand_runner *_Atomic run_on_main_loop;
+static page_server *_Atomic run_on_main_loop;
 
-void page_use_runner(errand_runner *runner)
+void page_use_server(page_server *runner)
 {
     run_on_main_loop = runner;
 }
@@ -33,7 +33,7 @@ static void on_done(bool outcome, void *user)
 
 static gboolean start(void *user)
 {
-    run_on_main_loop(((struct trip *)user)->errand, on_done, user);
+    run_on_main_loop(((struct trip *)user)->request, on_done, user);
     return G_SOURCE_REMOVE;
 }
 
@@ -42,13 +42,13 @@ static bool is_done(const XEvent *event, void *user)
     return ((struct trip *)user)->done;
 }
 
-int page_run(struct errand errand)
+int page_ask(struct page_request request)
 {
     if (!run_on_main_loop)
         return 0;
 
     struct trip *trip = g_atomic_rc_box_new0(struct trip);
-    trip->errand = errand;
+    trip->request = request;
     g_idle_add_full(G_PRIORITY_DEFAULT, start, g_atomic_rc_box_acquire(trip), NULL);
 
     int r = seat_wait(is_done, trip, PAGE_TIMEOUT_MS);

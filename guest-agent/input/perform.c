@@ -22,7 +22,7 @@ struct act {
     json_t *action;
     struct chord keys, modifiers;
     struct progress progress;
-    enum haste haste;
+    enum confirmation confirmation;
     int64_t pressed_ms; /* on the wall clock */
     bool calls_menu;
 };
@@ -173,22 +173,24 @@ static const struct kind {
     { "hold_key", do_hold_key },
 };
 
-/* The browser paints later in any case. Another program has drawn when it answers. */
+/* Only a click on the browser may. Another program has drawn its result by the time that it answers
+ * a barrier, so callers rely on that wait; the browser paints later in any case. */
 static bool click_may_end_early(const struct act *act)
 {
     struct point at;
 
     if (!pointer_last_pressed_browser(&at))
         return false;
-    if (act->haste == HASTE_SENT)
+    if (act->confirmation == CONFIRM_SENT)
         return true;
-    /* A page's word is of one release of a button. */
+    /* A page reports only that a button was released, so it can confirm only a single left click.
+     */
     if (button_of(act) != BUTTON_LEFT || number_of(act, "count") > 1)
         return false;
 
-    /* Even with no haste: a barrier's round trips can overtake a click inside the browser. */
-    int handled = page_run((struct errand){ ERRAND_CLICK, at, .since_ms = act->pressed_ms });
-    return handled > 0 && act->haste == HASTE_HANDLED;
+    /* Every click waits for that report, since a barrier can overtake it inside the browser. */
+    int handled = page_ask((struct page_request){ PAGE_CLICK, at, .since_ms = act->pressed_ms });
+    return handled > 0 && act->confirmation == CONFIRM_HANDLED;
 }
 
 static int run(const struct kind *kind, struct act *act)
@@ -251,12 +253,12 @@ static int explain(int error, const struct act *act, struct failure *failure)
     }
 }
 
-int perform_action(json_t *action, enum haste haste, struct failure *failure)
+int perform_action(json_t *action, enum confirmation confirmation, struct failure *failure)
 {
     const char *type = get_text(action, "type") ?: "";
     struct fields f = { action, "", failure, 0 };
     struct act act = { action, chord_read(&f, "keys"), chord_read_modifiers(&f, "modifiers"),
-                       .haste = haste };
+                       .confirmation = confirmation };
 
     if (f.error < 0 || strcmp(type, "cursor_position") == 0)
         return f.error;

@@ -4,9 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct point {
-    int x, y;
-};
+#include "common/protocol/rect.h"
 
 /* X's numbers. */
 enum button {

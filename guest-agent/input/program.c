@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "common/clock.h"
+#include "common/protocol/layout.h"
 #include "guest-agent/input/seat.h"
 
 enum {
@@ -79,7 +80,7 @@ static struct program describe(Window window)
         return program;
 
     g_autofree char *class = g_ascii_strdown(hint.res_class, -1);
-    program.is_browser = strstr(class, "chrom");
+    program.is_browser = g_str_equal(hint.res_class, GUEST_BROWSER_CLASS);
     program.is_terminal = strstr(class, "term") || strstr(class, "rxvt");
     if (program.protocol == PROTOCOL_UNKNOWN && strstr(class, "xterm"))
         program.protocol = PROTOCOL_EDITRES;
@@ -246,7 +247,7 @@ int program_ping_window_manager(int timeout_ms)
     return r;
 }
 
-void program_tell_browsers_of_keymap(void)
+void program_announce_keymap(void)
 {
     g_autoptr(GArray) windows =
         seat_read_ids(seat.root, "_NET_CLIENT_LIST", XA_WINDOW, MAX_WINDOWS);
@@ -258,12 +259,8 @@ void program_tell_browsers_of_keymap(void)
                                    .request = MappingKeyboard,
                                    .first_keycode = first,
                                    .count = last - first + 1 } };
-    for (guint i = 0; i < windows->len; i++) {
-        Window window = g_array_index(windows, Window, i);
-
-        if (describe(window).is_browser)
-            XSendEvent(seat.display, window, False, NoEventMask, &event);
-    }
+    for (guint i = 0; i < windows->len; i++)
+        XSendEvent(seat.display, g_array_index(windows, Window, i), False, NoEventMask, &event);
 }
 
 void program_start(void)

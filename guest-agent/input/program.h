@@ -32,4 +32,4 @@ int program_ping_window_manager(int timeout_ms);
 
 /* Chromium does not ask to hear of changes to the keymap. Untold, it still types the right text,
  * through GTK, but gives a page's keydown handler the wrong `key`. */
-void program_tell_browsers_of_keymap(void);
+void program_announce_keymap(void);

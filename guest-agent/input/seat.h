@@ -21,7 +21,7 @@ struct seat {
     xdo_t *xdo;
     Window root;
     Window window;                /* ours, never mapped: it owns selections and receives answers */
-    const atomic_bool *cancelled; /* the running job's flag, or NULL */
+    const atomic_bool *cancelled; /* the running operation's flag, or NULL */
 };
 
 extern struct seat seat;

@@ -41,6 +41,8 @@ Outline *outline_new(void)
 
 void outline_free(Outline *outline)
 {
+    if (!outline)
+        return;
     g_array_unref(outline->nodes);
     json_decref(outline->omitted);
     g_free(outline);

@@ -10,6 +10,7 @@
 /* What a surface numbers its nodes in, such as one document of a frame. The surface makes it the
  * first member of a g_rc_box. */
 typedef struct scope {
+    const struct surface *surface;
     char *key; /* the same whenever it is read, and unlike any other's */
     bool (*is_gone)(const struct scope *scope);
     GDestroyNotify clear;

@@ -1,77 +1,90 @@
 #include "guest-agent/serve/act.h"
 
 #include "common/fields.h"
-#include "guest-agent/chromium/events/bridge.h"
 #include "guest-agent/chromium/act/controls.h"
 #include "guest-agent/chromium/act/navigate.h"
 #include "guest-agent/chromium/act/paste.h"
-#include "guest-agent/surface/pointing.h"
+#include "guest-agent/chromium/events/bridge.h"
 #include "guest-agent/desktop/task.h"
 #include "guest-agent/input/input.h"
-#include "guest-agent/chromium/act/order.h"
 #include "guest-agent/serve/settle.h"
+#include "guest-agent/surface/check.h"
+#include "guest-agent/surface/pointing.h"
+#include "guest-agent/surface/wait.h"
 
-static void serve_control(struct call *call, json_t *action)
-{
-    json_t *value = NULL;
-    struct failure failure;
-
-    if (controls_act(action, &value, &failure) < 0)
-        call_fail(call, &failure);
-    else
-        call_reply(call, MESSAGE(json_pack("{so*}", "value", value)));
-}
-
-static enum haste haste_of(const json_t *request)
+static enum confirmation confirmation_of(const json_t *request)
 {
     /* A DevTools client asks the page without us. */
     if (bridge_has_clients())
-        return HASTE_NONE;
+        return CONFIRM_EFFECTS;
     if (get_bool(request, "hurried"))
-        return HASTE_SENT;
-    return get_bool(request, "last") ? HASTE_HANDLED : HASTE_NONE;
+        return CONFIRM_SENT;
+    return get_bool(request, "last") ? CONFIRM_HANDLED : CONFIRM_EFFECTS;
 }
 
-static int perform(json_t *action, enum haste haste, struct failure *failure)
+static int perform(json_t *action, enum confirmation confirmation, struct failure *failure)
 {
     const char *type = get_text(action, "type");
     int r = 0;
 
     if (pointing_takes(action))
-        return pointing_act(action, haste, failure);
+        return pointing_act(action, confirmation, failure);
     if (is(type, "navigate"))
         r = navigate_active(get_text(action, "url"), failure);
     else if (is(type, "insert_text") && paste_has_page())
         r = paste_at_focus(get_text(action, "text"), failure);
     else
-        return input_act(json_incref(action), haste, failure);
-    return r ?: input_act(json_pack("{ss}", "type", "cursor_position"), HASTE_NONE, failure);
+        return input_act(json_incref(action), confirmation, failure);
+    return r ?: input_act(json_pack("{ss}", "type", "cursor_position"), CONFIRM_EFFECTS, failure);
+}
+
+static int act_on_node(json_t *action, struct failure *failure)
+{
+    bool sets = is(get_text(action, "type"), "set_value");
+    g_autoptr(Subject) subject =
+        (sets ? check_usable : check_ref)(get_text(action, "ref"), failure);
+
+    if (!subject)
+        return -EINVAL;
+    return sets ? surface_of(subject)->set_value(subject, get_text(action, "text"), failure)
+                : surface_of(subject)->scroll_to(subject, failure);
+}
+
+/* `answer` gets the pointer's place, or a script's value. */
+static int act(json_t *action, enum confirmation confirmation, json_t *answer,
+               struct failure *failure)
+{
+    const char *type = get_text(action, "type");
+    json_t *value = NULL;
+
+    if (is(type, "wait_for"))
+        return wait_for(action, failure);
+    if (is(type, "set_value") || is(type, "scroll_to"))
+        return act_on_node(action, failure);
+    if (controls_take(action))
+        return controls_act(action, &value, failure)
+                   ?: json_object_update_new(answer, json_pack("{so*}", "value", value));
+
+    int r = perform(action, confirmation, failure);
+    if (r < 0)
+        return r;
+    json_object_update_new(answer, input_pointer());
+    if (confirmation != CONFIRM_EFFECTS)
+        settle_skip(answer, confirmation);
+    return 0;
 }
 
 static void serve_act(struct call *call, struct message *request)
 {
     json_t *action = json_object_get(request->body, "action");
-    enum haste haste = haste_of(request->body);
+    json_auto_t *answer = json_object();
     struct failure failure;
 
-    settle_await_baseline();
-    if (order_await(action, &failure) < 0) {
+    if (settle_await_turn(action, &failure) < 0 ||
+        act(action, confirmation_of(request->body), answer, &failure) < 0)
         call_fail(call, &failure);
-        return;
-    }
-    if (controls_take(action)) {
-        serve_control(call, action);
-        return;
-    }
-    if (perform(action, haste, &failure) < 0) {
-        call_fail(call, &failure);
-        return;
-    }
-
-    json_t *answer = input_pointer() ?: json_object();
-    if (haste != HASTE_NONE)
-        settle_in_haste(answer, haste);
-    call_reply(call, MESSAGE(answer));
+    else
+        call_reply(call, MESSAGE(json_incref(answer)));
 }
 
 void act_serve(struct channel *channel)

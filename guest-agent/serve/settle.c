@@ -2,21 +2,12 @@
 
 #include "common/clock.h"
 #include "common/fields.h"
-#include "guest-agent/chromium/cdp/active.h"
-#include "guest-agent/chromium/browser.h"
-#include "guest-agent/chromium/events/downloads.h"
-#include "guest-agent/chromium/read/pulse.h"
-#include "guest-agent/chromium/events/traffic.h"
-#include "guest-agent/chromium/events/expected.h"
-#include "guest-agent/chromium/events/held.h"
-#include "guest-agent/chromium/events/polls.h"
-#include "guest-agent/chromium/events/sockets.h"
+#include "guest-agent/desktop/events.h"
 #include "guest-agent/desktop/stillness.h"
 #include "guest-agent/desktop/task.h"
 #include "guest-agent/input/input.h"
 #include "guest-agent/screen/screen.h"
-#include "guest-agent/chromium/act/order.h"
-#include "guest-agent/serve/survey.h"
+#include "guest-agent/surface/surface.h"
 
 enum {
     /* A page shows that it has set a timer, but not for how long. One that an action or an answer
@@ -30,13 +21,13 @@ enum {
     SLOW_PULSE_MS = 60,
     MAX_SLOW_PULSES = 3,
     BEGIN_PULSE_MS = 50,
-    ADDRESS_MS = 200, /* for the browser to say where a click led */
     /* A screen that has been quiet this long will probably stay so: encode it meanwhile. */
     PREPARE_MS = 20,
 };
 
 static bool timers_unknown;
 static bool page_ticks; /* it set timers by itself before the batch */
+static bool has_acted;  /* the batch has done more than look and wait */
 static int64_t batch_began_ms;
 static int beginning;
 
@@ -51,8 +42,7 @@ struct wait {
 /* The end of all that the page may still have to draw, which lies ahead while it goes on. */
 static int64_t last_work(const struct wait *wait)
 {
-    return MAX(MAX(MAX(wait->began_ms, wait->page_busy_ms), sockets_answered_at()),
-               MAX(traffic_busy_until(), expected_until()));
+    return MAX(MAX(wait->began_ms, wait->page_busy_ms), surface_default()->work().busy_until);
 }
 
 static int64_t last_activity(const struct wait *wait)
@@ -63,26 +53,26 @@ static int64_t last_activity(const struct wait *wait)
 static int64_t quiet_at(const struct wait *wait)
 {
     return MAX(MAX(last_activity(wait) + wait->quiet_ms, wait->timers_due_ms),
-               MAX(sockets_due(), downloads_due()));
+               surface_default()->work().due);
 }
 
 static bool is_held(void)
 {
-    for (const GList *link = tabs_all(); link; link = link->next)
-        if (((Tab *)link->data)->held_by && ((Tab *)link->data)->in_front)
-            return true;
-    return held_since() >= batch_began_ms;
+    struct work work = surface_default()->work();
+
+    return work.is_stopped || work.held_since >= batch_began_ms;
 }
 
 static int64_t deadline_of(const struct wait *wait)
 {
-    return is_held() ? MIN(wait->deadline, held_since() + HELD_MS) : wait->deadline;
+    return is_held() ? MIN(wait->deadline, surface_default()->work().held_since + HELD_MS)
+                     : wait->deadline;
 }
 
 static void note_timers(struct wait *wait)
 {
     int64_t now = clock_ms();
-    int64_t cause_ms = MAX(order_has_acted() ? wait->began_ms : 0, traffic_last_cause());
+    int64_t cause_ms = MAX(has_acted ? wait->began_ms : 0, surface_default()->work().last_cause);
     bool follows_cause = cause_ms > 0 && wait->felt_ms <= cause_ms;
     bool may_follow_timer = !page_ticks && now < cause_ms + TIMER_MS + LOOK_MS;
 
@@ -96,11 +86,8 @@ static void note_timers(struct wait *wait)
 /* False if the page does not answer. */
 static bool feel_page(struct wait *wait, enum pulse_depth depth)
 {
-    /* So that the log has the page's title by the time that its batch ends. */
-    active_refresh_soon();
-
     int64_t asked = clock_ms();
-    enum pulse pulse = pulse_take(depth, deadline_of(wait));
+    enum pulse pulse = surface_default()->pulse(depth, deadline_of(wait));
 
     if (clock_ms() - asked > SLOW_PULSE_MS && wait->slow_pulses++ < MAX_SLOW_PULSES)
         wait->page_busy_ms = clock_ms();
@@ -149,47 +136,48 @@ static bool await_quiet(struct wait *wait)
     return false;
 }
 
-static void end_actions(void)
+static void end_batch(enum stage stage)
 {
-    polls_end_actions();
-    sockets_end_actions();
+    surface_default()->note_stage(stage);
+    events_report_windows();
 }
 
-void settle_await_baseline(void)
+int settle_await_turn(const json_t *action, struct failure *failure)
 {
     TASK_UNTIL(beginning == 0, TASK_FOREVER);
+    if (g_strv_contains(NAMES("wait_for", "cursor_position"), get_text(action, "type")))
+        return 0;
+
+    bool follows = has_acted;
+    has_acted = true;
+    return surface_default()->await_turn(action, follows, failure);
 }
 
 static void serve_settle(struct call *call, struct message *request)
 {
-    settle_await_baseline();
-    TASK_UNTIL(!input_is_behind(), TASK_FOREVER);
+    TASK_UNTIL(beginning == 0 && !input_is_behind(), TASK_FOREVER);
 
     struct wait wait = { .quiet_ms = get_int(request->body, "quiet_ms"),
                          .began_ms = clock_ms(),
                          .deadline = clock_ms() + get_int(request->body, "max_ms") };
 
-    end_actions();
+    surface_default()->note_stage(STAGE_ACTIONS_OVER);
 
     bool settled = await_quiet(&wait);
     if (!settled)
         screen_sync();
-    if (wait.deadline > wait.began_ms)
-        survey_prompt();
-    survey_take();
-    polls_end_batch();
+    end_batch(wait.deadline > wait.began_ms ? STAGE_END_SETTLED : STAGE_END);
     call_reply(
         call, MESSAGE(json_pack("{sbsb}", "settled", settled, "changed", stillness_has_changed())));
 }
 
-void settle_in_haste(json_t *answer, enum haste haste)
+void settle_skip(json_t *answer, enum confirmation confirmation)
 {
-    end_actions();
-    survey_take();
-    polls_end_batch();
+    surface_default()->note_stage(STAGE_ACTIONS_OVER);
+    end_batch(STAGE_END);
     json_object_set_new(answer, "under_way", json_boolean(input_is_behind()));
     /* What the click will do is unknown, and a caller acts on being told that nothing changed. */
-    if (input_is_behind() && haste == HASTE_SENT) {
+    if (input_is_behind() && confirmation == CONFIRM_SENT) {
         json_object_set_new(answer, "changed", json_true());
         return;
     }
@@ -199,9 +187,11 @@ void settle_in_haste(json_t *answer, enum haste haste)
 
 static void serve_catch_up(struct call *call, struct message *request)
 {
+    g_auto(Content) content = { 0 };
+
     TASK_UNTIL(!input_is_behind(), TASK_FOREVER);
-    if (browser_is_open())
-        tab_release(active_refresh(clock_ms() + ADDRESS_MS));
+    /* Reading makes the browser say where the click led. */
+    (void)surface_default()->read(READ_HEADING, &content, &(struct failure){ 0 });
     screen_sync();
     call_reply(call, MESSAGE(NULL));
 }
@@ -212,15 +202,14 @@ static void serve_begin(struct call *call, struct message *request)
     TASK_UNTIL(!input_is_behind(), TASK_FOREVER);
     /* The count of timers matters only to a batch that will wait for them. */
     if (!get_bool(request->body, "hurried")) {
-        enum pulse pulse = pulse_take(PULSE_TASK, clock_ms() + BEGIN_PULSE_MS);
+        enum pulse pulse = surface_default()->pulse(PULSE_TASK, clock_ms() + BEGIN_PULSE_MS);
 
         timers_unknown = pulse == PULSE_SILENT;
         page_ticks = pulse == PULSE_TIMERS;
     }
     batch_began_ms = clock_ms();
-    traffic_begin();
-    sockets_begin();
-    order_begin();
+    has_acted = false;
+    surface_default()->note_stage(STAGE_BEGIN);
     screen_mark();
     beginning--;
     task_wake();

@@ -7,9 +7,10 @@
 /* Serves `begin`, `catch_up` and `settle`. */
 void settle_serve(struct channel *channel);
 
-/* From a task. The keeper sends a batch's first action without waiting for `begin`'s answer. */
-void settle_await_baseline(void);
+/* From a task: waits until an action may go ahead. The keeper sends a batch's first action without
+ * waiting for `begin`'s answer. */
+int settle_await_turn(const json_t *action, struct failure *failure);
 
 /* From a task: ends a batch that does not wait, in place of `settle`: adds `changed` to its last
  * answer. */
-void settle_in_haste(json_t *answer, enum haste haste);
+void settle_skip(json_t *answer, enum confirmation confirmation);

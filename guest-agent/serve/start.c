@@ -2,9 +2,9 @@
 
 #include "common/clock.h"
 #include "common/fields.h"
-#include "guest-agent/chromium/cdp/active.h"
 #include "guest-agent/chromium/browser.h"
-#include "guest-agent/chromium/state.h"
+#include "guest-agent/chromium/cdp/active.h"
+#include "guest-agent/chromium/surface.h"
 #include "guest-agent/desktop/child.h"
 #include "guest-agent/desktop/display.h"
 #include "guest-agent/desktop/events.h"
@@ -14,8 +14,8 @@
 #include "guest-agent/input/input.h"
 #include "guest-agent/screen/screen.h"
 #include "guest-agent/serve/act.h"
+#include "guest-agent/serve/page.h"
 #include "guest-agent/serve/settle.h"
-#include "guest-agent/serve/survey.h"
 
 enum {
     APP_WINDOW_MS = 45 * 1000,
@@ -123,7 +123,8 @@ static int start(struct message *request, char **page_error, struct failure *fai
         r = browser_launch(spec, request->blob, failure);
     if (r >= 0)
         r = use_display(request, failure);
-    /* Until it connects, the browser starts on several processors; then for a while on one. */
+    /* Openbox starts once the browser has connected to X. Before that they would compete for the
+     * processors, and after it the browser uses only one for a while. */
     if (r >= 0 && has_browser)
         windows_await_newcomer(clock_ms() + CONNECT_MS);
     if (r >= 0)
@@ -140,10 +141,11 @@ static int start(struct message *request, char **page_error, struct failure *fai
     return 0;
 }
 
-/* Nobody sees a page that is still on its way, so the screen has dozed. */
+/* The screen was not followed while the first page loaded, so it is read again now. */
 static void reply_shown(struct call *call, const char *page_error)
 {
-    survey_start();
+    chromium_surface_mark_tabs();
+    events_mark_windows();
     call_reply(call, MESSAGE(json_pack("{ss*}", "page_error", page_error)));
     screen_sync();
 }
@@ -171,7 +173,7 @@ static void serve_visit(struct call *call, struct message *request)
     struct failure failure;
 
     screen_doze();
-    if (state_visit(get_text(request->body, "url"), &page_error, &failure) < 0)
+    if (browser_visit(get_text(request->body, "url"), &page_error, &failure) < 0)
         call_fail(call, &failure);
     else
         reply_shown(call, page_error);
@@ -184,4 +186,5 @@ void start_serve(struct channel *channel)
     task_serve(channel, "start", serve_start);
     task_serve(channel, "visit", serve_visit);
     browser_serve(channel);
+    page_serve(channel);
 }

@@ -5,5 +5,5 @@
 
 bool pointing_takes(const json_t *action);
 
-/* From a task. A click that the page would give to another element is kept from it. */
-int pointing_act(json_t *action, enum haste haste, struct failure *failure);
+/* From a task. */
+int pointing_act(json_t *action, enum confirmation confirmation, struct failure *failure);

@@ -4,13 +4,11 @@
 
 #include "common/clock.h"
 #include "common/fields.h"
-#include "guest-agent/chromium/cdp/active.h"
-#include "guest-agent/chromium/read/text.h"
 #include "guest-agent/desktop/task.h"
+#include "guest-agent/surface/surface.h"
 
 enum {
-    PAUSE_MS = 40,
-    READ_MS = 5000, /* a read may run this far past the time limit */
+    PAUSE_MS = 40
 };
 
 enum finding {
@@ -35,33 +33,30 @@ static char *fold(const char *text)
     return g_strchomp(g_string_free(plain, FALSE));
 }
 
-static enum finding find_text(const Tab *tab, const char *wanted, int64_t deadline)
+static enum finding find_text(const Content *content, const char *wanted)
 {
-    g_autoptr(Target) page = target_hold(tab->page);
-    json_auto_t *omitted = json_array();
-    g_autofree char *text = tab->dialog ? g_strdup(get_text(tab->dialog, "message"))
-                            : tab->leaving
-                                ? NULL
-                                : text_of_page(page, TEXT_WITH_OUTPUTS, omitted, deadline);
+    const char *dialog = get_text(json_object_get(content->heading, "dialog"), "message");
 
-    if (!text)
+    if (!dialog && !content->text)
         return UNKNOWN;
 
-    g_autofree char *all = fold(text);
+    g_autofree char *all = fold(dialog ?: content->text);
     g_autofree char *part = fold(wanted);
     if (strstr(all, part))
         return PRESENT;
-    return tab->dialog || tab->loading || json_array_size(omitted) > 0 ? UNKNOWN : ABSENT;
+    return dialog || get_bool(content->heading, "loading") || json_array_size(content->omitted) > 0
+               ? UNKNOWN
+               : ABSENT;
 }
 
 /* The pieces between stars must come in their order, anywhere in the address. */
-static enum finding find_address(const Tab *tab, const char *pattern)
+static enum finding find_address(const Content *content, const char *pattern)
 {
     g_auto(GStrv) pieces = g_strsplit(pattern, "*", -1);
-    const char *rest = tab->url;
+    const char *rest = get_text(content->heading, "url") ?: "";
 
     /* The browser shows an address before it has the page. */
-    if (tab->leaving)
+    if (content->is_leaving)
         return UNKNOWN;
     for (char **piece = pieces; *piece; piece++) {
         if (!(rest = strstr(rest, *piece)))
@@ -71,15 +66,16 @@ static enum finding find_address(const Tab *tab, const char *pattern)
     return PRESENT;
 }
 
-static int refuse_late(json_t *action, const Tab *tab, bool by_address, struct failure *failure)
+static int refuse_late(json_t *action, const Content *content, bool by_address,
+                       struct failure *failure)
 {
     bool gone = get_bool(action, "gone");
     double seconds = (double)get_int(action, "timeout_ms") / 1000;
 
     if (by_address)
         return refuse(failure, 409, "wait_timeout", "after %g s the address is %s%.300s%s", seconds,
-                      gone ? "still " : "", tab->url,
-                      tab->leaving ? ", which has not answered" : "");
+                      gone ? "still " : "", get_text(content->heading, "url") ?: "",
+                      content->is_leaving ? ", which has not answered" : "");
     return refuse(failure, 409, "wait_timeout",
                   "after %g s the text is %s: read the page to see what it shows", seconds,
                   gone ? "not known to be gone" : "not shown");
@@ -94,20 +90,22 @@ int wait_for(json_t *action, struct failure *failure)
 
     for (;;) {
         int64_t began = clock_ms();
-        g_autoptr(Tab) tab = active_require(failure);
+        g_auto(Content) content = { 0 };
+        int r = surface_default()->read(text ? READ_ALL_TEXT : READ_HEADING, &content, failure);
+        bool address_fits = !url || (content.heading && find_address(&content, url) == wanted);
 
-        if (!tab)
-            return -EINVAL;
-
-        bool address_fits = !url || find_address(tab, url) == wanted;
-        if (address_fits && (!text || find_text(tab, text, deadline + READ_MS) == wanted))
+        if (r == 0 && address_fits && (!text || find_text(&content, text) == wanted))
             return 0;
         if (task_is_over(TASK_FOREVER))
             return refuse(failure, 409, "cancelled", "the action was cancelled");
-        if (tab->page && !target_is_running(tab->page) && !tab->leaving)
-            return target_refuse(tab->page, failure);
+        if (r < 0 && !g_str_equal(failure->code, "page_busy"))
+            return r;
+        if (json_object_get(content.heading, "dialog"))
+            return refuse(failure, 409, "dialog_open",
+                          "the page has a JavaScript dialog open: press Enter to accept it or "
+                          "Escape to dismiss it");
         if (task_is_over(deadline))
-            return refuse_late(action, tab, !address_fits, failure);
+            return refuse_late(action, &content, !address_fits, failure);
         /* A large page gets at least as much time as reading it takes. */
         task_sleep(MIN(MAX(PAUSE_MS, clock_ms() - began), deadline - clock_ms()));
     }

@@ -27,6 +27,7 @@ WITHIN = {
     "sessiond/egress": ["net", "http", "http2", "secrets", "approvals", "route", "site", "proxy",
                         "."],
     "sessiond/keeper": ["core", "history", "oversight", "drive", "checkpoints", "lifecycle", "."],
+    "guest-agent/chromium": ["cdp", "events", "read", "act", "."],
     "clients/cli": ["shell", "client", "spec", "commands", "commands/evidence", "commands/mcp",
                     "."],
 }

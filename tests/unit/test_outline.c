@@ -25,7 +25,7 @@ static Outline *read_lines(const char *const *lines)
     Scope *scope = g_rc_box_new(Scope);
     int parents[16] = { NO_NODE };
 
-    *scope = (Scope){ "scope", is_gone, clear_nothing };
+    *scope = (Scope){ NULL, "scope", is_gone, clear_nothing };
     for (int i = 0; lines[i]; i++) {
         size_t depth = strspn(lines[i], " ");
         bool usable = lines[i][depth] == '*';

@@ -5,12 +5,9 @@
 #include "common/clock.h"
 #include "common/fields.h"
 #include "common/text.h"
-#include "guest-agent/chromium/cdp/active.h"
 #include "guest-agent/chromium/act/navigate.h"
-#include "guest-agent/surface/reach.h"
 #include "guest-agent/chromium/act/upload.h"
-#include "guest-agent/chromium/act/value.h"
-#include "guest-agent/surface/wait.h"
+#include "guest-agent/chromium/cdp/active.h"
 #include "guest-agent/desktop/task.h"
 #include "guest-agent/desktop/windows.h"
 
@@ -191,19 +188,17 @@ static int evaluate(Tab *active, json_t *action, json_t **value, struct failure 
     return 0;
 }
 
+static int upload(Tab *active, json_t *action, json_t **value, struct failure *failure)
+{
+    return upload_files(action, failure);
+}
+
 static const struct control {
     const char *type;
-    int (*on_tab)(Tab *active, json_t *action, json_t **value, struct failure *failure);
-    int (*on_page)(json_t *action, struct failure *failure);
+    int (*perform)(Tab *active, json_t *action, json_t **value, struct failure *failure);
 } controls[] = {
-    { "new_tab", new_tab },
-    { "switch_tab", switch_tab },
-    { "close_tab", close_tab },
-    { "evaluate", evaluate },
-    { "scroll_to", .on_page = reach_scroll_to },
-    { "set_value", .on_page = value_set },
-    { "upload", .on_page = upload_files },
-    { "wait_for", .on_page = wait_for },
+    { "new_tab", new_tab },   { "switch_tab", switch_tab }, { "close_tab", close_tab },
+    { "evaluate", evaluate }, { "upload", upload },
 };
 
 static const struct control *find_control(const json_t *action)
@@ -221,15 +216,11 @@ bool controls_take(const json_t *action)
 
 int controls_act(json_t *action, json_t **value, struct failure *failure)
 {
-    const struct control *control = find_control(action);
-
-    if (control->on_page)
-        return control->on_page(action, failure);
-
     g_autoptr(Tab) active = active_require(failure);
+
     if (!active)
         return -EINVAL;
     if (task_is_over(TASK_FOREVER))
         return refuse(failure, 409, "cancelled", "the action was cancelled");
-    return control->on_tab(active, action, value, failure);
+    return find_control(action)->perform(active, action, value, failure);
 }

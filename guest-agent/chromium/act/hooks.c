@@ -16,9 +16,9 @@ enum {
     CLICK_MS = 10,
 };
 
-struct job {
-    struct errand errand;
-    errand_done *done;
+struct asked {
+    struct page_request request;
+    page_reply *done;
     void *user;
 };
 
@@ -77,7 +77,7 @@ static const char next_frame[] =
     "})";
 
 /* Input reaches the page by way of another thread than a command does. Hence two round trips. */
-static void catch_up(Target *page, const struct errand *errand, int64_t deadline)
+static void catch_up(Target *page, const struct page_request *request, int64_t deadline)
 {
     json_auto_t *world =
         ask(page, "Page.createIsolatedWorld",
@@ -86,28 +86,28 @@ static void catch_up(Target *page, const struct errand *errand, int64_t deadline
         return;
     json_decref(
         ask(page, "Runtime.evaluate",
-            json_pack("{ss sI sb}", "expression", errand->kind == ERRAND_INPUT ? "0" : next_frame,
+            json_pack("{ss sI sb}", "expression", request->kind == PAGE_INPUT ? "0" : next_frame,
                       "contextId", get_int(world, "executionContextId"), "awaitPromise", true),
             deadline));
     await_frames(page);
 }
 
-static bool await_click(Target *page, const struct errand *errand)
+static bool await_click(Target *page, const struct page_request *request)
 {
-    if (witness_has_pointer_at(page, errand->at.x, errand->at.y))
-        TASK_UNTIL(witness_saw_click(page, errand->since_ms) || !can_answer(page),
+    if (witness_has_pointer_at(page, request->at.x, request->at.y))
+        TASK_UNTIL(witness_saw_click(page, request->since_ms) || !can_answer(page),
                    clock_ms() + CLICK_MS);
-    if (!witness_saw_click(page, errand->since_ms))
+    if (!witness_saw_click(page, request->since_ms))
         return false;
 
-    json_auto_t *answer =
+    json_auto_t *reply =
         ask(page, "Runtime.evaluate", json_pack("{ss}", "expression", "0"), clock_ms() + CLICK_MS);
-    return answer;
+    return reply;
 }
 
-static bool turn_wheel(Target *page, const struct errand *errand, int64_t deadline)
+static bool turn_wheel(Target *page, const struct page_request *request, int64_t deadline)
 {
-    struct position at = { errand->at.x, errand->at.y };
+    struct position at = { request->at.x, request->at.y };
     struct view view;
 
     if (!view_of_page(page, deadline, &view) || !view_shows(&view, at))
@@ -116,12 +116,12 @@ static bool turn_wheel(Target *page, const struct errand *errand, int64_t deadli
         ask(page, "Input.dispatchMouseEvent",
             json_pack("{ss sf sf si si}", "type", "mouseWheel", "x",
                       (at.x - view.origin.x) / view.zoom, "y", (at.y - view.origin.y) / view.zoom,
-                      "deltaX", errand->by.x, "deltaY", errand->by.y),
+                      "deltaX", request->by.x, "deltaY", request->by.y),
             deadline));
     return true;
 }
 
-static bool perform(const struct errand *errand)
+static bool perform(const struct page_request *request)
 {
     int64_t deadline = clock_ms() + PATIENCE_MS;
     g_autoptr(Tab) tab = active_hold(deadline);
@@ -129,31 +129,31 @@ static bool perform(const struct errand *errand)
 
     if (!page)
         return false;
-    if (errand->kind == ERRAND_CLICK)
-        return await_click(page, errand);
-    if (errand->kind == ERRAND_OWN_MENU)
-        return witness_saw_own_menu(page, errand->since_ms, clock_ms() + FRAME_MS);
-    if (errand->kind == ERRAND_WHEEL)
-        return turn_wheel(page, errand, deadline);
-    catch_up(page, errand, deadline);
+    if (request->kind == PAGE_CLICK)
+        return await_click(page, request);
+    if (request->kind == PAGE_OWN_MENU)
+        return witness_saw_own_menu(page, request->since_ms, clock_ms() + FRAME_MS);
+    if (request->kind == PAGE_WHEEL)
+        return turn_wheel(page, request, deadline);
+    catch_up(page, request, deadline);
     return true;
 }
 
-static void run_job(void *user)
+static void answer(void *user)
 {
-    g_autofree struct job *job = user;
+    g_autofree struct asked *asked = user;
 
-    job->done(perform(&job->errand), job->user);
+    asked->done(perform(&asked->request), asked->user);
 }
 
-static void start_job(struct errand errand, errand_done *done, void *user)
+static void serve(struct page_request request, page_reply *done, void *user)
 {
-    struct job job = { errand, done, user };
+    struct asked asked = { request, done, user };
 
-    task_start(run_job, g_memdup2(&job, sizeof(job)));
+    task_start(answer, g_memdup2(&asked, sizeof(asked)));
 }
 
 void hooks_install(void)
 {
-    page_use_runner(start_job);
+    page_use_server(serve);
 }

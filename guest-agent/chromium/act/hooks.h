@@ -1,4 +1,4 @@
-/* What the keyboard and pointer need from the page: the errands of input/page.h. */
+/* What the keyboard and pointer need from the page: the requests of input/page.h. */
 #pragma once
 
 void hooks_install(void);

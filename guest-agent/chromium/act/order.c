@@ -3,10 +3,10 @@
 #include "common/clock.h"
 #include "common/fields.h"
 #include "guest-agent/chromium/cdp/active.h"
-#include "guest-agent/chromium/browser.h"
-#include "guest-agent/chromium/events/traffic.h"
+#include "guest-agent/chromium/cdp/phase.h"
 #include "guest-agent/chromium/events/expected.h"
 #include "guest-agent/chromium/events/sockets.h"
+#include "guest-agent/chromium/events/traffic.h"
 #include "guest-agent/desktop/task.h"
 
 enum {
@@ -17,20 +17,13 @@ enum {
     MAX_ROUNDS = 3,
 };
 
-static bool has_acted;
 static int64_t caught_up_ms; /* the page has drawn all that ended before this */
 static unsigned windows_seen;
 
 void order_begin(void)
 {
-    has_acted = false;
     caught_up_ms = clock_ms();
     windows_seen = expected_count_windows();
-}
-
-bool order_has_acted(void)
-{
-    return has_acted;
 }
 
 static int64_t busy_until(void)
@@ -97,20 +90,16 @@ static void await_writes(void)
     await_moment(traffic_writing_until, TASK_FOREVER);
 }
 
-int order_await(const json_t *action, struct failure *failure)
+int order_await(const json_t *action, bool follows, struct failure *failure)
 {
     const char *type = get_text(action, "type");
     bool leaves = is(type, "navigate") || is(type, "close_tab");
-    bool follows = has_acted;
 
-    if (is(type, "wait_for") || is(type, "cursor_position"))
-        return 0;
-    has_acted = true;
-    if (!browser_is_open())
+    if (!phase_is(PHASE_OPEN))
         return 0;
 
     int r = follows ? await_consequences(failure) : 0;
-    if (r == 0 && leaves && (r = browser_require(failure)) == 0)
+    if (r == 0 && leaves && (r = phase_require_open(failure)) == 0)
         await_writes();
 
     const char *approval = follows ? traffic_find_approval(leaves) : NULL;

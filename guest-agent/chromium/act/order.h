@@ -8,8 +8,5 @@
 /* A batch begins. */
 void order_begin(void);
 
-/* Whether the batch has done more than look and wait. */
-bool order_has_acted(void);
-
-/* From a task, before each action. Fails if that would wait for a person, or for too long. */
-int order_await(const json_t *action, struct failure *failure);
+/* surface.h's `await_turn`. Fails if that would wait for a person, or for too long. */
+int order_await(const json_t *action, bool follows, struct failure *failure);

@@ -3,7 +3,7 @@
 #include "common/clock.h"
 #include "common/fields.h"
 #include "guest-agent/chromium/cdp/active.h"
-#include "guest-agent/chromium/browser.h"
+#include "guest-agent/chromium/cdp/phase.h"
 #include "guest-agent/desktop/task.h"
 #include "guest-agent/desktop/windows.h"
 #include "guest-agent/input/input.h"
@@ -41,7 +41,7 @@ bool paste_has_page(void)
     TASK_UNTIL(!input_is_behind(), TASK_FOREVER);
 
     g_autoptr(Tab) tab =
-        browser_is_open() && windows_browser_has_focus() ? active_hold(deadline) : NULL;
+        phase_is(PHASE_OPEN) && windows_browser_has_focus() ? active_hold(deadline) : NULL;
     g_autoptr(Target) page =
         tab && !tab->dialog && !tab->doubts_focus ? target_hold(tab->page) : NULL;
     json_auto_t *focused =

@@ -2,196 +2,159 @@
 
 #include "common/clock.h"
 #include "common/fields.h"
-#include "common/text.h"
 #include "guest-agent/chromium/cdp/active.h"
 #include "guest-agent/chromium/read/accessible.h"
 #include "guest-agent/chromium/read/prompt.h"
 #include "guest-agent/desktop/task.h"
-#include "guest-agent/outline/names.h"
+#include "guest-agent/surface/check.h"
 
-enum {
-    MAX_QUOTE_BYTES = 100
-};
-
-void checked_free(Checked *checked)
+static Frame *frame_of(const Resolved *resolved)
 {
-    if (!checked)
-        return;
-    element_free(checked->element);
-    target_release(checked->page);
-    ref_release(checked->ref);
-    g_free(checked);
+    return (Frame *)resolved->subject.ref->scope;
 }
 
-static Frame *frame_of(const Checked *checked)
+bool resolved_is(const Resolved *resolved, const char *function)
 {
-    return (Frame *)checked->ref->scope;
+    json_auto_t *answer = element_call(resolved->element, function, NULL, resolved->deadline);
+
+    return json_is_true(answer);
 }
 
-static int refuse_gone(const char *name, struct failure *failure)
+bool resolved_has_moved_on(const Resolved *resolved)
 {
-    return refuse(failure, 409, "stale_ref",
-                  "no element has the ref \"%.40s\" now: read the page again and use a ref from it",
-                  name);
+    return frame_is_gone(frame_of(resolved)) || resolved->page->tab->leaving ||
+           !target_is_running(frame_of(resolved)->target);
 }
 
-int check_explain_silence(const Checked *checked, struct failure *failure)
+json_t *resolved_ask(const Resolved *resolved, const char *function, json_t *arguments)
 {
-    const Frame *frame = frame_of(checked);
+    g_autoptr(Command) command = element_begin(resolved->element, function, arguments);
+
+    TASK_UNTIL(command->done || resolved_has_moved_on(resolved), resolved->deadline);
+    return json_incref(element_value(command));
+}
+
+int resolved_explain_silence(const Resolved *resolved, struct failure *failure)
+{
+    const Frame *frame = frame_of(resolved);
+    const char *name = resolved->subject.ref->name;
 
     if (task_is_over(TASK_FOREVER))
         return refuse(failure, 409, "cancelled", "the action was cancelled");
-    if (!frame_is_gone(frame) &&
-        (!target_is_running(frame->target) || task_is_over(checked->deadline)))
+    if (frame_is_gone(frame))
+        return check_refuse_gone(name, failure);
+    if (!target_is_running(frame->target) || task_is_over(resolved->deadline))
         return target_refuse(frame->target, failure);
-    return refuse_gone(checked->ref->name, failure);
+    if (resolved->element && resolved_is(resolved, "isConnected"))
+        return refuse(failure, 409, "ref_unsuitable",
+                      "%s cannot be examined in this page: use its x and y", name);
+    return check_refuse_gone(name, failure);
 }
 
-int check_outcome(const Checked *checked, json_t *outcome, struct failure *failure)
+int resolved_judge(const Resolved *resolved, json_t *outcome, struct failure *failure)
 {
     json_auto_t *taken = outcome;
 
     if (!taken)
-        return check_explain_silence(checked, failure);
+        return resolved_explain_silence(resolved, failure);
     if (json_is_string(taken))
-        return refuse(failure, 409, "ref_unsuitable", "%s %s", checked->ref->name,
+        return refuse(failure, 409, "ref_unsuitable", "%s %s", resolved->subject.ref->name,
                       json_string_value(taken));
     return 0;
 }
 
-/* A box gains and loses the role "generic" with its styles. */
-static bool is_same_role(const char *before, const char *now)
+static int read_element(Resolved *resolved, struct failure *failure)
 {
-    return is(before, now) || is(before, "generic") || is(now, "generic");
-}
+    Subject *subject = &resolved->subject;
 
-/* A name that comes or goes, as a tooltip's does under the pointer, makes no other control. */
-static bool is_same_name(const char *before, const char *now)
-{
-    return is(before, now) || !names_is_readable(before) || !names_is_readable(now);
-}
+    resolved->element = element_of_node(frame_of(resolved), subject->ref->id, resolved->deadline);
 
-static int check_identity(Checked *checked, struct failure *failure)
-{
-    const Ref *ref = checked->ref;
-    json_auto_t *source = accessible_read(frame_of(checked), ref->id, checked->deadline);
-
+    json_auto_t *source =
+        resolved->element && resolved_is(resolved, "isConnected")
+            ? accessible_read(frame_of(resolved), subject->ref->id, resolved->deadline)
+            : NULL;
     if (!source)
-        return check_explain_silence(checked, failure);
-    checked->is_disabled = json_is_true(accessible_property(source, "disabled"));
+        return resolved_explain_silence(resolved, failure);
+    subject->role = g_strdup(accessible_role(source));
+    subject->name = accessible_name(source);
+    subject->is_disabled = json_is_true(accessible_property(source, "disabled"));
+    return 0;
+}
 
-    const char *role = accessible_role(source);
-    g_autofree char *name = accessible_name(source);
-    if (is_same_role(ref->role, role) && is_same_name(ref->label, name))
-        return 0;
+Subject *resolve_ref(Ref *ref, struct failure *failure)
+{
+    Resolved *resolved = g_memdup2(&(Resolved){ { ref } }, sizeof(Resolved));
+    g_autoptr(Subject) subject = &resolved->subject;
+    g_autoptr(Tab) active = active_require(failure);
 
-    /* A code editor names its field after the cursor's place. */
-    json_auto_t *is_editor =
-        element_call(checked->element, "isEditorsField", NULL, checked->deadline);
-    if (json_is_true(is_editor))
-        return 0;
+    if (!active)
+        return NULL;
+    if (frame_of(resolved)->target->tab != active) {
+        failure_set(failure, 409, "stale_ref",
+                    "%s is in another tab: switch to that tab, or read the page again", ref->name);
+        return NULL;
+    }
+    resolved->page = target_hold(active->page);
+    resolved->deadline = clock_ms() + RESOLVE_MS;
+    if (prompt_require_none(resolved->page, resolved->deadline, failure) < 0 ||
+        read_element(resolved, failure) < 0)
+        return NULL;
+    return g_steal_pointer(&subject);
+}
 
-    g_autofree char *before = text_cut(ref->label, MAX_QUOTE_BYTES);
-    g_autofree char *now = text_cut(name, MAX_QUOTE_BYTES);
-    return refuse(
-        failure, 409, "stale_ref",
-        "%s was %s \"%s\" and is now %s \"%s\": read the page again and use a ref from it",
-        ref->name, ref->role, before, role, now);
+void resolve_release(Subject *subject)
+{
+    Resolved *resolved = resolved_of(subject);
+
+    if (resolved->press) {
+        devtools_forget(resolved->press);
+        devtools_forget(element_begin(resolved->element, "endWatch", NULL));
+    }
+    g_clear_pointer(&resolved->enclosures, g_array_unref);
+    json_decref(resolved->place);
+    json_decref(resolved->expected);
+    element_free(resolved->element);
+    target_release(resolved->page);
+}
+
+/* A code editor names its field after the cursor's place. */
+bool resolve_may_change_name(Subject *subject)
+{
+    return resolved_is(resolved_of(subject), "isEditorsField");
 }
 
 /* The page may have rewritten the row's text in place, or put in another node with the same. */
-static bool row_is_same(const Checked *checked)
+bool resolve_is_in_row(Subject *subject)
 {
-    const Ref *ref = checked->ref;
-    json_auto_t *source = accessible_read(frame_of(checked), ref->row_text_id, checked->deadline);
+    const Resolved *resolved = resolved_of(subject);
+    const Ref *ref = subject->ref;
+    json_auto_t *source = accessible_read(frame_of(resolved), ref->row_text_id, resolved->deadline);
     g_autofree char *text = accessible_name(source);
 
     if (is(text, ref->row_text))
         return true;
 
-    g_autoptr(Element) row = element_of_node(frame_of(checked), ref->row, checked->deadline);
+    g_autoptr(Element) row = element_of_node(frame_of(resolved), ref->row, resolved->deadline);
     json_auto_t *shown =
-        row ? element_call(row, "showsText", json_pack("[s]", ref->row_text), checked->deadline)
+        row ? element_call(row, "showsText", json_pack("[s]", ref->row_text), resolved->deadline)
             : NULL;
     return json_is_true(shown);
 }
 
-static int check_element(Checked *checked, struct failure *failure)
+int resolve_require_usable(Subject *subject, struct failure *failure)
 {
-    const Ref *ref = checked->ref;
+    const Resolved *resolved = resolved_of(subject);
+    json_auto_t *blocker = element_call(resolved->element, "blockerOf", NULL, resolved->deadline);
 
-    checked->element = element_of_node(frame_of(checked), ref->id, checked->deadline);
+    for (const Frame *frame = frame_of(resolved); frame->parent && !json_is_string(blocker);
+         frame = frame->parent) {
+        g_autoptr(Element) owner = element_of_node(frame->parent, frame->owner, resolved->deadline);
 
-    json_auto_t *connected =
-        checked->element ? element_call(checked->element, "isConnected", NULL, checked->deadline)
-                         : NULL;
-    if (!json_is_true(connected))
-        return check_explain_silence(checked, failure);
-
-    int r = check_identity(checked, failure);
-    if (r < 0 || !ref->row_text || row_is_same(checked))
-        return r;
-
-    g_autofree char *text = text_cut(ref->row_text, MAX_QUOTE_BYTES);
-    return refuse(failure, 409, "stale_ref",
-                  "%s was in the row of \"%s\", which now shows something else: read the page "
-                  "again and use a ref from it",
-                  ref->name, text);
-}
-
-Checked *check_ref(const char *name, struct failure *failure)
-{
-    g_autoptr(Tab) active = active_require(failure);
-
-    if (!active)
-        return NULL;
-
-    g_autoptr(Checked) checked = g_new(Checked, 1);
-    *checked = (Checked){ .ref = refs_find(name),
-                          .page = target_hold(active->page),
-                          .deadline = clock_ms() + CHECK_MS };
-
-    int r = 0;
-    if (!checked->ref)
-        r = refuse_gone(name, failure);
-    else if (frame_of(checked)->target->tab != active)
-        r = refuse(failure, 409, "stale_ref",
-                   "%s is in another tab: switch to that tab, or read the page again", name);
-    if (r == 0)
-        r = prompt_require_none(checked->page, checked->deadline, failure);
-    if (r == 0)
-        r = check_element(checked, failure);
-    return r < 0 ? NULL : g_steal_pointer(&checked);
-}
-
-static char *find_blocker(const Checked *checked)
-{
-    json_auto_t *own = element_call(checked->element, "blockerOf", NULL, checked->deadline);
-
-    if (json_is_string(own))
-        return g_strdup(json_string_value(own));
-    for (const Frame *frame = frame_of(checked); frame->parent; frame = frame->parent) {
-        g_autoptr(Element) owner = element_of_node(frame->parent, frame->owner, checked->deadline);
-        json_auto_t *outer =
-            owner ? element_call(owner, "blockerOf", NULL, checked->deadline) : NULL;
-
-        if (json_is_string(outer))
-            return g_strdup(json_string_value(outer));
+        json_decref(blocker);
+        blocker = owner ? element_call(owner, "blockerOf", NULL, resolved->deadline) : NULL;
     }
-    return NULL;
-}
-
-Checked *check_usable(const char *name, struct failure *failure)
-{
-    g_autoptr(Checked) checked = check_ref(name, failure);
-    g_autofree char *blocker = checked ? find_blocker(checked) : NULL;
-
-    if (blocker)
-        failure_set(failure, 409, "ref_covered", "%s lies behind %s: close that first", name,
-                    blocker);
-    else if (checked && task_is_over(checked->deadline))
-        check_explain_silence(checked, failure);
-    else
-        return g_steal_pointer(&checked);
-    return NULL;
+    if (json_is_string(blocker))
+        return refuse(failure, 409, "ref_covered", "%s lies behind %s: close that first",
+                      subject->ref->name, json_string_value(blocker));
+    return task_is_over(resolved->deadline) ? resolved_explain_silence(resolved, failure) : 0;
 }

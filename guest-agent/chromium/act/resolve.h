@@ -1,34 +1,49 @@
-/* The check that precedes every action on a ref. Call these from a task. */
+/* The elements that refs stand for: surface.h's `resolve` and the checks that follow it. */
 #pragma once
 
 #include "guest-agent/chromium/read/element.h"
-#include "guest-agent/outline/refs.h"
+#include "guest-agent/chromium/read/view.h"
+#include "guest-agent/surface/surface.h"
 
 enum {
-    CHECK_MS = 10 * 1000
+    RESOLVE_MS = 10 * 1000
 };
 
-/* An element that has passed. */
-typedef struct checked {
-    Ref *ref;
+typedef struct resolved {
+    Subject subject;
     Element *element;
     Target *page;
-    bool is_disabled;
-    int64_t deadline; /* for what follows */
-} Checked;
+    int64_t deadline; /* for all that is done with it */
 
-void checked_free(Checked *checked);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Checked, checked_free)
+    /* hit.h's. */
+    struct view view;
+    GArray *enclosures;
+    json_t *place, *expected;
+    Command *press;
+} Resolved;
 
-/* Refuses unless the element is in the active tab, is what the agent read, and no picker or prompt
- * keeps input from its page. */
-Checked *check_ref(const char *name, struct failure *failure);
+static inline Resolved *resolved_of(Subject *subject)
+{
+    return (Resolved *)subject;
+}
 
-/* For an action without the pointer: also refuses an element behind a modal dialog. */
-Checked *check_usable(const char *name, struct failure *failure);
+Subject *resolve_ref(Ref *ref, struct failure *failure);
+void resolve_release(Subject *subject);
+bool resolve_may_change_name(Subject *subject);
+bool resolve_is_in_row(Subject *subject);
+int resolve_require_usable(Subject *subject, struct failure *failure);
+
+/* Whether a script of data/scripts yields true for it. */
+bool resolved_is(const Resolved *resolved, const char *function);
+
+/* Whether the page has gone on to a dialog or another document, and will not answer. */
+bool resolved_has_moved_on(const Resolved *resolved);
+
+/* element_call that gives up when that happens. */
+json_t *resolved_ask(const Resolved *resolved, const char *function, json_t *arguments);
 
 /* Says why a script on the element gave no answer. */
-int check_explain_silence(const Checked *checked, struct failure *failure);
+int resolved_explain_silence(const Resolved *resolved, struct failure *failure);
 
 /* Takes what a script yielded: NULL for no answer, a string for what is wrong, or anything else. */
-int check_outcome(const Checked *checked, json_t *outcome, struct failure *failure);
+int resolved_judge(const Resolved *resolved, json_t *outcome, struct failure *failure);

@@ -1,8 +1,8 @@
 #include "guest-agent/chromium/act/value.h"
 
 #include "common/fields.h"
-#include "guest-agent/chromium/act/resolve.h"
 #include "guest-agent/chromium/act/paste.h"
+#include "guest-agent/chromium/act/resolve.h"
 #include "guest-agent/desktop/task.h"
 
 enum {
@@ -20,71 +20,80 @@ static const struct key backspace = { "Backspace", "Backspace", 8 };
 
 /* An editor with a model of its own knows what "all" is, though it draws only a part. These keys do
  * not go through X, where another window may have the keyboard. */
-static void tap(const Checked *checked, const struct key *key)
+static void tap(const Resolved *resolved, const struct key *key)
 {
     for (const char *const *type = NAMES("rawKeyDown", "keyUp"); *type; type++)
-        json_decref(target_ask(checked->page, "Input.dispatchKeyEvent",
+        json_decref(target_ask(resolved->page, "Input.dispatchKeyEvent",
                                json_pack("{ss ss ss si si}", "type", *type, "key", key->name,
                                          "code", key->code, "windowsVirtualKeyCode", key->number,
                                          "modifiers", key->modifiers),
-                               checked->deadline));
-    json_decref(element_call(checked->element, "reaction", NULL, checked->deadline));
+                               resolved->deadline));
+    json_decref(element_call(resolved->element, "reaction", NULL, resolved->deadline));
 }
 
-static json_t *read_back(const Checked *checked, const char *text, bool whole)
+static json_t *read_back(const Resolved *resolved, const char *text, bool whole)
 {
     if (whole)
-        tap(checked, &select_all);
-    return element_call(checked->element, "checkEditor", json_pack("[sb]", text, whole),
-                        checked->deadline);
+        tap(resolved, &select_all);
+    return element_call(resolved->element, "checkEditor", json_pack("[sb]", text, whole),
+                        resolved->deadline);
 }
 
-static json_t *fill_editor(const Checked *checked, const char *text, bool whole)
+static json_t *fill_editor(const Resolved *resolved, const char *text, bool whole)
 {
     if (whole)
-        tap(checked, &select_all);
+        tap(resolved, &select_all);
     if (*text)
-        json_decref(paste_text(checked->page, checked->element, text, checked->deadline));
+        json_decref(paste_text(resolved->page, resolved->element, text, resolved->deadline));
     else
-        tap(checked, &backspace);
+        tap(resolved, &backspace);
 
-    json_t *problem = read_back(checked, text, whole);
+    json_t *problem = read_back(resolved, text, whole);
     if (!whole)
         return problem;
     /* Some editors take pasted text for markup. All of it is still selected. */
-    if (json_is_string(problem) && *text && paste_compose(checked->page, text, checked->deadline)) {
+    if (json_is_string(problem) && *text &&
+        paste_compose(resolved->page, text, resolved->deadline)) {
         json_decref(problem);
-        problem = read_back(checked, text, whole);
+        problem = read_back(resolved, text, whole);
     }
-    tap(checked, &go_to_end);
+    tap(resolved, &go_to_end);
     return problem;
 }
 
 /* The page may answer a change with a dialog or a navigation, and then says no more. */
-static json_t *set(const Checked *checked, const char *text)
+static json_t *set(const Resolved *resolved, const char *text)
 {
     g_autoptr(Command) command =
-        element_begin(checked->element, "setValue", json_pack("[s]", text));
-    const Frame *frame = checked->element->frame;
+        element_begin(resolved->element, "setValue", json_pack("[s]", text));
+    const Frame *frame = resolved->element->frame;
 
-    TASK_UNTIL(command->done || !target_is_running(frame->target), checked->deadline);
+    TASK_UNTIL(command->done || !target_is_running(frame->target), resolved->deadline);
     if (element_value(command))
         return json_incref(element_value(command));
-    return checked->page->tab->dialog || (command->done && !command->result) ? json_null() : NULL;
+    return resolved->page->tab->dialog || (command->done && !command->result) ? json_null() : NULL;
 }
 
-int value_set(json_t *action, struct failure *failure)
+int value_set(Subject *subject, const char *text, struct failure *failure)
 {
-    g_autoptr(Checked) checked = check_usable(get_text(action, "ref"), failure);
-    const char *text = get_text(action, "text");
-
-    if (!checked)
-        return -EINVAL;
-
-    json_auto_t *outcome = set(checked, text);
+    const Resolved *resolved = resolved_of(subject);
+    json_auto_t *outcome = set(resolved, text);
     const char *editor = get_text(outcome, "editor");
 
-    return check_outcome(
-        checked, editor ? fill_editor(checked, text, is(editor, "whole")) : json_incref(outcome),
+    return resolved_judge(
+        resolved, editor ? fill_editor(resolved, text, is(editor, "whole")) : json_incref(outcome),
         failure);
+}
+
+bool value_is_in_menu(Subject *subject)
+{
+    return resolved_is(resolved_of(subject), "isInDropDown");
+}
+
+int value_choose(Subject *subject, struct failure *failure)
+{
+    const Resolved *resolved = resolved_of(subject);
+
+    return resolved_judge(resolved, resolved_ask(resolved, "chooseOption", NULL) ?: json_null(),
+                          failure);
 }

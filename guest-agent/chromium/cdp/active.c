@@ -1,7 +1,7 @@
 #include "guest-agent/chromium/cdp/active.h"
 
 #include "common/clock.h"
-#include "guest-agent/chromium/browser.h"
+#include "guest-agent/chromium/cdp/phase.h"
 #include "guest-agent/desktop/task.h"
 #include "guest-agent/desktop/windows.h"
 
@@ -12,10 +12,12 @@ enum {
 };
 
 static struct channel *keeper;
+static void (*refreshed)(const Tab *active);
 static bool refresh_wanted, refreshing;
 
-void active_serve(struct channel *channel)
+void active_serve(struct channel *channel, void (*on_refresh)(const Tab *active))
 {
+    refreshed = on_refresh;
     keeper = channel;
 }
 
@@ -59,9 +61,9 @@ Tab *active_refresh(int64_t deadline)
 {
     Tab *active = choose_active(tabs_update(deadline));
 
-    if (active && *active->url && browser_is_open()) {
+    if (active && *active->url && phase_is(PHASE_OPEN)) {
         announce(active);
-        browser_remember(active);
+        refreshed(active);
     }
     return tab_hold(active);
 }
@@ -96,7 +98,7 @@ Tab *active_require(struct failure *failure)
     int64_t deadline = clock_ms() + REFRESH_MS;
 
     do {
-        if (browser_require(failure) < 0)
+        if (phase_require_open(failure) < 0)
             return NULL;
 
         Tab *tab = active_refresh(deadline);

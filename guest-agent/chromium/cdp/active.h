@@ -5,7 +5,7 @@
 #include "guest-agent/chromium/cdp/tabs.h"
 
 /* Sends a `page` notice whenever a refresh finds another URL or title. */
-void active_serve(struct channel *channel);
+void active_serve(struct channel *channel, void (*on_refresh)(const Tab *active));
 
 /* From a task: asks the browser, and holds the tab. NULL if none has a page. */
 Tab *active_refresh(int64_t deadline);

@@ -12,21 +12,21 @@ enum {
     READ_SIZE = 256 << 10,
 };
 
-struct stream {
+struct connection {
     int fd;
     guint read_watch, write_watch;
     GByteArray *in, *out;
     size_t sent;   /* of `out` */
     bool skipping; /* the rest of a message that is too long */
-    stream_reader *on_message;
+    connection_reader *on_message;
     void (*on_close)(void *user);
     void *user;
 };
 
 static gboolean on_readable(int fd, GIOCondition condition, void *user)
 {
-    struct stream *stream = user;
-    GByteArray *in = stream->in;
+    struct connection *connection = user;
+    GByteArray *in = connection->in;
     guint had = in->len;
 
     g_byte_array_set_size(in, had + READ_SIZE);
@@ -36,8 +36,8 @@ static gboolean on_readable(int fd, GIOCondition condition, void *user)
     if (got < 0 && errno == EAGAIN)
         return G_SOURCE_CONTINUE;
     if (got <= 0) {
-        stream->read_watch = 0;
-        stream->on_close(stream->user);
+        connection->read_watch = 0;
+        connection->on_close(connection->user);
         return G_SOURCE_REMOVE;
     }
 
@@ -45,13 +45,13 @@ static gboolean on_readable(int fd, GIOCondition condition, void *user)
     uint8_t *end = in->data + in->len;
     for (uint8_t *nul = memchr(start + had, 0, (size_t)got); nul;
          nul = memchr(start, 0, (size_t)(end - start))) {
-        if (!stream->skipping)
-            stream->on_message((char *)start, (size_t)(nul - start), stream->user);
-        stream->skipping = false;
+        if (!connection->skipping)
+            connection->on_message((char *)start, (size_t)(nul - start), connection->user);
+        connection->skipping = false;
         start = nul + 1;
     }
-    if (stream->skipping || end - start > STREAM_MAX_MESSAGE) {
-        stream->skipping = true;
+    if (connection->skipping || end - start > CONNECTION_MAX_MESSAGE) {
+        connection->skipping = true;
         start = end;
     }
     if (start > in->data)
@@ -61,56 +61,58 @@ static gboolean on_readable(int fd, GIOCondition condition, void *user)
 
 static gboolean on_writable(int fd, GIOCondition condition, void *user)
 {
-    struct stream *stream = user;
-    ssize_t sent = send(fd, stream->out->data + stream->sent, stream->out->len - stream->sent,
-                        MSG_DONTWAIT | MSG_NOSIGNAL);
+    struct connection *connection = user;
+    ssize_t sent = send(fd, connection->out->data + connection->sent,
+                        connection->out->len - connection->sent, MSG_DONTWAIT | MSG_NOSIGNAL);
 
-    stream->sent += (size_t)MAX(sent, 0);
-    if (sent < 0 ? errno == EAGAIN : stream->sent < stream->out->len)
+    connection->sent += (size_t)MAX(sent, 0);
+    if (sent < 0 ? errno == EAGAIN : connection->sent < connection->out->len)
         return G_SOURCE_CONTINUE;
-    g_byte_array_unref(stream->out);
-    stream->out = g_byte_array_new();
-    stream->sent = 0;
-    stream->write_watch = 0;
+    g_byte_array_unref(connection->out);
+    connection->out = g_byte_array_new();
+    connection->sent = 0;
+    connection->write_watch = 0;
     return G_SOURCE_REMOVE;
 }
 
-struct stream *stream_new(int fd, stream_reader *on_message, void (*on_close)(void *user),
-                          void *user)
+struct connection *connection_new(int fd, connection_reader *on_message,
+                                  void (*on_close)(void *user), void *user)
 {
-    struct stream *stream = g_new(struct stream, 1);
+    struct connection *connection = g_new(struct connection, 1);
 
-    *stream = (struct stream){ .fd = fd,
-                               .read_watch = g_unix_fd_add(fd, G_IO_IN, on_readable, stream),
-                               .in = g_byte_array_new(),
-                               .out = g_byte_array_new(),
-                               .on_message = on_message,
-                               .on_close = on_close,
-                               .user = user };
-    return stream;
+    *connection =
+        (struct connection){ .fd = fd,
+                             .read_watch = g_unix_fd_add(fd, G_IO_IN, on_readable, connection),
+                             .in = g_byte_array_new(),
+                             .out = g_byte_array_new(),
+                             .on_message = on_message,
+                             .on_close = on_close,
+                             .user = user };
+    return connection;
 }
 
-void stream_free(struct stream *stream)
+void connection_free(struct connection *connection)
 {
-    if (!stream)
+    if (!connection)
         return;
-    g_clear_handle_id(&stream->read_watch, g_source_remove);
-    g_clear_handle_id(&stream->write_watch, g_source_remove);
-    close_fd(&stream->fd);
-    g_byte_array_unref(stream->in);
-    g_byte_array_unref(stream->out);
-    g_free(stream);
+    g_clear_handle_id(&connection->read_watch, g_source_remove);
+    g_clear_handle_id(&connection->write_watch, g_source_remove);
+    close_fd(&connection->fd);
+    g_byte_array_unref(connection->in);
+    g_byte_array_unref(connection->out);
+    g_free(connection);
 }
 
-void stream_send(struct stream *stream, const char *text, size_t size, const char *ending)
+void connection_send(struct connection *connection, const char *text, size_t size,
+                     const char *ending)
 {
-    if (stream->out->len + size > STREAM_MAX_BACKLOG) {
-        /* The reader then meets the end of the stream. */
-        shutdown(stream->fd, SHUT_RDWR);
+    if (connection->out->len + size > CONNECTION_MAX_BACKLOG) {
+        /* The reader then meets the end of the connection. */
+        shutdown(connection->fd, SHUT_RDWR);
         return;
     }
-    g_byte_array_append(stream->out, (const uint8_t *)text, (guint)size);
-    g_byte_array_append(stream->out, (const uint8_t *)ending, (guint)strlen(ending) + 1);
-    if (!stream->write_watch)
-        stream->write_watch = g_unix_fd_add(stream->fd, G_IO_OUT, on_writable, stream);
+    g_byte_array_append(connection->out, (const uint8_t *)text, (guint)size);
+    g_byte_array_append(connection->out, (const uint8_t *)ending, (guint)strlen(ending) + 1);
+    if (!connection->write_watch)
+        connection->write_watch = g_unix_fd_add(connection->fd, G_IO_OUT, on_writable, connection);
 }

@@ -10,7 +10,7 @@ enum {
     ESCAPE_SIZE = 6,
 };
 
-static struct stream *pipe_stream;
+static struct connection *pipe_connection;
 static const struct devtools_listener *listening;
 static GList *commands;
 static int last_id;
@@ -77,7 +77,7 @@ static void on_message(char *text, size_t size, void *user)
 
 static void on_close(void *user)
 {
-    g_clear_pointer(&pipe_stream, stream_free);
+    g_clear_pointer(&pipe_connection, connection_free);
     for (GList *link = commands; link; link = link->next)
         ((Command *)link->data)->done = true;
     listening->on_close();
@@ -86,21 +86,21 @@ static void on_close(void *user)
 
 void devtools_connect(int fd, const struct devtools_listener *listener)
 {
-    if (pipe_stream)
+    if (pipe_connection)
         on_close(NULL);
     listening = listener;
-    pipe_stream = stream_new(fd, on_message, on_close, NULL);
+    pipe_connection = connection_new(fd, on_message, on_close, NULL);
 }
 
 bool devtools_is_connected(void)
 {
-    return pipe_stream;
+    return pipe_connection;
 }
 
 void devtools_forward(const char *text, size_t size, const char *ending)
 {
-    if (pipe_stream)
-        stream_send(pipe_stream, text, size, ending);
+    if (pipe_connection)
+        connection_send(pipe_connection, text, size, ending);
 }
 
 void devtools_send(const char *session, const char *method, json_t *params)
@@ -120,7 +120,7 @@ Command *devtools_begin(const char *session, const char *method, json_t *params)
     Command *command = g_new(Command, 1);
 
     devtools_send(session, method, params);
-    *command = (Command){ .id = last_id, .done = !pipe_stream };
+    *command = (Command){ .id = last_id, .done = !pipe_connection };
     commands = g_list_prepend(commands, command);
     return command;
 }

@@ -3,7 +3,6 @@
 #include "common/clock.h"
 #include "common/fields.h"
 #include "common/text.h"
-#include "guest-agent/chromium/storage.h"
 #include "guest-agent/chromium/cdp/workers.h"
 #include "guest-agent/desktop/events.h"
 #include "guest-agent/desktop/task.h"
@@ -15,6 +14,7 @@ enum {
 };
 
 static void (*changed)(void);
+static void (*left)(const char *origin);
 static const char *page_locale;
 static GList *tabs, *targets;
 
@@ -178,7 +178,7 @@ static void on_detached(const char *session)
             continue;
         target->gone = true;
         if (target->tab->page == target) {
-            storage_note_leaving(target->origin);
+            left(target->origin);
             target->tab->page = NULL;
         }
         targets = g_list_delete_link(targets, link);
@@ -206,7 +206,7 @@ static void on_navigated(Target *target, json_t *frame)
     target->document++;
     target->crashed = false;
     if (!target->parent)
-        storage_note_leaving(target->origin);
+        left(target->origin);
     set_text(&target->origin, origin, MAX_TEXT_BYTES);
     g_hash_table_remove_all(target->frames);
     apply_locale(target);
@@ -293,8 +293,9 @@ void tabs_on_event(const char *session, const char *method, json_t *params)
         on_page_event(target, method, params);
 }
 
-void tabs_attach(const char *locale, void (*on_change)(void))
+void tabs_attach(const char *locale, void (*on_change)(void), void (*on_leave)(const char *origin))
 {
+    left = on_leave;
     changed = on_change;
     page_locale = locale;
     devtools_send(NULL, "Target.setAutoAttach", children_of_type("tab"));

@@ -5,15 +5,12 @@
 #include "common/protocol/layout.h"
 #include "common/text.h"
 #include "guest-agent/chromium/cdp/active.h"
-#include "guest-agent/chromium/read/page.h"
-#include "guest-agent/chromium/read/view.h"
 #include "guest-agent/desktop/task.h"
 
 enum {
     MAX_REQUESTS = 1000,
     MAX_DOWNLOADS = 100,
     MAX_URL_BYTES = 500,
-    VIEW_MS = 2000,
 };
 
 /* Each by the browser's id, the oldest first. */
@@ -71,7 +68,7 @@ void activity_note_download(const char *id, const json_t *download, const char *
              get_text(download, "url"), MAX_DOWNLOADS);
 }
 
-static json_t *take_download_changes(void)
+json_t *activity_take_downloads(void)
 {
     json_t *changes = json_array();
     const char *id = NULL;
@@ -81,35 +78,6 @@ static json_t *take_download_changes(void)
         json_array_append(changes, download);
     json_object_clear(downloads);
     return changes;
-}
-
-/* A page that is busy, or stopped by a dialog, is taken to lie where the last one did. */
-static json_t *viewport_of(const Tab *tab)
-{
-    static struct rect shown;
-    g_autoptr(Target) page = target_hold(tab->page);
-    struct view view;
-
-    if (page && (!tab->leaving || rect_is_empty(shown)) &&
-        view_of_page(page, clock_ms() + VIEW_MS, &view))
-        shown = view.shown;
-    return rect_json(shown);
-}
-
-static void serve_state(struct call *call, struct message *request)
-{
-    struct failure failure;
-    g_autoptr(Tab) tab = active_require(&failure);
-
-    if (!tab) {
-        call_fail(call, &failure);
-        return;
-    }
-
-    json_t *viewport = viewport_of(tab);
-    json_t *changes = get_bool(request->body, "downloads") ? take_download_changes() : NULL;
-    call_reply(call, MESSAGE(json_pack("{so so sO* so*}", "tabs", page_list_tabs(tab), "viewport",
-                                       viewport, "dialog", tab->dialog, "downloads", changes)));
 }
 
 static void serve_network_log(struct call *call, struct message *request)
@@ -140,6 +108,5 @@ void activity_serve(struct channel *channel)
 {
     requests = json_object();
     downloads = json_object();
-    task_serve(channel, "browser_state", serve_state);
     task_serve(channel, "network_log", serve_network_log);
 }

@@ -4,9 +4,10 @@
 
 #include "common/clock.h"
 #include "common/fields.h"
-#include "guest-agent/chromium/browser.h"
-#include "guest-agent/chromium/events/downloads.h"
 #include "guest-agent/chromium/cdp/connection.h"
+#include "guest-agent/chromium/cdp/devtools.h"
+#include "guest-agent/chromium/cdp/phase.h"
+#include "guest-agent/chromium/events/downloads.h"
 
 #define SESSION_FIELD ",\"sessionId\":\""
 
@@ -21,7 +22,7 @@ enum {
 };
 
 struct client {
-    struct stream *stream;
+    struct connection *connection;
     char *root;
     GHashTable *sessions; /* those under the root */
 };
@@ -35,7 +36,7 @@ static void on_close(void *user)
     devtools_send(NULL, "Target.detachFromTarget", json_pack("{ss}", "sessionId", client->root));
     downloads_attach();
     clients = g_list_remove(clients, client);
-    stream_free(client->stream);
+    connection_free(client->connection);
     g_hash_table_unref(client->sessions);
     g_free(client->root);
     g_free(client);
@@ -48,7 +49,7 @@ static void answer_error(struct client *client, json_t *command, int code, const
                   message, "sessionId", DIG(command, "sessionId"));
     g_autofree char *text = json_dumps(answer, JSON_COMPACT);
 
-    stream_send(client->stream, text, strlen(text), "");
+    connection_send(client->connection, text, strlen(text), "");
 }
 
 /* A client names a folder on its own machine. Downloads keep to the session's, under their names.
@@ -130,9 +131,9 @@ bool bridge_divert(char *text, size_t size)
         struct client *client = link->data;
 
         if (is(session, client->root))
-            stream_send(client->stream, text, size - ENDING_SIZE, "}");
+            connection_send(client->connection, text, size - ENDING_SIZE, "}");
         else if (g_hash_table_contains(client->sessions, session))
-            stream_send(client->stream, text, size, "");
+            connection_send(client->connection, text, size, "");
         else
             continue;
         follow_sessions(client, text, size);
@@ -158,7 +159,7 @@ static int attach(struct message *request, struct failure *failure)
 
     if (fd < 0)
         return fail_errno(failure, -EBADF, "cdp needs a socket");
-    if (browser_require(failure) < 0)
+    if (phase_require_open(failure) < 0)
         return -EINVAL;
     if (g_list_length(clients) >= MAX_CLIENTS)
         return refuse(failure, 429, "too_many_clients",
@@ -171,7 +172,7 @@ static int attach(struct message *request, struct failure *failure)
 
     struct client *client = g_new(struct client, 1);
     *client = (struct client){
-        .stream = stream_new(take_fd(&fd), on_command, on_close, client),
+        .connection = connection_new(take_fd(&fd), on_command, on_close, client),
         .root = g_strdup(get_text(reply, "sessionId")),
         .sessions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };

@@ -10,8 +10,8 @@
 #include "common/clock.h"
 #include "common/fields.h"
 #include "common/text.h"
-#include "guest-agent/chromium/events/activity.h"
 #include "guest-agent/chromium/cdp/devtools.h"
+#include "guest-agent/chromium/events/activity.h"
 #include "guest-agent/desktop/events.h"
 #include "guest-agent/desktop/task.h"
 

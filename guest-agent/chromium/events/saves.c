@@ -10,8 +10,8 @@
 #include "common/io.h"
 #include "common/text.h"
 #include "guest-agent/chromium/cdp/active.h"
-#include "guest-agent/chromium/events/downloads.h"
 #include "guest-agent/chromium/cdp/connection.h"
+#include "guest-agent/chromium/events/downloads.h"
 #include "guest-agent/desktop/task.h"
 
 #define WORLD "mayfly-save"
@@ -40,7 +40,7 @@ static const char choose_script[] =
     "Object.assign(document.createElementNS('http://www.w3.org/1999/xhtml', 'a'),"
     "              {href: location.href, download: ''}).click()";
 
-static struct stream *picker;
+static struct connection *picker;
 
 /* In the browser's own words, so that these are named, hashed, listed and logged like the rest. */
 static void report_start(const char *id, const char *name, const Tab *tab)
@@ -181,11 +181,11 @@ static void on_picked(char *path, size_t size, void *user)
 
 static void on_picker_close(void *user)
 {
-    g_clear_pointer(&picker, stream_free);
+    g_clear_pointer(&picker, connection_free);
 }
 
 void saves_listen(int fd)
 {
     on_picker_close(NULL);
-    picker = stream_new(fd, on_picked, on_picker_close, NULL);
+    picker = connection_new(fd, on_picked, on_picker_close, NULL);
 }

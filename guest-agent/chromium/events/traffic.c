@@ -5,10 +5,10 @@
 #include "common/clock.h"
 #include "common/fields.h"
 #include "common/text.h"
+#include "guest-agent/chromium/cdp/workers.h"
 #include "guest-agent/chromium/events/console.h"
 #include "guest-agent/chromium/events/held.h"
 #include "guest-agent/chromium/events/polls.h"
-#include "guest-agent/chromium/cdp/workers.h"
 
 enum {
     MAX_REQUESTS = 4096,

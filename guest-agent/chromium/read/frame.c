@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/fields.h"
 #include "guest-agent/chromium/cdp/tabs.h"
+#include "guest-agent/surface/surface.h"
 
 enum {
     OTHER_SITE_MS = 3000
@@ -43,7 +44,7 @@ static Frame *make(Target *target, const char *id, Frame *parent, int64_t owner)
     Frame *frame = g_rc_box_new(Frame);
     char *key = g_strdup_printf("%s %u", target->session, target->document);
 
-    *frame = (Frame){ .scope = { key, is_scope_gone, clear_frame },
+    *frame = (Frame){ .scope = { surface_default(), key, is_scope_gone, clear_frame },
                       .target = target_hold(target),
                       .document = target->document,
                       .id = g_strdup(id),

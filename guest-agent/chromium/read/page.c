@@ -5,132 +5,22 @@
 #include "common/clock.h"
 #include "common/fields.h"
 #include "guest-agent/chromium/cdp/active.h"
+#include "guest-agent/chromium/events/activity.h"
 #include "guest-agent/chromium/read/prompt.h"
 #include "guest-agent/chromium/read/text.h"
 #include "guest-agent/chromium/read/tree.h"
 #include "guest-agent/desktop/stacking.h"
 #include "guest-agent/desktop/windows.h"
-#include "guest-agent/outline/listing.h"
-#include "guest-agent/outline/refs.h"
 
 enum {
     READ_MS = 15 * 1000,
     /* A page that takes longer than this over a trifle is hanging. */
     ANSWER_MS = 5000,
     READ_TRIES = 3,
-    DEFAULT_NODES = 2000,
-    MAX_NODES = 20 * 1000,
+    VIEW_MS = 2000,
 };
 
-enum format {
-    FORMAT_TREE,
-    FORMAT_OUTLINE,
-    FORMAT_TEXT,
-    FORMAT_NONE,
-};
-
-struct query {
-    enum format format;
-    const char *ref;
-    struct listing listing;
-};
-
-static int64_t read_count(struct fields *f, const char *name, int min, int max, int fallback)
-{
-    const char *text = fields_text(f, name, 16, NULL);
-    gint64 count = fallback;
-
-    if (text && !g_ascii_string_to_signed(text, 10, min, max, &count, NULL))
-        fields_refuse(f, name, "invalid_field", "must be a whole number from %d to %d", min, max);
-    return count;
-}
-
-static int read_query(json_t *args, struct query *query, struct failure *failure)
-{
-    struct fields f = fields_open(
-        args, "", NAMES("format", "filter", "visible", "ref", "offset", "limit"), failure);
-
-    query->format = fields_choice(&f, "format", NAMES("tree", "outline", "text", "none"), 0);
-    query->listing.interactive = fields_choice(&f, "filter", NAMES("all", "interactive"), 0);
-    query->listing.visible = fields_choice(&f, "visible", NAMES("false", "true"), 0);
-    query->ref = fields_text(&f, "ref", 40, NULL);
-    query->listing.offset = read_count(&f, "offset", 0, INT32_MAX, 0);
-    query->listing.limit = read_count(&f, "limit", 1, MAX_NODES, DEFAULT_NODES);
-    query->listing.as_text = query->format == FORMAT_OUTLINE;
-    return f.error;
-}
-
-/* One of the two is set after a read. */
-struct content {
-    Outline *outline;
-    char *text;
-    json_t *omitted;
-    struct view view;
-};
-
-static bool read_content(Target *page, enum format format, struct content *content)
-{
-    int64_t deadline = clock_ms() + READ_MS;
-
-    if (!view_of_page(page, clock_ms() + ANSWER_MS, &content->view))
-        return false;
-    json_array_clear(content->omitted);
-    if (format == FORMAT_TEXT)
-        content->text = text_of_page(page, 0, content->omitted, deadline);
-    else if ((content->outline = tree_read(page, &content->view, deadline)))
-        json_array_extend(content->omitted, content->outline->omitted);
-    return content->text || content->outline;
-}
-
-static int add_nodes(json_t *reply, const Outline *outline, const struct query *query,
-                     struct failure *failure)
-{
-    struct listing listing = query->listing;
-
-    refs_sweep();
-    listing.root = query->ref ? refs_locate(outline, query->ref) : NO_NODE;
-    if (query->ref && listing.root == NO_NODE)
-        return refuse(failure, 409, "stale_ref",
-                      "no element has the ref \"%s\" now: read the whole page again", query->ref);
-    listing_add(reply, outline, &listing);
-    return 0;
-}
-
-static int add_content(json_t *reply, Tab *tab, const struct query *query, struct failure *failure)
-{
-    g_autoptr(Target) page = target_hold(tab->page);
-    json_auto_t *omitted = json_array();
-    struct content content = { .omitted = omitted };
-    bool is_read = false;
-
-    for (int tries = 0; !is_read && tries < READ_TRIES; tries++) {
-        unsigned document = page->document;
-
-        is_read = read_content(page, query->format, &content);
-        if (page->document == document)
-            break;
-    }
-    /* With a dialog, that is all that there is to read. */
-    if (!is_read && !tab->dialog)
-        return target_refuse(page, failure);
-
-    g_autofree char *text = content.text;
-    g_autoptr(Outline) outline = content.outline ?: outline_new();
-
-    if (is_read)
-        json_object_set_new(reply, "viewport", rect_json(content.view.shown));
-    if (json_array_size(omitted) > 0)
-        json_object_set(reply, "omitted", omitted);
-    if (stacking_has(WINDOW_PICKER))
-        json_object_set_new(reply, "blocked_by", json_string("picker"));
-    else if (windows_browser_has_focus() && prompt_is_open(page, clock_ms() + ANSWER_MS))
-        json_object_set_new(reply, "blocked_by", json_string("prompt"));
-    if (query->format == FORMAT_TEXT)
-        return json_object_set_new(reply, "text", json_string(text ?: ""));
-    return add_nodes(reply, outline, query, failure);
-}
-
-json_t *page_list_tabs(const Tab *active)
+static json_t *list_tabs(const Tab *active)
 {
     json_t *list = json_array();
 
@@ -144,21 +34,96 @@ json_t *page_list_tabs(const Tab *active)
     return list;
 }
 
-void page_serve(struct call *call, struct message *request)
+static bool read_once(Target *page, enum reading reading, Content *content)
+{
+    int64_t deadline = clock_ms() + READ_MS;
+    struct view view;
+
+    if (!view_of_page(page, clock_ms() + ANSWER_MS, &view))
+        return false;
+    json_array_clear(content->omitted);
+    json_object_set_new(content->heading, "viewport", rect_json(view.shown));
+    if (reading != READ_NODES)
+        content->text = text_of_page(page, reading == READ_ALL_TEXT ? TEXT_WITH_OUTPUTS : 0,
+                                     content->omitted, deadline);
+    else if ((content->outline = tree_read(page, &view, deadline)))
+        json_array_extend(content->omitted, content->outline->omitted);
+    return content->text || content->outline;
+}
+
+static int read_body(Target *page, enum reading reading, Content *content, struct failure *failure)
+{
+    for (int tries = 0; tries < READ_TRIES; tries++) {
+        unsigned document = page->document;
+
+        if (read_once(page, reading, content))
+            return 0;
+        if (page->document == document)
+            break;
+    }
+    /* With a dialog, that is all that there is to read. */
+    return page->tab->dialog ? 0 : target_refuse(page, failure);
+}
+
+static const char *find_blocker(Target *page)
+{
+    if (stacking_has(WINDOW_PICKER))
+        return "picker";
+    return windows_browser_has_focus() && prompt_is_open(page, clock_ms() + ANSWER_MS) ? "prompt"
+                                                                                       : NULL;
+}
+
+int page_read(enum reading reading, Content *out, struct failure *failure)
+{
+    g_autoptr(Tab) tab = active_require(failure);
+    g_autoptr(Target) page = tab ? target_hold(tab->page) : NULL;
+    int r = 0;
+
+    if (!page)
+        return -EINVAL;
+    *out = (Content){ json_object(), json_array() };
+    if (reading == READ_NODES || reading == READ_TEXT) {
+        r = read_body(page, reading, out, failure);
+        json_object_update_new(out->heading,
+                               json_pack("{ss*}", "blocked_by", r < 0 ? NULL : find_blocker(page)));
+    } else if (reading == READ_ALL_TEXT && (!tab->leaving || tab->held_by)) {
+        r = read_body(page, reading, out, failure);
+    }
+    out->is_leaving = tab->leaving;
+
+    json_t *heading =
+        json_pack("{ss ss sb sO* so}", "url", tab->url, "title", tab->title, "loading",
+                  tab->loading, "dialog", tab->dialog, "tabs", list_tabs(tab));
+    json_object_update_new(heading, out->heading);
+    out->heading = heading;
+    return r;
+}
+
+/* A page that is busy, or stopped by a dialog, is taken to lie where the last one did. */
+static json_t *viewport_of(const Tab *tab)
+{
+    static struct rect shown;
+    g_autoptr(Target) page = target_hold(tab->page);
+    struct view view;
+
+    if (page && (!tab->leaving || rect_is_empty(shown)) &&
+        view_of_page(page, clock_ms() + VIEW_MS, &view))
+        shown = view.shown;
+    return rect_json(shown);
+}
+
+void page_serve_state(struct call *call, struct message *request)
 {
     struct failure failure;
-    struct query query;
-    g_autoptr(Tab) tab =
-        read_query(request->body, &query, &failure) < 0 ? NULL : active_require(&failure);
-    json_auto_t *content = json_object();
+    g_autoptr(Tab) tab = active_require(&failure);
 
-    if (!tab || (query.format != FORMAT_NONE && add_content(content, tab, &query, &failure) < 0)) {
+    if (!tab) {
         call_fail(call, &failure);
         return;
     }
 
-    json_t *reply = json_pack("{ss ss sb sO* so}", "url", tab->url, "title", tab->title, "loading",
-                              tab->loading, "dialog", tab->dialog, "tabs", page_list_tabs(tab));
-    json_object_update(reply, content);
-    call_reply(call, MESSAGE(reply));
+    json_t *viewport = viewport_of(tab);
+    json_t *changes = get_bool(request->body, "downloads") ? activity_take_downloads() : NULL;
+    call_reply(call, MESSAGE(json_pack("{so so sO* so*}", "tabs", list_tabs(tab), "viewport",
+                                       viewport, "dialog", tab->dialog, "downloads", changes)));
 }

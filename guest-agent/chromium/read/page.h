@@ -1,11 +1,11 @@
-/* The active tab, in words. */
+/* Reading the active tab. */
 #pragma once
 
 #include "common/channel.h"
-#include "guest-agent/chromium/cdp/tabs.h"
+#include "guest-agent/surface/surface.h"
 
-/* A task_handler for `page`. */
-void page_serve(struct call *call, struct message *request);
+/* surface.h's `read`. */
+int page_read(enum reading reading, Content *out, struct failure *failure);
 
-/* [{id, url, title, active}] */
-json_t *page_list_tabs(const Tab *active);
+/* A task_handler for `browser_state`. */
+void page_serve_state(struct call *call, struct message *request);

@@ -2,7 +2,7 @@
 
 #include "common/clock.h"
 #include "guest-agent/chromium/cdp/active.h"
-#include "guest-agent/chromium/browser.h"
+#include "guest-agent/chromium/cdp/phase.h"
 #include "guest-agent/chromium/cdp/tabs.h"
 #include "guest-agent/desktop/task.h"
 
@@ -53,7 +53,10 @@ static bool frames_set_timers(const Tab *tab, int64_t deadline)
 
 enum pulse pulse_take(enum pulse_depth depth, int64_t deadline)
 {
-    if (!TASK_UNTIL(!browser_is_returning(), deadline))
+    /* So that the log has the page's title by the time that its batch ends. */
+    if (depth == PULSE_FRAME)
+        active_refresh_soon();
+    if (!TASK_UNTIL(!phase_is_returning(), deadline))
         return PULSE_SILENT;
 
     g_autoptr(Tab) tab = active_hold(deadline);
