@@ -78,7 +78,7 @@ def test_a_programs_folders_include_one_way(program, order):
 def test_no_modules_include_each_other_in_a_cycle():
     """A module is a .c file with its header."""
     includes = {}
-    for top in {folder.split("/")[0] for folder in HEIGHTS} - {"guest-agent"}:
+    for top in {folder.split("/")[0] for folder in HEIGHTS}:
         for path in (ROOT / top).rglob("*.[ch]"):
             module = str(path.relative_to(ROOT).with_suffix(""))
             headers = re.findall(r'^#include "(.*)\.h"', path.read_text(), re.MULTILINE)
