@@ -168,9 +168,9 @@ static void encode_band(struct band *band, struct workspace *work, struct image 
     band->filtered_size = size;
 }
 
-static void encode_bands(int lane, void *job)
+static void encode_bands(int lane, void *user)
 {
-    struct png *png = job;
+    struct png *png = user;
 
     for (int i; (i = png->next_band++) < png->band_count;)
         if (!png->bands[i].chunk)

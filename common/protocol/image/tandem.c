@@ -11,7 +11,7 @@ static struct {
     GMutex lock; /* held while it works */
     GCond offered;
     tandem_work *work;
-    void *job;
+    void *user;
 } helper;
 
 static void *help(void *unused)
@@ -19,7 +19,7 @@ static void *help(void *unused)
     g_mutex_lock(&helper.lock);
     for (;;) {
         if (helper.work)
-            helper.work(1, helper.job);
+            helper.work(1, helper.user);
         helper.work = NULL;
         g_cond_wait(&helper.offered, &helper.lock);
     }
@@ -40,20 +40,20 @@ static bool place_helper(void)
     return helper.started && pthread_setaffinity_np(helper.thread, sizeof(others), &others) == 0;
 }
 
-static void set_offer(tandem_work *work, void *job)
+static void set_offer(tandem_work *work, void *user)
 {
     g_mutex_lock(&helper.lock);
     helper.work = work;
-    helper.job = job;
+    helper.user = user;
     g_mutex_unlock(&helper.lock);
 }
 
-void tandem_run(tandem_work *work, void *job)
+void tandem_run(tandem_work *work, void *user)
 {
     if (place_helper()) {
-        set_offer(work, job);
+        set_offer(work, user);
         g_cond_signal(&helper.offered);
     }
-    work(0, job);
+    work(0, user);
     set_offer(NULL, NULL);
 }

@@ -5,8 +5,8 @@ enum {
     TANDEM_LANES = 2
 };
 
-/* It takes pieces of a shared job until none is left. */
-typedef void tandem_work(int lane, void *job);
+/* It takes pieces of shared work until none is left. */
+typedef void tandem_work(int lane, void *user);
 
 /* Runs lane 0 here, and lane 1 on another processor if one is free before that has returned. */
-void tandem_run(tandem_work *work, void *job);
+void tandem_run(tandem_work *work, void *user);

@@ -25,13 +25,6 @@ static json_t *outline(const struct client *client)
                      role_name(client->role), "name", client->by);
 }
 
-static json_t *enforced(void)
-{
-    return spec_copy_fields(&session.spec,
-                            NAMES("ttl_s", "idle_s", "disk_mb", "record_mb", "max_actions"),
-                            session.guest ? guest_enforced(session.guest) : json_object());
-}
-
 bool status_is_busy(void)
 {
     return clients_count(CLIENT_BUSY) > 0 || batch_is_running() || session_is_taken_over() ||
@@ -50,14 +43,17 @@ json_t *status_takeover_json(const struct client *client)
 json_t *status_json(const struct client *client)
 {
     json_t *status = outline(client);
+    json_t *enforced = session.guest ? guest_enforced(session.guest) : json_object();
 
     spec_copy_fields(&session.spec, NAMES("labels", "grants", "network", "locale", "timezone"),
                      status);
+    spec_copy_fields(&session.spec, NAMES("ttl_s", "idle_s", "disk_mb", "record_mb", "max_actions"),
+                     enforced);
     json_object_update_new(status, deadline_json());
     json_object_update_new(
         status,
         json_pack("{s:s, s:o, s:o, s:o, s:I, s:I, s:b, s:s*, s:s*}", "created_at",
-                  get_text(session.entry, "opened_at"), "enforced", enforced(), "takeover",
+                  get_text(session.entry, "opened_at"), "enforced", enforced, "takeover",
                   status_takeover_json(client), "pending_approvals", approvals_pending_ids(),
                   "watchers", (json_int_t)clients_count(CLIENT_WATCHES), "actions",
                   (json_int_t)batch_actions_spent(), "kept", session.spec.recipients != NULL,
