@@ -19,6 +19,10 @@ declare var drag:
 
 declare var scheduler: { postTask<T>(task: () => T, options: { delay: number }): Promise<T> };
 
+interface String {
+  toWellFormed(): string;
+}
+
 interface HTMLElement {
   editContext: object | null;
 }

@@ -549,7 +549,9 @@ export interface Settle {
 
 export interface BatchOptions {
   screenshot?: boolean | ScreenshotOptions;
-  /** Waits for a still screen. On if there is a screenshot. */
+  /** Also reads what is on the screen, or what has changed there. */
+  page?: "outline" | "changes";
+  /** Waits for a still screen. On with a screenshot or a page. */
   settle?: boolean | Settle;
   /** If false, a last click on the browser is answered before the page has it. */
   confirm?: boolean;
@@ -616,14 +618,19 @@ export interface BatchReply {
   events: DesktopEvent[];
   /** Hosts refused since the last batch. */
   blocked: string[];
+  page?: string;
   screenshot?: Screenshot;
   interrupted?: Failure;
 }
 
 export interface PageOptions {
-  format?: "tree" | "outline" | "text" | "none";
+  format?: "tree" | "outline" | "compact" | "changes" | "text" | "none";
   filter?: "all" | "interactive";
   visible?: boolean;
+  find?: string;
+  start?: string;
+  max_bytes?: number;
+  width?: number;
   ref?: string;
   offset?: number;
   limit?: number;
@@ -682,6 +689,11 @@ export interface Page {
   truncated?: boolean;
   tree?: PageNode[];
   outline?: string;
+  changes?: string;
+  /** The ref to give as `start` for the next part. */
+  next?: string;
+  /** Says that more lies off the screen. */
+  beyond?: string;
   text?: string;
 }
 

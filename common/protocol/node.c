@@ -41,3 +41,20 @@ void node_print_outline(GString *text, json_t *node, int64_t depth)
 
     node_print(text, node, depth, get_text(node, "ref"), place);
 }
+
+char *node_print_page(const json_t *page)
+{
+    const char *changes = get_text(page, "changes");
+    const json_t *omitted = json_object_get(page, "omitted");
+    GString *text = g_string_new(changes ?: get_text(page, "outline"));
+
+    if (changes && !*changes)
+        g_string_append(text, "The outline is as before.\n");
+    if (get_bool(page, "truncated"))
+        g_string_append(text, "The outline goes on.\n");
+    if (!changes && get_text(page, "beyond"))
+        g_string_append_printf(text, "%s\n", get_text(page, "beyond"));
+    for (size_t i = 0; i < json_array_size(omitted); i++)
+        g_string_append_printf(text, "%s\n", json_string_value(json_array_get(omitted, i)) ?: "");
+    return g_string_free(text, FALSE);
+}

@@ -11,3 +11,6 @@ void node_print(GString *text, json_t *node, int64_t depth, const char *ref, con
 
 /* The same in the API's `outline` format: its own ref, and `@x,y` for its box's middle. */
 void node_print_outline(GString *text, json_t *node, int64_t depth);
+
+/* A page that was read in the format `compact` or `changes`, with what the read left out. */
+char *node_print_page(const json_t *page);

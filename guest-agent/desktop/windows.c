@@ -118,6 +118,11 @@ bool windows_await_manager(const pid_t *pid, int64_t deadline)
     return answered;
 }
 
+int windows_screen_width(void)
+{
+    return DisplayWidth(x11, DefaultScreen(x11));
+}
+
 size_t windows_count(void)
 {
     g_autoptr(GArray) windows = x11_windows("_NET_CLIENT_LIST");

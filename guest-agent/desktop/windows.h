@@ -19,6 +19,8 @@ void windows_await_newcomer(int64_t deadline);
  * becomes 0. */
 bool windows_await_manager(const pid_t *pid, int64_t deadline);
 
+int windows_screen_width(void);
+
 /* How many windows the window manager has. */
 size_t windows_count(void);
 

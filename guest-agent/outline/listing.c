@@ -18,15 +18,6 @@ struct lineage {
     bool is_title;    /* which then is not made of the text inside */
 };
 
-static bool has_title(const struct node *node)
-{
-    return g_strv_contains(NAMES("group", "radiogroup", "dialog", "alertdialog", "alert", "status",
-                                 "log", "region", "form", "search", "navigation", "main", "banner",
-                                 "contentinfo", "complementary", "article", "figure", "list",
-                                 "toolbar", "tabpanel", "application", "document"),
-                           node->role);
-}
-
 static bool is_worth_listing(const struct node *node, struct lineage above)
 {
     if (node_is_text(node))
@@ -72,42 +63,32 @@ static json_t *describe(const Outline *outline, int place, int depth)
     return entry;
 }
 
-static bool is_wanted(const Outline *outline, int place, const struct listing *listing)
-{
-    const struct node *node = outline_at(outline, place);
-
-    return (listing->root == NO_NODE ||
-            (place >= listing->root && place < outline_at(outline, listing->root)->end)) &&
-           (!listing->interactive || node->use != USE_NONE) &&
-           (!listing->visible || (!rect_is_empty(node->box) && !node->offscreen));
-}
-
-void listing_add(json_t *reply, const Outline *outline, const struct listing *listing)
+void listing_add(json_t *reply, const Outline *outline, const guint8 *marks,
+                 const struct listing *listing)
 {
     g_autofree struct lineage *lineages = g_new(struct lineage, outline_size(outline) + 1);
     g_autoptr(GString) text = g_string_new(NULL);
     json_auto_t *tree = json_array();
     int64_t total = 0;
 
-    refs_sweep();
     for (int i = 0; i < outline_size(outline); i++) {
         const struct node *node = outline_at(outline, i);
         struct lineage above =
             node->parent == NO_NODE ? (struct lineage){ 0, "" } : lineages[node->parent];
         bool is_listed = is_worth_listing(node, above);
 
-        lineages[i] = is_listed
-                          ? (struct lineage){ above.depth + 1, node_label(node), has_title(node) }
-                          : above;
+        lineages[i] =
+            is_listed ? (struct lineage){ above.depth + 1, node_label(node), node_has_title(node) }
+                      : above;
         if (g_str_equal(node->role, "iframe"))
             lineages[i].said = "";
-        if (!is_listed || !is_wanted(outline, i, listing) || ++total <= listing->offset ||
+        if (!is_listed || !marks[i] || ++total <= listing->offset ||
             total > listing->offset + listing->limit)
             continue;
 
         json_auto_t *entry = describe(outline, i, above.depth);
         if (listing->as_text)
-            node_print_outline(text, entry, listing->interactive ? 0 : above.depth);
+            node_print_outline(text, entry, listing->is_flat ? 0 : above.depth);
         else
             json_array_append(tree, entry);
     }

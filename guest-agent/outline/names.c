@@ -271,3 +271,18 @@ void names_find(Outline *outline)
         }
     }
 }
+
+char *names_fold(const char *text)
+{
+    GString *plain = g_string_new(NULL);
+
+    for (; *text; text = g_utf8_next_char(text)) {
+        gunichar character = g_utf8_get_char(text);
+
+        if (!g_unichar_isspace(character))
+            g_string_append_unichar(plain, g_unichar_tolower(character));
+        else if (plain->len > 0 && plain->str[plain->len - 1] != ' ')
+            g_string_append_c(plain, ' ');
+    }
+    return g_strchomp(g_string_free(plain, FALSE));
+}

@@ -9,3 +9,6 @@ void names_find(Outline *outline);
 
 /* False for nothing, and for the private characters of an icon font. */
 bool names_is_readable(const char *name);
+
+/* A new text for comparing, since style sheets change both the case and the spaces of words. */
+char *names_fold(const char *text);

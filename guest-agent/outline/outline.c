@@ -72,3 +72,12 @@ void outline_close(Outline *outline)
             parent->end = MAX(parent->end, node->end);
     }
 }
+
+bool node_has_title(const struct node *node)
+{
+    return g_strv_contains(NAMES("group", "radiogroup", "dialog", "alertdialog", "alert", "status",
+                                 "log", "region", "form", "search", "navigation", "main", "banner",
+                                 "contentinfo", "complementary", "article", "figure", "list",
+                                 "toolbar", "tabpanel", "application", "document"),
+                           node->role);
+}

@@ -43,7 +43,8 @@ struct node {
     enum use use;
     bool offscreen;
     bool is_editable; /* also set inside an editor */
-    bool is_filler;   /* listed only if it has a name or a use */
+    bool is_multiline;
+    bool is_filler; /* listed only if it has a name or a use */
 
     /* Found afterwards. */
     int end;       /* the place after its last descendant */
@@ -55,6 +56,8 @@ struct node {
 typedef struct outline {
     GArray *nodes;
     json_t *omitted; /* a sentence for each thing that was left out */
+    bool is_excerpt; /* only the part that was asked for has been read */
+    bool goes_on;    /* and not to its end */
 } Outline;
 
 Outline *outline_new(void);
@@ -90,3 +93,6 @@ static inline const char *node_label(const struct node *node)
 {
     return node->caption ?: node->name;
 }
+
+/* Whether its name is a title, and not made of the text inside it. */
+bool node_has_title(const struct node *node);

@@ -7,6 +7,7 @@
 #include "guest-agent/chromium/events/bridge.h"
 #include "guest-agent/desktop/task.h"
 #include "guest-agent/input/input.h"
+#include "guest-agent/serve/page.h"
 #include "guest-agent/serve/settle.h"
 #include "guest-agent/surface/check.h"
 #include "guest-agent/surface/pointing.h"
@@ -80,6 +81,7 @@ static void serve_act(struct call *call, struct message *request)
     json_auto_t *answer = json_object();
     struct failure failure;
 
+    page_forget();
     if (settle_await_turn(action, &failure) < 0 ||
         act(action, confirmation_of(request->body), answer, &failure) < 0)
         call_fail(call, &failure);

@@ -26,8 +26,9 @@ enum {
 };
 
 static bool timers_unknown;
-static bool page_ticks; /* it set timers by itself before the batch */
-static bool has_acted;  /* the batch has done more than look and wait */
+static bool page_ticks;  /* it set timers by itself before the batch */
+static bool has_acted;   /* the batch has done more than look and wait */
+static bool was_settled; /* the batch before it: a mere look then need not wait again */
 static int64_t batch_began_ms;
 static int beginning;
 
@@ -136,8 +137,9 @@ static bool await_quiet(struct wait *wait)
     return false;
 }
 
-static void end_batch(enum stage stage)
+static void end_batch(enum stage stage, bool settled)
 {
+    was_settled = settled;
     surface_default()->note_stage(stage);
     events_report_windows();
 }
@@ -158,7 +160,7 @@ static void serve_settle(struct call *call, struct message *request)
     TASK_UNTIL(beginning == 0 && !input_is_behind(), TASK_FOREVER);
 
     struct wait wait = { .quiet_ms = get_int(request->body, "quiet_ms"),
-                         .began_ms = clock_ms(),
+                         .began_ms = has_acted || !was_settled ? clock_ms() : 0,
                          .deadline = clock_ms() + get_int(request->body, "max_ms") };
 
     surface_default()->note_stage(STAGE_ACTIONS_OVER);
@@ -166,7 +168,7 @@ static void serve_settle(struct call *call, struct message *request)
     bool settled = await_quiet(&wait);
     if (!settled)
         screen_sync();
-    end_batch(wait.deadline > wait.began_ms ? STAGE_END_SETTLED : STAGE_END);
+    end_batch(get_int(request->body, "max_ms") > 0 ? STAGE_END_SETTLED : STAGE_END, settled);
     call_reply(
         call, MESSAGE(json_pack("{sbsb}", "settled", settled, "changed", stillness_has_changed())));
 }
@@ -174,7 +176,7 @@ static void serve_settle(struct call *call, struct message *request)
 void settle_skip(json_t *answer, enum confirmation confirmation)
 {
     surface_default()->note_stage(STAGE_ACTIONS_OVER);
-    end_batch(STAGE_END);
+    end_batch(STAGE_END, false);
     json_object_set_new(answer, "under_way", json_boolean(input_is_behind()));
     /* What the click will do is unknown, and a caller acts on being told that nothing changed. */
     if (input_is_behind() && confirmation == CONFIRM_SENT) {
@@ -191,7 +193,7 @@ static void serve_catch_up(struct call *call, struct message *request)
 
     TASK_UNTIL(!input_is_behind(), TASK_FOREVER);
     /* Reading makes the browser say where the click led. */
-    (void)surface_default()->read(READ_HEADING, &content, &(struct failure){ 0 });
+    (void)surface_default()->read(READ_HEADING, NULL, &content, &(struct failure){ 0 });
     screen_sync();
     call_reply(call, MESSAGE(NULL));
 }

@@ -65,7 +65,7 @@ Subject *check_ref(const char *name, struct failure *failure)
         g_auto(Content) content = { 0 };
 
         /* A surface that is missing altogether has the better reason. */
-        if (surface_default()->read(READ_HEADING, &content, failure) == 0)
+        if (surface_default()->read(READ_HEADING, NULL, &content, failure) == 0)
             check_refuse_gone(name, failure);
         return NULL;
     }

@@ -14,6 +14,14 @@ enum reading {
     READ_ALL_TEXT, /* also what read-only fields show */
 };
 
+/* What a read of nodes needs. A large surface may leave out the rest. */
+struct focus {
+    bool visible;
+    const char *find;
+    const Ref *root, *start;
+    bool may_stop; /* before the end, since the reader can go on from a ref */
+};
+
 typedef struct content {
     json_t *heading; /* the fields of the API's reply that are the surface's own */
     json_t *omitted; /* a sentence for each thing that was left out */
@@ -69,7 +77,8 @@ enum pulse {
 
 /* Where a function yields -EAGAIN, `failure` names an obstacle that may pass. */
 struct surface {
-    int (*read)(enum reading reading, Content *out, struct failure *failure);
+    int (*read)(enum reading reading, const struct focus *focus, Content *out,
+                struct failure *failure);
 
     /* Refuses a node that is gone, or that no input can reach. Takes `ref`. */
     Subject *(*resolve)(Ref *ref, struct failure *failure);

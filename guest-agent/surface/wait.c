@@ -5,6 +5,7 @@
 #include "common/clock.h"
 #include "common/fields.h"
 #include "guest-agent/desktop/task.h"
+#include "guest-agent/outline/names.h"
 #include "guest-agent/surface/surface.h"
 
 enum {
@@ -17,22 +18,6 @@ enum finding {
     UNKNOWN,
 };
 
-/* Style sheets change both the case and the spaces of what a page shows. */
-static char *fold(const char *text)
-{
-    GString *plain = g_string_new(NULL);
-
-    for (; *text; text = g_utf8_next_char(text)) {
-        gunichar character = g_utf8_get_char(text);
-
-        if (!g_unichar_isspace(character))
-            g_string_append_unichar(plain, g_unichar_tolower(character));
-        else if (plain->len > 0 && plain->str[plain->len - 1] != ' ')
-            g_string_append_c(plain, ' ');
-    }
-    return g_strchomp(g_string_free(plain, FALSE));
-}
-
 static enum finding find_text(const Content *content, const char *wanted)
 {
     const char *dialog = get_text(json_object_get(content->heading, "dialog"), "message");
@@ -40,8 +25,8 @@ static enum finding find_text(const Content *content, const char *wanted)
     if (!dialog && !content->text)
         return UNKNOWN;
 
-    g_autofree char *all = fold(dialog ?: content->text);
-    g_autofree char *part = fold(wanted);
+    g_autofree char *all = names_fold(dialog ?: content->text);
+    g_autofree char *part = names_fold(wanted);
     if (strstr(all, part))
         return PRESENT;
     return dialog || get_bool(content->heading, "loading") || json_array_size(content->omitted) > 0
@@ -91,7 +76,8 @@ int wait_for(json_t *action, struct failure *failure)
     for (;;) {
         int64_t began = clock_ms();
         g_auto(Content) content = { 0 };
-        int r = surface_default()->read(text ? READ_ALL_TEXT : READ_HEADING, &content, failure);
+        int r =
+            surface_default()->read(text ? READ_ALL_TEXT : READ_HEADING, NULL, &content, failure);
         bool address_fits = !url || (content.heading && find_address(&content, url) == wanted);
 
         if (r == 0 && address_fits && (!text || find_text(&content, text) == wanted))

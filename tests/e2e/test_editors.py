@@ -79,6 +79,12 @@ def test_set_value_replaces_all_that_an_editor_holds(browser, name):
         assert browser.evaluate("held()") == wanted
 
 
+@pytest.mark.parametrize("name", ["monaco", "ace"])
+def test_the_outline_has_an_editors_text(browser, name):
+    browser.session.act({"type": "set_value", "ref": open_editor(browser, name), "text": "a\n  b"})
+    assert 'value="a\\n  b"' in browser.page(format="compact", visible="true")["outline"]
+
+
 def test_a_terminal_gets_inserted_text_as_a_paste(browser):
     browser.show(f"""<link rel=stylesheet href=/@xterm/xterm/css/xterm.css>{BOX}
         <script src=/@xterm/xterm/lib/xterm.js></script><script>
@@ -87,6 +93,8 @@ def test_a_terminal_gets_inserted_text_as_a_paste(browser):
     ref = browser.find("Terminal input")["ref"]
     browser.session.act({"type": "click", "ref": ref}, insert("ls\n  é"))
     assert browser.evaluate("got") == "ls\r  é"
+    browser.evaluate("terminal.write('total 0')")
+    until(lambda: browser.find("Terminal input").get("value") == "total 0")
     error = browser.failure({"type": "set_value", "ref": ref, "text": "x"})
     assert "insert_text" in error["message"]
 

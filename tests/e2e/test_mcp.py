@@ -96,7 +96,7 @@ def test_a_long_page_comes_in_parts_that_lose_nothing(model, shop, format):
     parts, more = [], ["", 0]
     while more:
         text = model.ok("read_page", format=format, offset=int(more[1])).text
-        assert len(text.encode()) < 52_000
+        assert len(text.encode()) < 30_000
         more = re.search(r"\n\nThere is more: call again with offset (\d+)\.$", text)
         parts.append(text[:more.start() if more else None].split("follow.\n\n")[1])
     assert len(parts) > 1

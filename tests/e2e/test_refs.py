@@ -102,7 +102,7 @@ def test_a_hidden_box_is_ticked_through_its_label(browser, style):
     browser.show(f"""<input type=checkbox id=box style='{style}' onchange='report(checked)'>
         <label for=box style='background: tan; padding: 20px'>
         <a href=/terms>Terms</a> read</label>""")
-    tree = browser.page()["tree"]
+    tree = browser.page(visible="true")["tree"]
     browser.session.act(on(next(node for node in tree if node["role"] == "checkbox")))
     assert browser.reported() == [True]
 

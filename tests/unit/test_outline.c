@@ -1,6 +1,8 @@
 #include <string.h>
 
 #include "common/fields.h"
+#include "guest-agent/outline/changes.h"
+#include "guest-agent/outline/compact.h"
 #include "guest-agent/outline/listing.h"
 #include "guest-agent/outline/names.h"
 #include "guest-agent/outline/refs.h"
@@ -48,14 +50,14 @@ static Outline *read_lines(const char *const *lines)
     return outline;
 }
 
-static char *list(const Outline *outline, struct listing listing)
+static char *list(const Outline *outline, struct selection selection, int offset)
 {
+    g_autofree guint8 *marks = selection_mark(outline, &selection);
     g_autoptr(GRegex) refs = g_regex_new(" \\[e[0-9]+\\]", 0, 0, NULL);
     json_auto_t *reply = json_object();
 
-    listing.as_text = true;
-    listing.limit = listing.limit ?: 100;
-    listing_add(reply, outline, &listing);
+    listing_add(reply, outline, marks,
+                &(struct listing){ true, selection.interactive, offset, 100 });
     return g_regex_replace_literal(refs, get_text(reply, "outline"), -1, 0, "", 0, NULL);
 }
 
@@ -63,9 +65,9 @@ static void wrappers_and_repeated_names_are_left_out(void **state)
 {
     g_autoptr(Outline) outline = read_lines(NAMES("generic", " generic", "  heading Shop",
                                                   "   text Shop", " *link Cart", "  text Cart"));
-    g_autofree char *all = list(outline, (struct listing){ .root = NO_NODE });
-    g_autofree char *part = list(outline, (struct listing){ .root = NO_NODE, .offset = 1 });
-    g_autofree char *below = list(outline, (struct listing){ .root = 1 });
+    g_autofree char *all = list(outline, (struct selection){ .root = NO_NODE }, 0);
+    g_autofree char *part = list(outline, (struct selection){ NO_NODE }, 1);
+    g_autofree char *below = list(outline, (struct selection){ .root = 1 }, 0);
 
     assert_string_equal(all, "heading \"Shop\"\nlink \"Cart\"\n");
     assert_string_equal(part, "link \"Cart\"\n");
@@ -76,7 +78,8 @@ static void a_field_takes_the_text_beside_it_but_not_anothers(void **state)
 {
     g_autoptr(Outline) outline = read_lines(NAMES("generic", " text City", " *textbox", " *textbox",
                                                   " *checkbox", " text Remember me"));
-    g_autofree char *text = list(outline, (struct listing){ .root = NO_NODE, .interactive = true });
+    g_autofree char *text =
+        list(outline, (struct selection){ .root = NO_NODE, .interactive = true }, 0);
 
     assert_string_equal(text, "textbox \"City\"\ntextbox\ncheckbox \"Remember me\"\n");
 }
@@ -115,6 +118,50 @@ static void a_ref_ends_with_its_scope_and_is_not_given_again(void **state)
     assert_string_not_equal(before, after);
 }
 
+static char *print_table(const char *find, size_t max_bytes, int *next)
+{
+    g_autoptr(GRegex) refs = g_regex_new("\\[e[0-9]+\\]", 0, 0, NULL);
+    g_autoptr(Outline) outline = read_lines(NAMES(
+        "table Stock", " row", "  cell Bolts", "   text Bolts", "  cell Ship", "   *button Ship",
+        "    text Ship", " row", "  cell a|b", "   text a|b", "  cell Ship", "   *button Ship"));
+    g_autofree guint8 *marks =
+        selection_mark(outline, &(struct selection){ NO_NODE, .find = find });
+    g_autofree char *text =
+        compact_print(outline, marks, &(struct compact){ "", 1, max_bytes }, next);
+
+    return g_regex_replace_literal(refs, text, -1, 0, "[]", 0, NULL);
+}
+
+static void a_row_is_one_line_and_its_text_cannot_forge_a_cell(void **state)
+{
+    int next = 0;
+    g_autofree char *text = print_table(NULL, 1000, &next);
+
+    assert_string_equal(text, "table \"Stock\" []\n | Bolts | button \"Ship\" []\n"
+                              " | \"a|b\" | button \"Ship\" []\n");
+    assert_int_equal(next, NO_NODE);
+    g_free(print_table(NULL, 60, &next));
+    assert_int_equal(next, 7);
+}
+
+static void a_match_comes_with_its_row_and_what_holds_that(void **state)
+{
+    int next = 0;
+    g_autofree char *text = print_table("BOLT", 1000, &next);
+
+    assert_string_equal(text, "table \"Stock\" []\n | Bolts [] | button \"Ship\" []\n");
+}
+
+static void changes_ignore_what_only_moved(void **state)
+{
+    g_autofree char *changes =
+        changes_between("\"Waiting\"\nlink \"Help on this\" [e1] @5,5\ncheckbox [e2] @9,9\n",
+                        " link \"Help on this\" [e1] @5,50\ncheckbox [e2] @9,9 checked\n");
+
+    assert_string_equal(changes, "- \"Waiting\"\n+ checkbox [e2] @9,9 checked\n");
+    assert_null(changes_between("\"one\"\n", "\"two\"\n"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -122,6 +169,9 @@ int main(void)
         cmocka_unit_test(a_field_takes_the_text_beside_it_but_not_anothers),
         cmocka_unit_test(a_ref_stands_for_a_control_in_its_row),
         cmocka_unit_test(a_ref_ends_with_its_scope_and_is_not_given_again),
+        cmocka_unit_test(a_row_is_one_line_and_its_text_cannot_forge_a_cell),
+        cmocka_unit_test(a_match_comes_with_its_row_and_what_holds_that),
+        cmocka_unit_test(changes_ignore_what_only_moved),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -648,7 +648,9 @@ class Settle(TypedDict, total=False):
 
 class BatchOptions(TypedDict, total=False):
     screenshot: Union[bool, ScreenshotOptions]
-    #: Waits for a still screen. On if there is a screenshot.
+    #: Also reads what is on the screen, or what has changed there.
+    page: Literal["outline", "changes"]
+    #: Waits for a still screen. On with a screenshot or a page.
     settle: Union[bool, Settle]
     #: If false, a last click on the browser is answered before the page has it.
     confirm: bool
@@ -728,14 +730,19 @@ class _BatchReply(TypedDict):
 
 
 class BatchReply(_BatchReply, total=False):
+    page: str
     screenshot: Screenshot
     interrupted: Failure
 
 
 class PageOptions(TypedDict, total=False):
-    format: Literal["tree", "outline", "text", "none"]
+    format: Literal["tree", "outline", "compact", "changes", "text", "none"]
     filter: Literal["all", "interactive"]
     visible: bool
+    find: str
+    start: str
+    max_bytes: int
+    width: int
     ref: str
     offset: int
     limit: int
@@ -800,6 +807,11 @@ class Page(_Page, total=False):
     truncated: bool
     tree: Sequence[PageNode]
     outline: str
+    changes: str
+    #: The ref to give as `start` for the next part.
+    next: str
+    #: Says that more lies off the screen.
+    beyond: str
     text: str
 
 

@@ -122,6 +122,8 @@ struct node accessible_convert(json_t *source, const struct placement *placement
         .states = read_states(source, role),
         .use = find_use(source, role, placement),
         .is_editable = accessible_property(source, "editable"),
+        .is_multiline = json_is_true(accessible_property(source, "multiline")) ||
+                        (placement && is(placement->classes, "xterm-helper-textarea")),
         .is_filler = is_never_listed(source) || g_strv_contains(plain, role),
     };
 

@@ -17,7 +17,7 @@ static const char *library(void)
         return text->str;
     text = g_string_new(NULL);
     for (const char *const *name =
-             NAMES("dom", "reach", "press", "value", "paste", "upload", "text");
+             NAMES("dom", "reach", "press", "value", "paste", "upload", "text", "excerpt");
          *name; name++) {
         g_autofree char *relative = g_strdup_printf("share/mayfly/guest/scripts/%s.js", *name);
         g_autofree char *path = process_installed_path(relative);
@@ -168,4 +168,20 @@ json_t *element_call_for_object(const Element *element, const char *function, js
     json_auto_t *reply =
         target_ask(element->frame->target, "Runtime.callFunctionOn", call, deadline);
     return json_incref(result_of(reply));
+}
+
+json_t *element_call_for_nodes(const Element *element, const char *function, json_t *arguments,
+                               const Element *other, int64_t deadline)
+{
+    json_t *call = describe_call(element, function, arguments, false);
+
+    if (other)
+        json_array_append_new(DIG(call, "arguments"), json_pack("{ss}", "objectId", other->object));
+    json_object_set_new(call, "serializationOptions",
+                        json_pack("{sssi}", "serialization", "deep", "maxDepth", 1));
+
+    json_auto_t *reply =
+        target_ask(element->frame->target, "Runtime.callFunctionOn", call, deadline);
+    element_free(element_of_object(element->frame, DIG(reply, "result")));
+    return json_incref(DIG(result_of(reply), "deepSerializedValue", "value"));
 }

@@ -38,3 +38,8 @@ json_t *element_value(const Command *command); /* lent */
  * arguments, or NULL. */
 json_t *element_call_for_object(const Element *element, const char *function, json_t *arguments,
                                 const GPtrArray *others, int64_t deadline);
+
+/* For a function that yields an array: its items as {type, value}, where a node's value has its
+ * backendNodeId. `other` follows as an argument, unless it is NULL. */
+json_t *element_call_for_nodes(const Element *element, const char *function, json_t *arguments,
+                               const Element *other, int64_t deadline);

@@ -34,7 +34,8 @@ static json_t *list_tabs(const Tab *active)
     return list;
 }
 
-static bool read_once(Target *page, enum reading reading, Content *content)
+static bool read_once(Target *page, enum reading reading, const struct focus *focus,
+                      Content *content)
 {
     int64_t deadline = clock_ms() + READ_MS;
     struct view view;
@@ -46,17 +47,18 @@ static bool read_once(Target *page, enum reading reading, Content *content)
     if (reading != READ_NODES)
         content->text = text_of_page(page, reading == READ_ALL_TEXT ? TEXT_WITH_OUTPUTS : 0,
                                      content->omitted, deadline);
-    else if ((content->outline = tree_read(page, &view, deadline)))
+    else if ((content->outline = tree_read(page, focus, &view, deadline)))
         json_array_extend(content->omitted, content->outline->omitted);
     return content->text || content->outline;
 }
 
-static int read_body(Target *page, enum reading reading, Content *content, struct failure *failure)
+static int read_body(Target *page, enum reading reading, const struct focus *focus,
+                     Content *content, struct failure *failure)
 {
     for (int tries = 0; tries < READ_TRIES; tries++) {
         unsigned document = page->document;
 
-        if (read_once(page, reading, content))
+        if (read_once(page, reading, focus, content))
             return 0;
         if (page->document == document)
             break;
@@ -73,7 +75,8 @@ static const char *find_blocker(Target *page)
                                                                                        : NULL;
 }
 
-int page_read(enum reading reading, Content *out, struct failure *failure)
+int page_read(enum reading reading, const struct focus *focus, Content *out,
+              struct failure *failure)
 {
     g_autoptr(Tab) tab = active_require(failure);
     g_autoptr(Target) page = tab ? target_hold(tab->page) : NULL;
@@ -83,11 +86,11 @@ int page_read(enum reading reading, Content *out, struct failure *failure)
         return -EINVAL;
     *out = (Content){ json_object(), json_array() };
     if (reading == READ_NODES || reading == READ_TEXT) {
-        r = read_body(page, reading, out, failure);
+        r = read_body(page, reading, focus, out, failure);
         json_object_update_new(out->heading,
                                json_pack("{ss*}", "blocked_by", r < 0 ? NULL : find_blocker(page)));
     } else if (reading == READ_ALL_TEXT && (!tab->leaving || tab->held_by)) {
-        r = read_body(page, reading, out, failure);
+        r = read_body(page, reading, focus, out, failure);
     }
     out->is_leaving = tab->leaving;
 

@@ -2,18 +2,22 @@
 
 #include "common/fields.h"
 #include "guest-agent/chromium/read/accessible.h"
+#include "guest-agent/chromium/read/element.h"
+#include "guest-agent/chromium/read/excerpt.h"
 #include "guest-agent/outline/names.h"
 #include "guest-agent/outline/rows.h"
 
 enum {
     MAX_NESTING = 600,
     MAX_NODES = 300 * 1000,
+    MAX_EDITORS = 30,
 };
 
 /* What the frames of one process share. */
 struct process {
     struct view top;
-    json_t *snapshot;
+    json_t *snapshot; /* NULL if it is so large that each frame gives an excerpt */
+    const struct focus *focus;
     int64_t deadline;
 };
 
@@ -33,6 +37,20 @@ struct lineage {
 
 static bool read_document(Outline *outline, const struct process *outer, Frame *frame,
                           const struct view *view, struct lineage above);
+
+static void note_excerpt(Outline *outline, const Frame *frame, const json_t *excerpt)
+{
+    g_autofree char *more = g_strdup_printf(
+        "%d more matches are left out: look for more exact words.", (int)get_int(excerpt, "more"));
+
+    outline->is_excerpt = true;
+    if (get_int(excerpt, "more") > 0)
+        outline_omit(outline, more);
+    if (get_bool(excerpt, "isCut") && frame->parent)
+        outline_omit(outline, "A large frame is cut short: read on from one of its refs.");
+    else if (get_bool(excerpt, "isCut"))
+        outline->goes_on = true;
+}
 
 /* NOLINTBEGIN(misc-no-recursion): no deeper than MAX_NESTING */
 
@@ -107,43 +125,75 @@ static void read_node(const struct document *document, json_t *source, struct li
 static bool read_document(Outline *outline, const struct process *outer, Frame *frame,
                           const struct view *view, struct lineage above)
 {
-    int64_t deadline = frame_deadline(frame, outer->deadline);
-    json_auto_t *snapshot = frame_begins_process(frame) ? layout_capture(frame->target, deadline)
-                                                        : json_incref(outer->snapshot);
-    struct process process = { frame_begins_process(frame) ? *view : outer->top, snapshot,
-                               deadline };
-    json_auto_t *reply = snapshot ? target_ask(frame->target, "Accessibility.getFullAXTree",
-                                               json_pack("{ss}", "frameId", frame->id), deadline)
-                                  : NULL;
+    struct process process = *outer;
+    json_auto_t *captured = NULL;
+
+    process.deadline = frame_deadline(frame, outer->deadline);
+    if (frame_begins_process(frame)) {
+        bool is_large = excerpt_is_needed(frame, outer->focus, process.deadline);
+
+        process.top = *view;
+        process.snapshot = captured =
+            is_large ? NULL : layout_capture(frame->target, process.deadline);
+        if (!is_large && !captured)
+            return false;
+    }
+
+    json_auto_t *reply = process.snapshot
+                             ? target_ask(frame->target, "Accessibility.getFullAXTree",
+                                          json_pack("{ss}", "frameId", frame->id), process.deadline)
+                             : excerpt_read(frame, outer->focus, view, process.deadline);
+    json_t *nodes = DIG(reply, process.snapshot ? "nodes" : "tree");
 
     /* Nodes of one document must not get the refs of the next. */
     if (!reply || frame_is_gone(frame))
         return false;
+    if (!process.snapshot)
+        note_excerpt(outline, frame, reply);
 
     g_autoptr(GHashTable) sources = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(GHashTable) placements = layout_place(snapshot, frame, view);
+    g_autoptr(GHashTable) placements = layout_place(process.snapshot ?: reply, frame, view);
     size_t i = 0;
     json_t *source = NULL;
 
-    json_array_foreach (DIG(reply, "nodes"), i, source)
+    json_array_foreach (nodes, i, source)
         g_hash_table_insert(sources, (char *)(get_text(source, "nodeId") ?: ""), source);
     read_node(&(struct document){ outline, &process, frame, sources, placements },
-              json_array_get(DIG(reply, "nodes"), 0), above);
+              json_array_get(nodes, 0), above);
     return true;
 }
 
 /* NOLINTEND(misc-no-recursion) */
 
-Outline *tree_read(Target *page, const struct view *view, int64_t deadline)
+/* The field of a code editor or a terminal holds little or none of its text. */
+static void read_editors(Outline *outline, int64_t deadline)
+{
+    for (int i = 0, asked = 0; i < outline_size(outline) && asked < MAX_EDITORS; i++) {
+        struct node *node = outline_at(outline, i);
+
+        if (!node->is_multiline)
+            continue;
+        asked++;
+
+        g_autoptr(Element) field = element_of_node((Frame *)node->scope, node->id, deadline);
+        json_auto_t *lines = field ? element_call(field, "drawnLinesOf", NULL, deadline) : NULL;
+        if (json_is_string(lines))
+            json_object_set(node->states, "value", lines);
+    }
+}
+
+Outline *tree_read(Target *page, const struct focus *focus, const struct view *view,
+                   int64_t deadline)
 {
     g_autoptr(Outline) outline = outline_new();
     g_autoptr(Frame) top = frame_top(page);
 
-    if (!read_document(outline, &(struct process){ .deadline = deadline }, top, view,
-                       (struct lineage){ NO_NODE }) ||
+    if (!read_document(outline, &(struct process){ .focus = focus, .deadline = deadline }, top,
+                       view, (struct lineage){ NO_NODE }) ||
         frame_is_gone(top))
         return NULL;
     outline_close(outline);
+    read_editors(outline, deadline);
     names_find(outline);
     rows_find(outline);
     return g_steal_pointer(&outline);

@@ -8,7 +8,9 @@
 #include "sessiond/api/vendors/translate/lens.h"
 
 enum {
-    MAX_TOOL_TEXT = 48 << 10
+    /* Of one part of a page or a file. Some clients cut a reply at about 10,000 tokens. */
+    MAX_TOOL_TEXT = 24 << 10,
+    MAX_TOOL_REPLY = 36 * 1000,
 };
 
 struct tool_call {
@@ -58,7 +60,9 @@ size_t tool_say_part(struct tool_call *call, const char *text);
 /* The tools of drive.c, */
 tool_function tool_screenshot, tool_act, tool_navigate, tool_ask_person;
 /* of standing.c, */
-tool_function tool_status, tool_read_page;
+tool_function tool_status;
+/* of reading.c, */
+tool_function tool_read_page;
 /* and of granted.c. */
 tool_function tool_exec, tool_read_file, tool_write_file, tool_clipboard;
 

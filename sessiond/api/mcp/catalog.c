@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/fields.h"
+#include "common/protocol/action.h"
 
 static const unsigned char descriptions[] = {
 #include "tools.json.inc"
@@ -17,6 +18,20 @@ static void add_handle(json_t *schema)
     json_object_set_new(
         json_object_get(schema, "properties"), "desktop",
         json_pack("{s:s, s:s}", "type", "string", "description", "The handle from open_desktop"));
+}
+
+static void keep_granted_actions(json_t *tool, const json_t *grants)
+{
+    json_t *types = NULL;
+
+    json_unpack(tool, "{s:{s:{s:{s:{s:{s:{s:o}}}}}}}", "inputSchema", "properties", "actions",
+                "items", "properties", "type", "enum", &types);
+    for (size_t i = json_array_size(types); i-- > 0;) {
+        json_auto_t *action = json_pack("{s:O}", "type", json_array_get(types, i));
+
+        if (action_grant(action) && !has_text(grants, action_grant(action)))
+            json_array_remove(types, i);
+    }
 }
 
 static json_t *offer(const json_t *grants, bool every_grant, bool handles)
@@ -34,6 +49,8 @@ static json_t *offer(const json_t *grants, bool every_grant, bool handles)
             continue;
         if (handles && strcmp(get_text(tool, "name"), "open_desktop") != 0)
             add_handle(json_object_get(tool, "inputSchema"));
+        if (!every_grant)
+            keep_granted_actions(tool, grants);
         json_object_del(tool, "needs");
         json_array_append(offered, tool);
     }

@@ -65,6 +65,10 @@ static void say_answer(struct tool_call *call, const json_t *result)
         tool_say(call, "The person took over the desktop and has handed it back.");
     if (get_text(result, "decision"))
         tool_say(call, "The person allowed it.");
+    if (get_text(result, "value")) {
+        tool_say(call, "The script gave:");
+        tool_say_part(call, get_text(result, "value"));
+    }
     if (get_text(result, "answer"))
         tool_say(call, "Their answer: %s", get_text(result, "answer"));
 }
@@ -97,11 +101,12 @@ static void say_screen(struct tool_call *call, const json_t *reply, const json_t
     struct lens picture = tool_lens(call);
     const json_t *page = json_object_get(call->status, "page");
 
-    tool_say(call,
-             json_object_get(options, "region")
-                 ? "An enlarged part. Coordinates still refer to the whole %dx%d screenshot."
-                 : "The screenshot is %dx%d.",
-             picture.width, picture.height);
+    if (call->image)
+        tool_say(call,
+                 json_object_get(options, "region")
+                     ? "An enlarged part. Coordinates still refer to the whole %dx%d screenshot."
+                     : "The screenshot is %dx%d.",
+                 picture.width, picture.height);
     if (!get_bool(reply, "settled") &&
         !json_array_size(json_object_get(reply, "pending_approvals")))
         tool_say(call, "The screen may not be final yet. To wait for a result, use wait_for.");
@@ -126,9 +131,12 @@ static int run_batch(struct tool_call *call, json_t *actions, json_t *zoom)
     struct lens picture = tool_lens(call);
     size_t count = json_array_size(actions);
     json_auto_t *options = zoom ?: size_json(&picture);
-    json_t *body = json_pack("{s:o, s:O, s:o, s:o*}", "actions", actions, "screenshot", options,
-                             "space", size_json(&picture), "settle",
-                             count == 0 ? json_pack("{s:i}", "max_ms", LOOK_MS) : NULL);
+    json_t *page = fields_get(&call->arguments, "page");
+    bool wants_picture = !json_is_false(fields_get(&call->arguments, "screenshot"));
+    json_t *body =
+        json_pack("{s:o, s:O*, s:O*, s:o, s:o}", "actions", actions, "screenshot",
+                  wants_picture ? options : NULL, "page", page, "space", size_json(&picture),
+                  "settle", count == 0 ? json_pack("{s:i}", "max_ms", LOOK_MS) : json_true());
     AUTO_MESSAGE struct message answer = { 0 };
     int r = tool_ask(call, "actions", json_pack("{s:o}", "body", body), &answer);
 
@@ -146,6 +154,8 @@ static int run_batch(struct tool_call *call, json_t *actions, json_t *zoom)
                   "`mayfly allow HOST`.");
     if (json_array_size(json_object_get(answer.body, "pending_approvals")) > 0)
         tool_say_approvals(call, false);
+    if (get_text(answer.body, "page"))
+        tool_say(call, "The page's own words follow.\n\n%s", get_text(answer.body, "page"));
     return r;
 }
 
@@ -166,6 +176,7 @@ int tool_act(struct tool_call *call)
     void *next;
     size_t i;
 
+    fields_bool(&call->arguments, "screenshot", true);
     /* A model held to a strict schema sends the other types' fields too, as null. */
     json_array_foreach (actions, i, action)
         json_object_foreach_safe (action, next, name, value)
@@ -180,7 +191,8 @@ static int run_action(struct tool_call *call, const char *type)
     static const char place[] = "actions[0].";
     json_t *action = json_copy(call->arguments.object);
 
-    json_object_del(action, "desktop");
+    for (const char *const *name = NAMES("desktop", "page", "screenshot"); *name; name++)
+        json_object_del(action, *name);
     json_object_set_new(action, "type", json_string(type));
 
     int r = run_batch(call, json_pack("[o]", action), NULL);

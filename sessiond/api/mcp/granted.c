@@ -8,7 +8,7 @@
 #include "sessiond/api/mcp/call.h"
 
 enum {
-    MAX_OUTPUT = 32 << 10,
+    MAX_OUTPUT = 12 << 10,
     MAX_COMMAND = 100 << 10,
     MAX_PATH = 4096,
     EXEC_S = 50, /* many clients give up on a call after a minute */

@@ -135,6 +135,11 @@ json_t *tools_call(struct request *request, const char *name, json_t *arguments)
     if (r == 0 && tools[i].run != tool_open_desktop)
         r = desktops_choose(&call) ?: tool_refresh_status(&call);
     r = r ?: tools[i].run(&call);
+    if (text->len > MAX_TOOL_REPLY) {
+        g_autofree char *start = text_cut(text->str, MAX_TOOL_REPLY);
+
+        g_string_printf(text, "%s\nThe reply is cut here.", start);
+    }
 
     json_t *result = r < 0 ? failed_result(&call) : good_result(&call);
     json_decref(call.status);

@@ -4,6 +4,7 @@
 
 #include "common/clock.h"
 #include "common/protocol/action.h"
+#include "common/protocol/node.h"
 #include "sessiond/keeper/core/deadline.h"
 #include "sessiond/keeper/core/retries.h"
 #include "sessiond/keeper/core/session.h"
@@ -28,7 +29,7 @@ struct batch {
     json_t *results;
     json_t *reply;
     struct step *step;
-    uint64_t settling;
+    uint64_t settling; /* the call that settles, or reads the page */
     bool failed;
     bool knows_changed; /* so `settle` has nothing to add */
     bool parked;        /* has its person's answer, and waits for control to come back */
@@ -116,6 +117,28 @@ static void on_screenshot(struct message *shot, const struct failure *failure, v
     reply_and_move_on(batch, g_steal_pointer(&shot->blob));
 }
 
+static void take_screenshot(struct batch *batch)
+{
+    if (batch->plan.screenshot && !batch->interrupted)
+        guest_call(session.guest, "screenshot", json_incref(batch->plan.screenshot), on_screenshot,
+                   batch);
+    else
+        reply_and_move_on(batch, NULL);
+}
+
+static void on_page(struct message *page, const struct failure *failure, void *user)
+{
+    struct batch *batch = user;
+    g_autofree char *text = failure
+                                ? g_strdup_printf("The page cannot be read: %s.", failure->message)
+                                : node_print_page(page->body);
+
+    batch->settling = 0;
+    if (!batch->interrupted)
+        json_object_set_new(batch->reply, "page", json_string(text));
+    take_screenshot(batch);
+}
+
 static void on_settled(struct message *answer, const struct failure *failure, void *user)
 {
     struct batch *batch = user;
@@ -124,11 +147,11 @@ static void on_settled(struct message *answer, const struct failure *failure, vo
     json_object_set_new(batch->reply, "settled", json_boolean(get_bool(answer->body, "settled")));
     json_object_set_new(batch->reply, "changed",
                         json_boolean(failure || get_bool(answer->body, "changed")));
-    if (batch->plan.screenshot && !batch->interrupted)
-        guest_call(session.guest, "screenshot", json_incref(batch->plan.screenshot), on_screenshot,
-                   batch);
+    if (batch->plan.page && !batch->interrupted && session.guest)
+        batch->settling =
+            guest_call(session.guest, "page", json_incref(batch->plan.page), on_page, batch);
     else
-        reply_and_move_on(batch, NULL);
+        take_screenshot(batch);
 }
 
 static void advance(struct batch *batch);
@@ -153,7 +176,7 @@ static unsigned next_flags(const struct batch *batch)
 {
     const struct plan *plan = &batch->plan;
     bool is_last = json_array_size(batch->results) + 1 == json_array_size(plan->actions) &&
-                   plan->max_ms == 0 && !plan->screenshot;
+                   plan->max_ms == 0 && !plan->screenshot && !plan->page;
 
     return (batch->client->role == ROLE_OWNER ? STEP_NEEDS_NO_APPROVAL : 0) |
            (is_last ? STEP_LAST : 0) | (is_last && !plan->confirm ? STEP_HURRIED : 0);

@@ -70,11 +70,22 @@ static int read_screenshot(json_t *given, struct plan *plan, struct failure *fai
                              session.spec.height, &options, failure);
 }
 
+static int read_page(struct fields *f, const struct action_space *space, struct plan *plan)
+{
+    bool wants_changes = fields_choice(f, "page", NAMES("outline", "changes"), 0);
+
+    if (fields_get(f, "page"))
+        plan->page =
+            json_pack("{s:s, s:s, s:o}", "format", wants_changes ? "changes" : "compact", "visible",
+                      "true", "width", json_sprintf("%d", space->width ?: space->screen_width));
+    return f->error;
+}
+
 static int read_settle(json_t *given, struct plan *plan, struct failure *failure)
 {
     struct fields f = fields_open(json_is_boolean(given) ? NULL : given, "settle",
                                   NAMES("quiet_ms", "max_ms"), failure);
-    bool wanted = given ? !json_is_false(given) : plan->screenshot != NULL;
+    bool wanted = given ? !json_is_false(given) : plan->screenshot || plan->page;
 
     plan->quiet_ms = fields_int(&f, "quiet_ms", 0, LONGEST_SETTLE_MS, QUIET_MS);
     plan->max_ms = fields_int(&f, "max_ms", 0, LONGEST_SETTLE_MS,
@@ -85,7 +96,7 @@ static int read_settle(json_t *given, struct plan *plan, struct failure *failure
 int plan_read(json_t *body, struct plan *plan, struct failure *failure)
 {
     struct fields f = fields_open(
-        body, "", NAMES("actions", "screenshot", "settle", "confirm", "space", "linger_ms"),
+        body, "", NAMES("actions", "screenshot", "page", "settle", "confirm", "space", "linger_ms"),
         failure);
     struct action_space space;
 
@@ -98,8 +109,9 @@ int plan_read(json_t *body, struct plan *plan, struct failure *failure)
     int r = f.error ?: read_space(fields_get(&f, "space"), &space, failure);
     r = r ?: read_actions(actions, &space, plan->actions, failure);
     r = r ?: read_screenshot(fields_get(&f, "screenshot"), plan, failure);
+    r = r ?: read_page(&f, &space, plan);
     r = r ?: read_settle(fields_get(&f, "settle"), plan, failure);
-    if (r == 0 && !plan->confirm && (plan->screenshot || plan->max_ms > 0))
+    if (r == 0 && !plan->confirm && (plan->screenshot || plan->page || plan->max_ms > 0))
         r = refuse(failure, 400, "invalid_field",
                    "confirm: a batch that settles or takes a screenshot waits for its actions; "
                    "leave confirm out");
@@ -112,5 +124,6 @@ void plan_clear(struct plan *plan)
 {
     json_decref(plan->actions);
     json_decref(plan->screenshot);
+    json_decref(plan->page);
     *plan = (struct plan){ NULL };
 }

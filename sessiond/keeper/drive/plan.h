@@ -9,6 +9,7 @@
 struct plan {
     json_t *actions;    /* normalised, in screen pixels */
     json_t *screenshot; /* its options, or NULL for none */
+    json_t *page;       /* the query that reads the page afterwards, or NULL */
     bool confirm;       /* false: a last click need not have reached its page */
     int64_t quiet_ms;
     int64_t max_ms;    /* 0: do not wait for the screen to settle */

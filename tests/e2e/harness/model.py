@@ -29,7 +29,7 @@ class Model(Client):
     def controls(self):
         found, offset = [], 0
         while offset is not None:
-            text = self.ok("read_page", format="controls", offset=offset).text
+            text = self.ok("read_page", format="controls", scope="page", offset=offset).text
             found += [Control(role, json.loads(name or '""'), ref, rest)
                       for role, name, ref, rest in LINE.findall(text)]
             more = re.search(r"call again with offset (\d+)\.$", text)
