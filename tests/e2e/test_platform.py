@@ -34,7 +34,9 @@ def ours(media):
 
         site.click, site.step = lambda x, y: session.act(click(x, y)), step
         session.act(navigate(site.address()))
-        return site.results()
+        results = site.results()
+        assert {event["host"] for event in session.events("request")} == {"localhost", "127.0.0.1"}
+        return results
 
 
 @pytest.fixture(scope="module")

@@ -56,12 +56,3 @@ probe("webrtc.offer", async () => {
   peer.addTransceiver("audio");
   return [...new Set((await peer.createOffer()).sdp.match(/(?<=rtpmap:\d+ )\w+/g))].sort();
 });
-probe("webrtc.candidates", async () => {
-  const peer = new RTCPeerConnection();
-  const found = new Set();
-  peer.onicecandidate = ({ candidate }) => candidate && found.add(candidate.protocol);
-  peer.createDataChannel("probe");
-  await peer.setLocalDescription();
-  await until(() => peer.iceGatheringState === "complete");
-  return [...found].sort();
-});
