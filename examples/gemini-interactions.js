@@ -21,7 +21,8 @@ try {
 
     // A call with a safety decision waits here for the reviewer.
     const { results, messages, halted } = await session.runCalls("gemini", answer.steps ?? []);
-    if (results.length === 0) break;
+    if (results.length === 0 && answer.status === "completed") break;
+    if (results.length === 0) throw new Error(`the model stopped: ${answer.status}`);
     if (halted?.code.startsWith("safety_")) throw new Error(halted.message);
     if (turn === MAX_TURNS) throw new Error(`not finished after ${turn} turns`);
     answer = await gemini.interactions.create({

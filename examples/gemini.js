@@ -19,7 +19,13 @@ try {
 
   for (let turn = 1; ; turn++) {
     const response = await gemini.models.generateContent({ model, contents, config: { tools } });
-    const parts = response.candidates?.[0]?.content?.parts ?? [];
+    const { content, finishReason } = response.candidates?.[0] ?? {};
+    // A call that the API could not parse leaves nothing to run, so the model is asked again.
+    if (finishReason === "MALFORMED_FUNCTION_CALL" && turn < MAX_TURNS) continue;
+    if (!content?.parts || (finishReason && finishReason !== "STOP")) {
+      throw new Error(`the model stopped: ${finishReason ?? response.promptFeedback?.blockReason}`);
+    }
+    const { parts } = content;
     for (const part of parts) if (part.text) console.log(part.text);
 
     // A call with a safety decision waits here for the reviewer.

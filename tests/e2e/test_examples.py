@@ -108,13 +108,16 @@ def test_the_openai_loop_does_a_task_after_a_mistake(daemon):
     assert decode(output["output"]["image_url"]).size == (1280, 800)
 
 
-def test_the_gemini_loop_does_a_task(daemon):
+def test_the_gemini_loop_does_a_task_after_a_malformed_call(daemon):
     call = {**gemini_part("type_text_at", x=500, y=500, text="Zoë"), "thoughtSignature": "c2ln"}
     turns = [
         {"candidates": [{"content": {"role": "model", "parts": [part]}}]}
         for part in (call, {"text": "Greeted."})
     ]
-    _, (first, second) = play(daemon, "gemini.js", "/v1beta/models/replayed:generateContent", turns)
+    turns.insert(0, {"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL"}]})
+    path = "/v1beta/models/replayed:generateContent"
+    _, (first, again, second) = play(daemon, "gemini.js", path, turns)
+    assert again == first
     assert first["tools"] == [{"computerUse": {"environment": "ENVIRONMENT_BROWSER"}}]
     assert second["contents"][1]["parts"] == [call]
     reply = second["contents"][2]["parts"][0]["functionResponse"]

@@ -279,6 +279,37 @@ def test_an_unattended_session_decides_safety_checks_itself(daemon, safety, stat
         assert "DESKTOP" in session.request("GET", "/tools?vendor=gemini").body.decode()
 
 
+def test_a_regular_safety_decision_asks_nobody(stage):
+    stage.show(FIELD)
+    call = gemini_part("type", text="a", safety_decision={"decision": "regular"})
+    assert run(stage.session, "gemini", call)["halted"] is None
+    assert stage.js("field.value") == "a"
+
+
+@pytest.mark.parametrize("decision", ["allow", "deny"])
+def test_the_safety_check_of_a_skipped_call_is_still_decided(stage, decision):
+    stage.show(FIELD)
+    for vendor, acknowledgement, calls in [
+        ("gemini", "safety_acknowledgement",
+         [gemini_part("fly"), gemini_part("type", text="a", safety_decision=DECISION)]),
+        ("openai", "acknowledged_safety_checks",
+         [openai_call({"type": "fly"}), openai_call(typing("a"), pending_safety_checks=[CHECK])]),
+    ]:
+        waiting = stage.session.send("POST", f"/{vendor}", {"calls": calls})
+        decide(stage.session, decision)
+        reply = answer(waiting)
+        assert (acknowledgement in json.dumps(reply["results"][1])) == (decision == "allow")
+        assert (reply["halted"]["code"] == "safety_denied") == (decision == "deny")
+    assert stage.js("field.value") == ""
+
+
+def test_gemini_gets_the_address_during_a_pause(daemon):
+    with Site({"/": "Hello"}) as site, daemon.open(url=site.url) as session:
+        session.request("POST", "/pause", role="owner").ok()
+        [result] = run(session, "gemini", gemini_part("take_screenshot"))["results"]
+        assert result["functionResponse"]["response"]["url"].rstrip("/") == site.url.rstrip("/")
+
+
 def test_a_retry_repeats_no_action_and_no_question(stage):
     session = stage.session
     stage.show(FIELD)
@@ -331,7 +362,7 @@ def test_a_takeover_stops_the_model_and_hides_the_screen(stage):
         reply = run(session, "openai", openai_call({"type": "screenshot"}), role="owner")
         assert decode(reply["results"][0]["output"]["image_url"]).size == (64, 64)
         [result] = run(session, "gemini", gemini_part("take_screenshot"))["results"]
-        assert result["functionResponse"]["response"]["url"] == ""
+        assert result["functionResponse"]["response"]["url"] == "about:blank"
 
         began = time.monotonic()
         assert run(session, "anthropic", member("wait", duration=0.3))["halted"]
