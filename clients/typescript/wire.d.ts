@@ -198,6 +198,8 @@ export interface Status extends Outline {
   network: Network;
   locale: string;
   timezone: string;
+  /** The host and port that the spec's `url` allows. */
+  first_host?: string;
   created_at: string;
   expires_at: string;
   /** Null while the session is in use. */

@@ -106,6 +106,10 @@ def test_tabs_and_scripts_work_through_mcp(browser):
         {"type": "evaluate", "text": "document.title"}]).text
 
 
+def test_the_status_names_the_first_pages_host(browser):
+    assert f"It may reach: {browser.site.host}\n" in call(browser, "status").text
+
+
 @pytest.mark.parametrize("grants", [[], ["cdp", "files"]])
 def test_the_schema_is_short_and_offers_only_what_is_granted(daemon, grants):
     with daemon.open(app=["xterm"], grants=grants) as session:

@@ -240,6 +240,8 @@ class _Status(Outline):
 
 
 class Status(_Status, total=False):
+    #: The host and port that the spec's `url` allows.
+    first_host: str
     page: Union[PageName, None]
     browser: Union[str, None]
     app: Literal["running", "exited"]

@@ -13,11 +13,16 @@ enum {
 void tool_say_rules(struct tool_call *call)
 {
     const json_t *network = json_object_get(call->status, "network");
+    const char *first_host = get_text(call->status, "first_host");
+    json_auto_t *allowed = json_array();
     const char *name;
     json_t *placeholder;
 
-    tool_say_list(call, "It may reach: ", json_object_get(network, "allow"), "");
-    tool_say(call, "Hosts not listed here are blocked, but for that of a page it opened with.");
+    json_array_extend(allowed, json_object_get(network, "allow"));
+    if (first_host && !has_text(allowed, first_host))
+        json_array_append_new(allowed, json_string(first_host));
+    tool_say_list(call, "It may reach: ", allowed, "");
+    tool_say(call, json_array_size(allowed) ? "Other hosts are blocked." : "It may reach no host.");
     tool_say_list(call, "It may not reach: ", json_object_get(network, "deny"), "");
     tool_say_list(call, "Grants: ", json_object_get(call->status, "grants"), "");
     json_object_foreach (json_object_get(call->status, "placeholders"), name, placeholder)

@@ -12,6 +12,7 @@
 #include "sessiond/keeper/lifecycle/network.h"
 #include "sessiond/keeper/oversight/approvals.h"
 #include "sessiond/keeper/oversight/permits.h"
+#include "sessiond/policy/rule.h"
 
 static json_t *outline(const struct client *client)
 {
@@ -40,6 +41,20 @@ json_t *status_takeover_json(const struct client *client)
                      client_has_taken_over(client));
 }
 
+/* The rule that the spec's `url` implies, or NULL. */
+static json_t *first_host_json(void)
+{
+    struct host host;
+    const char *rest;
+    bool tls;
+
+    if (!session.spec.url || !host_parse_url(session.spec.url, &host, &tls, &rest))
+        return NULL;
+
+    struct rule rule = rule_for_url(&host);
+    return json_string(rule.text);
+}
+
 json_t *status_json(const struct client *client)
 {
     json_t *status = outline(client);
@@ -58,6 +73,7 @@ json_t *status_json(const struct client *client)
                   "watchers", (json_int_t)clients_count(CLIENT_WATCHES), "actions",
                   (json_int_t)batch_actions_spent(), "kept", session.spec.recipients != NULL,
                   "page_error", session.page_error, "paused_because", session.record_trouble));
+    json_object_update_new(status, json_pack("{s:o*}", "first_host", first_host_json()));
     if (session.spec.app)
         json_object_set_new(status, "app",
                             json_string(events_app_has_ended() ? "exited" : "running"));
