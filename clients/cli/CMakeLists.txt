@@ -8,6 +8,7 @@ add_dependencies(mayfly data_completion)
 install(FILES completion/mayfly.bash DESTINATION share/bash-completion/completions RENAME mayfly)
 install(FILES completion/mayfly.zsh DESTINATION share/zsh/site-functions RENAME _mayfly)
 install(FILES completion/mayfly.fish DESTINATION share/fish/vendor_completions.d)
+install(FILES skill/SKILL.md DESTINATION share/mayfly/skills/mayfly)
 
 set(manual ${PROJECT_BINARY_DIR}/share/man/man1/mayfly.1)
 add_custom_command(OUTPUT ${manual} DEPENDS mayfly sessiond

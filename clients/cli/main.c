@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "clients/cli/client/client.h"
+#include "clients/cli/client/home.h"
 #include "clients/cli/help.h"
 #include "clients/cli/shell/output.h"
 #include "clients/cli/table.h"
@@ -77,6 +78,8 @@ static int run(struct invocation *invocation, char **arguments, struct failure *
                              failure);
     if (r < 0)
         return r;
+    if (invocation->command->traits & OVERSEES)
+        home_follow_mcp(invocation->session);
     if (!option_given(invocation, "help"))
         return invocation->command->run(invocation, failure);
     help_print(invocation->command);

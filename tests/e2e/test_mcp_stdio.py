@@ -157,3 +157,25 @@ def test_a_desktop_that_cannot_open_is_explained_to_the_model(daemon, tmp_path):
     with serving(tmp_path, daemon.state, "--grant", "everything") as server:
         result = server.call("screenshot")
         assert result.code and "grants" in result.text and "Tell the user" in result.text
+
+
+@pytest.mark.parametrize("variable", ["XDG_STATE_HOME", "MAYFLY_STATE_DIR"])
+def test_the_user_finds_the_desktop_of_a_server_that_has_only_codexs_environment(
+        tmp_path, variable):
+    bare = Cli(tmp_path)
+    user = bare.but(**{variable: tmp_path / "elsewhere"})
+    try:
+        with user.running("view", "--wait", "--print") as waiting, \
+                bare.running("mcp", "--app", "xterm", stdin=subprocess.PIPE) as process:
+            assert Server(process).call("status").code is None
+            status = bare.json("status")
+            assert status["id"] in waiting.communicate(timeout=60)[0]
+            user.ok("allow", status["id"][:8], "example.com")
+            assert user.json("status")["network"]["allow"] == ["example.com"]
+            user.run("close", "--all")
+            assert bare.json("status")["state"] == "running"
+        bare.ok("open", "--app", "xterm")
+        assert "no daemon serves" in user.fails("status")
+    finally:
+        bare.run("close", "--all")
+        bare.run("stop")

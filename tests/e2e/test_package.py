@@ -37,6 +37,7 @@ def test_it_holds_every_program_and_all_data(root):
         "usr/share/mayfly/apparmor",
         "usr/share/mayfly/seccomp.json",
         "usr/share/man/man1/mayfly.1.gz",
+        "usr/share/mayfly/skills/mayfly/SKILL.md",
         "usr/share/bash-completion/completions/mayfly",
         "usr/share/zsh/vendor-completions/_mayfly",
         "usr/share/fish/vendor_completions.d/mayfly.fish",

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "clients/cli/client/client.h"
+#include "clients/cli/client/home.h"
 #include "clients/cli/commands/commands.h"
 #include "clients/cli/commands/vnc.h"
 #include "clients/cli/shell/browser.h"
@@ -26,6 +27,7 @@ static int await_session(struct invocation *invocation, struct failure *failure)
             remark("Waiting for a desktop to open.");
         g_clear_pointer(&invocation->client, client_free);
         g_usleep(RECHECK_US);
+        home_follow_mcp(invocation->session);
     }
     return 0;
 }

@@ -27,6 +27,7 @@ enum command_trait {
     IN_SESSION = 1 << 0, /* its first word may be a session's id */
     WORDS_END_OPTIONS = 1 << 1,
     UNPARSED = 1 << 2, /* gets its arguments as they are */
+    OVERSEES = 1 << 3, /* it also finds an MCP server's desktop: see home_follow_mcp */
 };
 
 struct invocation;

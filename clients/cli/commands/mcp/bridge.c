@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "clients/cli/client/client.h"
+#include "clients/cli/client/home.h"
 #include "clients/cli/shell/browser.h"
 #include "common/fields.h"
 #include "common/text.h"
@@ -36,6 +37,7 @@ static int open_desktop(struct bridge *bridge, struct failure *failure)
     const char *token = get_text(json_object_get(opened, "tokens"), "agent");
     if (!id || !token)
         return refuse(failure, 502, "not_mayfly", "the reply names no session");
+    home_announce_mcp();
     bridge->session = g_uri_escape_string(id, NULL, FALSE);
     bridge->agent_token = g_strdup(token);
     remark("Opened session %s. Watch it: %s", id, get_text(opened, "viewer_url") ?: "");
