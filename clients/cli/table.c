@@ -52,7 +52,7 @@ const struct command commands[] = {
       run_tenant, 0, 0, 1,
       OPTIONS({ "allow", "RULE", "Its desktops may reach this, and nothing that is not named" },
               { "deny", "RULE", "None of them reaches this" },
-              { "grant", "NAME", "They may have exec, display, files, cdp or clipboard" },
+              { "grant", "NAME", "They may have exec, display, files, cdp, clipboard, geolocation or notifications" },
               { "review", NULL, "It may make the links that approve and take over" },
               { "ttl", "TIME", "The longest life of a desktop (default: 1h)" },
               { "max-sessions", "N", "How many may be open at once (default: 10)" },
@@ -73,6 +73,9 @@ const struct command commands[] = {
               { "format", "png|jpeg", "The format (default: by the file's name)" },
               { "width", "N", "Scale to this width" },
               { "region", "X,Y,W,H", "Only this part of the screen" },
+              { "ref", "REF", "Only this element" },
+              { "full-page", NULL, "The whole page, in place of the screen" },
+              { "marks", NULL, "Draw each control's ref" },
               { "cursor", NULL, "Draw the pointer" }),
       "mayfly shot page.png\n"
       "mayfly shot --width 640 small.jpg" },

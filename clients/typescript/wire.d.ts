@@ -27,7 +27,14 @@ export interface Box {
   height: number;
 }
 
-export type Grant = "exec" | "display" | "files" | "clipboard" | "cdp";
+/** Where pages are told that they are. Needs the grant `geolocation`. */
+export interface Location {
+  latitude: number;
+  longitude: number;
+}
+
+export type Grant = "exec" | "display" | "files" | "clipboard" | "cdp" | "geolocation" |
+    "notifications";
 
 export type SessionRole = "agent" | "watch" | "review" | "live" | "approve";
 
@@ -104,6 +111,7 @@ export interface Spec {
   screen?: Screen;
   locale?: string;
   timezone?: string;
+  location?: Location;
   labels?: Record<string, string>;
   ttl_s?: number;
   idle_s?: number;
@@ -482,6 +490,16 @@ export interface CloseTab {
   tab: string;
 }
 
+export interface Emulate {
+  type: "emulate";
+  device?: "desktop" | "phone";
+  color_scheme?: "light" | "dark";
+}
+
+export interface SavePdf {
+  type: "save_pdf";
+}
+
 export interface ScrollTo {
   type: "scroll_to";
   /** From the page's tree. */
@@ -532,7 +550,7 @@ export interface AskHuman {
 
 export type Action = Click | Move | MouseDown | MouseUp | Drag | Scroll | TypeText | InsertText |
     Key | KeyDown | KeyUp | HoldKey | CursorPosition | Wait | WaitFor | Navigate | NewTab |
-    SwitchTab | CloseTab | ScrollTo | SetValue | Upload | Evaluate | AskHuman;
+    SwitchTab | CloseTab | Emulate | SavePdf | ScrollTo | SetValue | Upload | Evaluate | AskHuman;
 
 export interface ScreenshotOptions {
   format?: "png" | "jpeg";
@@ -541,6 +559,12 @@ export interface ScreenshotOptions {
   region?: number[];
   width?: number;
   height?: number;
+  /** Only what the screen shows of this element. */
+  ref?: string;
+  /** The whole page, in place of the screen. */
+  full_page?: boolean;
+  /** Draw each control's box and ref. */
+  marks?: boolean;
   cursor?: boolean;
 }
 

@@ -294,6 +294,21 @@ static void read_upload(struct reading *r)
     read_element(r);
 }
 
+static void copy_choice(struct reading *r, const char *name, const char *const *choices)
+{
+    if (fields_get(&r->fields, name))
+        json_object_set_new(r->normal, name,
+                            json_string(choices[fields_choice(&r->fields, name, choices, 0)]));
+}
+
+static void read_emulate(struct reading *r)
+{
+    if (!fields_get(&r->fields, "device") && !fields_get(&r->fields, "color_scheme"))
+        fields_refuse(&r->fields, "device", "missing_field", "give device, color_scheme or both");
+    copy_choice(r, "device", NAMES("desktop", "phone"));
+    copy_choice(r, "color_scheme", NAMES("light", "dark"));
+}
+
 static void read_request(struct reading *r, json_t *request)
 {
     g_autofree char *place =
@@ -352,6 +367,8 @@ static const struct kind {
     { "new_tab", NULL, NAMES("type") },
     { "switch_tab", read_tab, NAMES("type", "tab") },
     { "close_tab", read_tab, NAMES("type", "tab") },
+    { "emulate", read_emulate, NAMES("type", "device", "color_scheme") },
+    { "save_pdf", NULL, NAMES("type") },
     { "scroll_to", read_element, NAMES("type", "ref") },
     { "set_value", read_set_value, NAMES("type", "ref", "text") },
     { "upload", read_upload, NAMES("type", "ref", "paths"), "files" },

@@ -6,6 +6,7 @@ enum {
     DEFAULT_QUALITY = 85,
     REGION_NUMBERS = 4,
     MAX_REGION_TEXT = 64,
+    MAX_REF_BYTES = 64,
 };
 
 static const char *const formats[] = { [SHOT_PNG] = "png", [SHOT_JPEG] = "jpeg", NULL };
@@ -80,8 +81,10 @@ static int proportional(struct fields *f, const char *name, int given, int along
 int shot_options_read(json_t *json, const char *place, int screen_width, int screen_height,
                       struct shot_options *options, struct failure *failure)
 {
-    struct fields f = fields_open(
-        json, place, NAMES("format", "width", "height", "region", "cursor", "quality"), failure);
+    struct fields f = fields_open(json, place,
+                                  NAMES("format", "width", "height", "region", "cursor", "quality",
+                                        "ref", "full_page", "marks"),
+                                  failure);
     struct shot_options o = { .format = fields_choice(&f, "format", formats, SHOT_PNG) };
 
     o.region = read_region(&f, (struct rect){ 0, 0, screen_width, screen_height });
@@ -94,7 +97,19 @@ int shot_options_read(json_t *json, const char *place, int screen_width, int scr
         fields_refuse(&f, "quality", "invalid_field",
                       "PNG is lossless: leave it out, or set format to jpeg");
 
-    if (!o.width && !o.height) {
+    o.ref = fields_text(&f, "ref", MAX_REF_BYTES, NULL);
+    o.full_page = fields_bool(&f, "full_page", false);
+    o.marks = fields_bool(&f, "marks", false);
+    if (o.ref && fields_get(&f, "region"))
+        fields_refuse(&f, "ref", "invalid_field", "give either ref or region");
+    if (o.full_page && (o.ref || o.marks || o.cursor || fields_get(&f, "region")))
+        fields_refuse(&f, "full_page", "invalid_field",
+                      "goes with none of ref, region, marks and cursor");
+
+    if (o.ref || o.full_page) {
+        o.width = o.width ?: SHOT_MAX_SIDE;
+        o.height = o.height ?: SHOT_MAX_PAGE_SIDE;
+    } else if (!o.width && !o.height) {
         o.width = o.region.width;
         o.height = o.region.height;
     } else if (!o.height) {

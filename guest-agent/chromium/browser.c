@@ -7,6 +7,7 @@
 #include "common/io.h"
 #include "guest-agent/chromium/act/hooks.h"
 #include "guest-agent/chromium/cdp/active.h"
+#include "guest-agent/chromium/cdp/emulation.h"
 #include "guest-agent/chromium/cdp/phase.h"
 #include "guest-agent/chromium/cdp/workers.h"
 #include "guest-agent/chromium/events/activity.h"
@@ -248,6 +249,7 @@ int browser_launch(json_t *spec, GBytes *state, struct failure *failure)
     memory = state && g_bytes_get_size(state) > 0 ? state_parse(state, failure) : json_object();
     phase_set(PHASE_OPENING);
     hooks_install();
+    emulation_configure(spec);
     return memory ? launch(failure) : -EINVAL;
 }
 

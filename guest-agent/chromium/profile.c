@@ -17,6 +17,10 @@
 #define PROXY GUEST_PROXY_ADDRESS ":" G_STRINGIFY(GUEST_PROXY_PORT)
 #define PROXIES "http=https://" PROXY "," PROXY ";https=" PROXY
 
+enum {
+    POLICY_ALLOW = 1
+};
+
 static json_t *read_settings(const char *name, struct failure *failure)
 {
     g_autofree char *path = process_installed_path("share/mayfly/guest/chromium.json");
@@ -76,6 +80,10 @@ static int write_policies(const json_t *spec, struct failure *failure)
     json_object_set_new(policies, "CACertificates", list_certificates(get_text(spec, "ca_pem")));
     json_object_set_new(policies, "DefaultDownloadDirectory", json_string(DOWNLOADS_FOLDER));
     json_object_set_new(policies, "RemoteDebuggingAllowed", json_true());
+    if (has_text(json_object_get(spec, "grants"), "geolocation"))
+        json_object_set_new(policies, "DefaultGeolocationSetting", json_integer(POLICY_ALLOW));
+    if (has_text(json_object_get(spec, "grants"), "notifications"))
+        json_object_set_new(policies, "DefaultNotificationsSetting", json_integer(POLICY_ALLOW));
     for (size_t i = 0; r == 0 && i < json_array_size(folders); i++) {
         g_autofree char *path =
             g_build_filename(json_string_value(json_array_get(folders, i)), "mayfly.json", NULL);

@@ -145,33 +145,22 @@ void screen_prepare_shot(void)
     shots_prepare(screen.shots);
 }
 
-static void on_screenshot(struct call *call, struct message *request, void *user)
+GBytes *screen_shoot(const struct shot_options *options, const GArray *marks,
+                     struct failure *failure)
 {
-    struct shot_options options;
-    struct failure failure;
-
-    if (shot_options_read(request->body, "", screen.frame.width, screen.frame.height, &options,
-                          &failure) < 0) {
-        call_fail(call, &failure);
-        return;
-    }
     if (update() < 0) {
-        call_refuse(call, 502, "gone", "the session's X server has ended: reset or close it");
-        return;
+        failure_set(failure, 502, "gone", "the session's X server has ended: reset or close it");
+        return NULL;
     }
 
-    GBytes *file = shots_take(screen.shots, &options);
-    if (!file) {
-        call_refuse(call, 500, "internal", "cannot encode the screenshot");
-        return;
-    }
-    call_reply(call,
-               MESSAGE(json_pack("{s:s, s:i, s:i}", "format", shot_format_name(options.format),
-                                 "width", options.width, "height", options.height),
-                       file));
+    GBytes *file =
+        marks ? shots_render(screen.shots, options, marks) : shots_take(screen.shots, options);
+    if (!file)
+        failure_set(failure, 500, "internal", "cannot encode the screenshot");
+    return file;
 }
 
-int screen_start(const char *display, int feed_fd, struct channel *channel, struct failure *failure)
+int screen_start(const char *display, int feed_fd, struct failure *failure)
 {
     static GSourceFuncs timer_functions = { .dispatch = on_timer };
     AUTO_CLOSE int feed = feed_fd;
@@ -195,6 +184,5 @@ int screen_start(const char *display, int feed_fd, struct channel *channel, stru
     screen.timer = g_source_new(&timer_functions, sizeof(GSource));
     g_source_attach(screen.timer, NULL);
     on_news();
-    channel_serve_op(channel, "screenshot", on_screenshot, NULL);
     return 0;
 }

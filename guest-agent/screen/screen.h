@@ -6,13 +6,15 @@
 
 #include <glib.h>
 
-#include "common/channel.h"
-#include "common/protocol/rect.h"
+#include "common/protocol/shot_options.h"
 
-/* Connects to `display` (such as ":0"), feeds the viewer on `feed_fd`, which it takes (-1 for
- * none), and serves `screenshot` on `channel`. */
-int screen_start(const char *display, int feed_fd, struct channel *channel,
-                 struct failure *failure);
+/* Connects to `display` (such as ":0"), and feeds the viewer on `feed_fd`, which it takes (-1 for
+ * none). */
+int screen_start(const char *display, int feed_fd, struct failure *failure);
+
+/* A file of the screen as it is now, with `marks` (see marks.h) unless that is NULL. */
+GBytes *screen_shoot(const struct shot_options *options, const GArray *marks,
+                     struct failure *failure);
 
 /* Gets tight boxes round the pixels that changed since its last call. Must not call screen_sync. */
 typedef void screen_listener(const struct rect *changed, size_t count, void *user);

@@ -1,6 +1,7 @@
 #include "guest-agent/screen/shots.h"
 
 #include "common/protocol/image/png.h"
+#include "guest-agent/screen/marks.h"
 
 struct shots {
     struct image frame;
@@ -32,15 +33,18 @@ void shots_pointer_changed(struct shots *shots)
         g_clear_pointer(&shots->file, g_bytes_unref);
 }
 
-static GBytes *render(struct shots *shots, const struct shot_options *options)
+GBytes *shots_render(struct shots *shots, const struct shot_options *options, const GArray *marks)
 {
     AUTO_IMAGE struct image painted = { 0 }, scaled = { 0 };
     struct image image = image_crop(shots->frame, options->region);
 
-    if (options->cursor) {
+    if (options->cursor || marks) {
         painted = image_new_resident(image.width, image.height);
         image_copy(painted, image);
-        pointer_paint(shots->pointer, painted, options->region.x, options->region.y);
+        if (marks)
+            marks_paint(marks, painted, options->region.x, options->region.y);
+        if (options->cursor)
+            pointer_paint(shots->pointer, painted, options->region.x, options->region.y);
         image = painted;
     }
     if (options->width != image.width || options->height != image.height) {
@@ -65,7 +69,7 @@ static bool same_options(const struct shot_options *a, const struct shot_options
 void shots_prepare(struct shots *shots)
 {
     if (!shots->file)
-        shots->file = render(shots, &shots->last);
+        shots->file = shots_render(shots, &shots->last, NULL);
 }
 
 GBytes *shots_take(struct shots *shots, const struct shot_options *options)

@@ -14,5 +14,8 @@ void shots_pointer_changed(struct shots *shots);
 /* The file, or NULL if an encoder fails. */
 GBytes *shots_take(struct shots *shots, const struct shot_options *options);
 
+/* The same, made afresh, with `marks` (see marks.h) unless that is NULL. */
+GBytes *shots_render(struct shots *shots, const struct shot_options *options, const GArray *marks);
+
 /* Makes the next screenshot now, on the guess that it is asked for like the last. */
 void shots_prepare(struct shots *shots);

@@ -16,6 +16,7 @@
 #include "guest-agent/serve/act.h"
 #include "guest-agent/serve/page.h"
 #include "guest-agent/serve/settle.h"
+#include "guest-agent/serve/shot.h"
 
 enum {
     APP_WINDOW_MS = 45 * 1000,
@@ -93,12 +94,13 @@ static int use_display(struct message *request, struct failure *failure)
     if (r >= 0)
         r = input_start(g_getenv("DISPLAY"), keeper, failure);
     if (r >= 0)
-        r = screen_start(g_getenv("DISPLAY"), message_take_fd(request, 0), keeper, failure);
+        r = screen_start(g_getenv("DISPLAY"), message_take_fd(request, 0), failure);
     if (r < 0)
         return r;
     stillness_start();
     settle_serve(keeper);
     act_serve(keeper);
+    shot_serve(keeper);
     return 0;
 }
 

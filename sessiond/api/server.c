@@ -29,7 +29,7 @@ static json_t *query_value(const char *name, const char *text)
     if (g_strv_contains(NAMES("width", "height", "quality", "after"), name) &&
         g_ascii_string_to_unsigned(text, 10, 0, INT64_MAX, &number, NULL))
         return json_integer((json_int_t)number);
-    if (g_strv_contains(NAMES("cursor", "follow", "passive"), name) &&
+    if (g_strv_contains(NAMES("cursor", "full_page", "marks", "follow", "passive"), name) &&
         g_strv_contains(NAMES("1", "true", "True", "0", "false", "False"), text))
         return json_boolean(strchr("1tT", text[0]));
     return json_string(text);

@@ -49,7 +49,7 @@ static const struct operation operations[] = {
     { "actions", batch_submit, REACH_TOUCH, .repeatable = true, .click_wait = CLICK_WAIT_NEVER },
     { "cancel", retry_cancel },
     { "safety", safety_check, REACH_TOUCH, .repeatable = true },
-    { "screenshot", relay_query, REACH_LOOK, .may_be_passive = true },
+    { "screenshot", relay_screenshot, REACH_LOOK, .may_be_passive = true },
     { "page", relay_query, REACH_LOOK },
     { "console", relay_query, REACH_LOOK },
     { "browser_state", relay_query, REACH_LOOK },

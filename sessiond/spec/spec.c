@@ -52,7 +52,8 @@ void spec_read_limits(struct fields *f, json_t *into)
 
 json_t *spec_read_grants(struct fields *f)
 {
-    const char *const *known = NAMES("exec", "display", "files", "cdp", "clipboard");
+    const char *const *known =
+        NAMES("exec", "display", "files", "cdp", "clipboard", "geolocation", "notifications");
     json_t *given = fields_texts(f, "grants", 32, 64);
     json_t *grants = json_array();
 
@@ -107,6 +108,33 @@ static json_t *read_timezone(struct fields *f)
         fields_refuse(f, "timezone", "invalid_field",
                       "\"%s\" is not a time zone; use a name such as Europe/Paris", zone);
     return json_string(zone);
+}
+
+static json_t *read_degrees(struct fields *f, const char *name, int limit)
+{
+    json_t *value = fields_get(f, name);
+
+    if (!json_is_number(value) || ABS(json_number_value(value)) > limit)
+        fields_refuse(f, name, "invalid_field", "must be a number from -%d to %d", limit, limit);
+    return json_real(json_number_value(value));
+}
+
+static json_t *read_location(struct fields *f)
+{
+    json_t *given = fields_get(f, "location");
+
+    if (!given || f->error < 0)
+        return NULL;
+
+    struct fields location =
+        fields_open(given, "location", NAMES("latitude", "longitude"), f->failure);
+    json_t *latitude = read_degrees(&location, "latitude", 90);
+    json_t *longitude = read_degrees(&location, "longitude", 180);
+
+    f->error = location.error;
+    if (!has_text(fields_get(f, "grants"), "geolocation"))
+        fields_refuse(f, "location", "invalid_field", "needs \"geolocation\" among the grants");
+    return json_pack("{s:o, s:o}", "latitude", latitude, "longitude", longitude);
 }
 
 static json_t *read_labels(struct fields *f)
@@ -194,6 +222,7 @@ static const struct {
     { "labels", read_labels },
     { "network" },
     { "grants", spec_read_grants },
+    { "location", read_location },
     { "folders" },
     { "secrets" },
     { "approve" },

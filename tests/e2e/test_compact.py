@@ -110,6 +110,14 @@ def test_the_status_names_the_first_pages_host(browser):
     assert f"It may reach: {browser.site.host}\n" in call(browser, "status").text
 
 
+def test_the_schema_is_short_with_every_grant_and_with_handles(daemon):
+    spec = json.dumps({"grants": ["exec", "display", "files", "clipboard", "cdp"]})
+    tools = daemon.request("POST", "/mcp", mcp.message("tools/list"),
+                           headers={"Mayfly-Spec": spec}).ok().json["result"]["tools"]
+    assert {"open_desktop", "exec", "read_file", "clipboard"} <= {tool["name"] for tool in tools}
+    assert len(json.dumps(tools, separators=(",", ":"))) < 9000
+
+
 @pytest.mark.parametrize("grants", [[], ["cdp", "files"]])
 def test_the_schema_is_short_and_offers_only_what_is_granted(daemon, grants):
     with daemon.open(app=["xterm"], grants=grants) as session:

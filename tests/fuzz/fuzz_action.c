@@ -41,7 +41,9 @@ static void check_shot(json_t *json)
     }
     g_assert(rect_equal(rect_intersect(options.region, screen), options.region));
     g_assert(!rect_is_empty(options.region) && MIN(options.width, options.height) > 0);
-    g_assert(MAX(options.width, options.height) <= SHOT_MAX_SIDE);
+    g_assert(options.width <= SHOT_MAX_SIDE);
+    g_assert(options.height <=
+             (options.ref || options.full_page ? SHOT_MAX_PAGE_SIDE : SHOT_MAX_SIDE));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

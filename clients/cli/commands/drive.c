@@ -61,6 +61,9 @@ int run_shot(struct invocation *invocation, struct failure *failure)
     query_add(route, "format", format);
     query_add(route, "width", option_text(invocation, "width"));
     query_add(route, "region", option_text(invocation, "region"));
+    query_add(route, "ref", option_text(invocation, "ref"));
+    query_add(route, "full_page", option_given(invocation, "full-page") ? "true" : NULL);
+    query_add(route, "marks", option_given(invocation, "marks") ? "true" : NULL);
     query_add(route, "cursor", option_given(invocation, "cursor") ? "true" : NULL);
 
     g_autofree char *path = given ? g_strdup(given)

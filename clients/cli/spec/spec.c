@@ -13,7 +13,7 @@ const struct option spec_options[] = {
     { "allow", "RULE",
       "Let the desktop reach a host: example.com, *.example.com, localhost:3000, public" },
     { "deny", "RULE", "Refuse a host, even if it is allowed" },
-    { "grant", "NAME", "Let the agent use exec, display, files, cdp or clipboard" },
+    { "grant", "NAME", "Grant exec, display, files, cdp, clipboard, geolocation or notifications" },
     { "app", "COMMAND", "Start an X program; without a URL, in place of the browser" },
     { "folder", "PATH[:NAME][:MODE]",
       "Show a host folder in home; MODE is copy (default), read or write" },

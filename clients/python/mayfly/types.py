@@ -30,7 +30,14 @@ class Box(TypedDict):
     height: int
 
 
-Grant = Literal["exec", "display", "files", "clipboard", "cdp"]
+class Location(TypedDict):
+    """Where pages are told that they are. Needs the grant `geolocation`."""
+
+    latitude: float
+    longitude: float
+
+
+Grant = Literal["exec", "display", "files", "clipboard", "cdp", "geolocation", "notifications"]
 
 
 SessionRole = Literal["agent", "watch", "review", "live", "approve"]
@@ -127,6 +134,7 @@ class Spec(TypedDict, total=False):
     screen: Screen
     locale: str
     timezone: str
+    location: Location
     labels: Mapping[str, str]
     ttl_s: int
     idle_s: int
@@ -570,6 +578,19 @@ class CloseTab(TypedDict):
     tab: str
 
 
+class _Emulate(TypedDict):
+    type: Literal["emulate"]
+
+
+class Emulate(_Emulate, total=False):
+    device: Literal["desktop", "phone"]
+    color_scheme: Literal["light", "dark"]
+
+
+class SavePdf(TypedDict):
+    type: Literal["save_pdf"]
+
+
 class ScrollTo(TypedDict):
     type: Literal["scroll_to"]
     #: From the page's tree.
@@ -628,8 +649,8 @@ class AskHuman(_AskHuman, total=False):
 
 Action = Union[
     Click, Move, MouseDown, MouseUp, Drag, Scroll, TypeText, InsertText, Key, KeyDown, KeyUp,
-    HoldKey, CursorPosition, Wait, WaitFor, Navigate, NewTab, SwitchTab, CloseTab, ScrollTo,
-    SetValue, Upload, Evaluate, AskHuman
+    HoldKey, CursorPosition, Wait, WaitFor, Navigate, NewTab, SwitchTab, CloseTab, Emulate, SavePdf,
+    ScrollTo, SetValue, Upload, Evaluate, AskHuman
 ]
 
 
@@ -640,6 +661,12 @@ class ScreenshotOptions(TypedDict, total=False):
     region: Sequence[int]
     width: int
     height: int
+    #: Only what the screen shows of this element.
+    ref: str
+    #: The whole page, in place of the screen.
+    full_page: bool
+    #: Draw each control's box and ref.
+    marks: bool
     cursor: bool
 
 

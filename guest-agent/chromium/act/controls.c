@@ -8,6 +8,9 @@
 #include "guest-agent/chromium/act/navigate.h"
 #include "guest-agent/chromium/act/upload.h"
 #include "guest-agent/chromium/cdp/active.h"
+#include "guest-agent/chromium/cdp/emulation.h"
+#include "guest-agent/chromium/events/saves.h"
+#include "guest-agent/chromium/read/view.h"
 #include "guest-agent/desktop/task.h"
 #include "guest-agent/desktop/windows.h"
 
@@ -193,12 +196,53 @@ static int upload(Tab *active, json_t *action, json_t **value, struct failure *f
     return upload_files(action, failure);
 }
 
+static int set_device(Target *page, bool phone, int64_t deadline, struct failure *failure)
+{
+    struct view view;
+
+    if (phone == page->tab->is_phone)
+        return 0;
+    if (is_in_popup(page->tab))
+        return refuse_covered(page->tab, failure);
+    /* This also measures the page's place, while the page still knows it. */
+    if (!view_of_page(page, deadline, &view) ||
+        !emulation_set_phone(page, phone, view.shown.height, deadline))
+        return target_refuse(page, failure);
+    return 0;
+}
+
+static int emulate(Tab *active, json_t *action, json_t **value, struct failure *failure)
+{
+    g_autoptr(Target) page = target_hold(active->page);
+    int64_t deadline = clock_ms() + TAB_MS;
+    const char *device = get_text(action, "device");
+    const char *scheme = get_text(action, "color_scheme");
+
+    if (device && set_device(page, is(device, "phone"), deadline, failure) < 0)
+        return -EINVAL;
+    if (scheme) {
+        emulation_set_dark(is(scheme, "dark"));
+        for (const GList *link = tabs_targets(); link; link = link->next)
+            emulation_apply(link->data);
+    }
+    json_decref(target_evaluate(page, page->frame, TARGET_AFTER_FRAME, deadline));
+    return 0;
+}
+
+static int save_pdf(Tab *active, json_t *action, json_t **value, struct failure *failure)
+{
+    g_autoptr(Target) page = target_hold(active->page);
+
+    return saves_print(page, failure);
+}
+
 static const struct control {
     const char *type;
     int (*perform)(Tab *active, json_t *action, json_t **value, struct failure *failure);
 } controls[] = {
     { "new_tab", new_tab },   { "switch_tab", switch_tab }, { "close_tab", close_tab },
-    { "evaluate", evaluate }, { "upload", upload },
+    { "evaluate", evaluate }, { "upload", upload },         { "emulate", emulate },
+    { "save_pdf", save_pdf },
 };
 
 static const struct control *find_control(const json_t *action)

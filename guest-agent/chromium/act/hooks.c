@@ -112,12 +112,11 @@ static bool turn_wheel(Target *page, const struct page_request *request, int64_t
 
     if (!view_of_page(page, deadline, &view) || !view_shows(&view, at))
         return false;
-    json_decref(
-        ask(page, "Input.dispatchMouseEvent",
-            json_pack("{ss sf sf si si}", "type", "mouseWheel", "x",
-                      (at.x - view.origin.x) / view.zoom, "y", (at.y - view.origin.y) / view.zoom,
-                      "deltaX", request->by.x, "deltaY", request->by.y),
-            deadline));
+    json_decref(ask(page, "Input.dispatchMouseEvent",
+                    json_pack("{ss sf sf si si}", "type", "mouseWheel", "x",
+                              view_from_screen(&view, at).x, "y", view_from_screen(&view, at).y,
+                              "deltaX", request->by.x, "deltaY", request->by.y),
+                    deadline));
     return true;
 }
 

@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/fields.h"
 #include "common/text.h"
+#include "guest-agent/chromium/cdp/emulation.h"
 #include "guest-agent/chromium/cdp/workers.h"
 #include "guest-agent/desktop/events.h"
 #include "guest-agent/desktop/task.h"
@@ -134,6 +135,7 @@ static void add_target(const char *session, json_t *info, Tab *tab, Target *pare
         tab->page = target;
     devtools_send(session, "Page.enable", json_pack("{sb}", "enableFileChooserOpenedEvent", true));
     target_follow_session(session);
+    emulation_apply(target);
     apply_locale(target);
 }
 

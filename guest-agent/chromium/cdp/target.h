@@ -33,6 +33,7 @@ typedef struct tab {
     int64_t window, place;
     bool in_front; /* in its window */
     bool gone;
+    bool is_phone;
     json_t *dialog;    /* {type, message} while a JavaScript dialog is open */
     bool doubts_focus; /* the page may only believe that it has the keyboard: see prompt.c */
 

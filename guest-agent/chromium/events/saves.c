@@ -88,14 +88,14 @@ static int write_download(const char *name, const char *data, size_t size)
 }
 
 /* The title is the page's own text. It must not hide the file or make its name hard to type. */
-static char *name_page(const char *title)
+static char *name_page(const char *title, const char *extension)
 {
     g_autofree char *stem = text_cut(title, MAX_TITLE_BYTES);
 
     for (char *at = stem; *at; at++)
         if (g_ascii_iscntrl(*at) || strchr("/\\:*?\"<>|", *at) || (at == stem && *at == '.'))
             *at = '_';
-    return g_strconcat(*stem ? stem : "page", ".mhtml", NULL);
+    return g_strconcat(*stem ? stem : "page", extension, NULL);
 }
 
 static void save_page(void *user)
@@ -108,7 +108,7 @@ static void save_page(void *user)
         return;
 
     json_auto_t *title = target_evaluate(page, page->frame, "document.title", deadline);
-    g_autofree char *name = name_page(json_string_value(title) ?: "");
+    g_autofree char *name = name_page(json_string_value(title) ?: "", ".mhtml");
     g_autofree char *id = g_uuid_string_random();
 
     report_start(id, name, page->tab);
@@ -118,6 +118,34 @@ static void save_page(void *user)
     bool written = data && write_download(id, data, strlen(data)) >= 0;
 
     report_end(id, "", written ? (int64_t)strlen(data) : -1);
+}
+
+int saves_print(Target *page, struct failure *failure)
+{
+    int64_t deadline = clock_ms() + SNAPSHOT_MS;
+    json_auto_t *title = target_evaluate(page, page->frame, "document.title", deadline);
+    json_auto_t *printed = target_ask(
+        page, "Page.printToPDF",
+        json_pack("{sbsb}", "printBackground", true, "preferCSSPageSize", true), deadline);
+
+    if (!printed && !target_is_running(page))
+        return target_refuse(page, failure);
+    if (!get_text(printed, "data"))
+        return refuse(failure, 409, "not_saved", "the browser made no PDF of this page within %d s",
+                      SNAPSHOT_MS / 1000);
+
+    g_autofree char *name = name_page(json_string_value(title) ?: "", ".pdf");
+    g_autofree char *id = g_uuid_string_random();
+    size_t size = 0;
+    g_autofree char *data = (char *)g_base64_decode(get_text(printed, "data"), &size);
+
+    report_start(id, name, page->tab);
+
+    int r = write_download(id, data, size);
+    report_end(id, "", r < 0 ? -1 : (int64_t)size);
+    return r < 0 ? refuse(failure, 409, "not_saved", "cannot write the PDF in Downloads: %s",
+                          g_strerror(-r))
+                 : 0;
 }
 
 static void listen_in(const char *session)

@@ -5,6 +5,11 @@
 #include <jansson.h>
 #include <stdbool.h>
 
+#include "guest-agent/chromium/cdp/target.h"
+
+/* From a task: saves the page as a PDF. */
+int saves_print(Target *page, struct failure *failure);
+
 /* Must see a new page or frame before it is resumed. True if the event is for nobody else. */
 bool saves_on_event(const char *session, const char *method, json_t *params);
 

@@ -54,7 +54,8 @@ struct rect view_box(const struct view *view, struct position corner, double wid
     });
 }
 
-/* A DevTools client may make a page believe in another screen. It is drawn in the same corner. */
+/* A DevTools client or `emulate` may make a page believe in another screen. It is drawn in the same
+ * corner. */
 static bool correct_for_emulation(Target *page, int64_t deadline, struct view *view)
 {
     json_auto_t *window = devtools_ask(NULL, "Browser.getWindowForTarget",
@@ -96,7 +97,7 @@ bool view_of_page(Target *page, int64_t deadline, struct view *out)
         .zoom = zoom,
     };
     out->shown = view_box(out, (struct position){ 0 }, number_at(sizes, 2), number_at(sizes, 3));
-    if (bridge_has_clients())
+    if (bridge_has_clients() || page->tab->is_phone)
         return correct_for_emulation(page, deadline, out);
     if (out->shown.width >= page_area.width && out->shown.y > 0)
         page_area = out->shown;

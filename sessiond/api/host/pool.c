@@ -57,6 +57,10 @@ static json_t *shape_of(const json_t *spec)
                    "grants", "secrets", "approve", "notify", "safety", "keep", "log_text");
          *name; name++)
         json_object_del(shape, *name);
+    /* The browser reads its permissions as it starts. */
+    for (const char *const *name = NAMES("geolocation", "notifications"); *name; name++)
+        if (has_text(json_object_get(spec, "grants"), *name))
+            json_object_set_new(shape, *name, json_true());
     return shape;
 }
 

@@ -15,9 +15,8 @@ static void add_handle(json_t *schema)
     if (!json_object_get(schema, "required"))
         json_object_set_new(schema, "required", json_array());
     json_array_insert_new(json_object_get(schema, "required"), 0, json_string("desktop"));
-    json_object_set_new(
-        json_object_get(schema, "properties"), "desktop",
-        json_pack("{s:s, s:s}", "type", "string", "description", "The handle from open_desktop"));
+    json_object_set_new(json_object_get(schema, "properties"), "desktop",
+                        json_pack("{s:s}", "type", "string"));
 }
 
 static void keep_granted_actions(json_t *tool, const json_t *grants)

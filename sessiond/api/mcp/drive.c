@@ -8,6 +8,9 @@ enum {
     MAX_PICTURE_BYTES = 700 << 10, /* under 1 MB in base64, which some clients require */
     MAX_ACTIONS = 1000,
     LOOK_MS = 1000,
+    /* A whole page's picture has at most as many patches as the screen's. */
+    PAGE_WIDTH = 784,
+    PAGE_HEIGHT = 1568,
 };
 
 static json_t *size_json(const struct lens *lens)
@@ -105,6 +108,8 @@ static void say_screen(struct tool_call *call, const json_t *reply, const json_t
         tool_say(call,
                  json_object_get(options, "region")
                      ? "An enlarged part. Coordinates still refer to the whole %dx%d screenshot."
+                 : get_text(options, "ref") || get_bool(options, "full_page")
+                     ? "Coordinates do not refer to this picture, but to the %dx%d screenshot."
                      : "The screenshot is %dx%d.",
                  picture.width, picture.height);
     if (!get_bool(reply, "settled") &&
@@ -162,9 +167,18 @@ static int run_batch(struct tool_call *call, json_t *actions, json_t *zoom)
 int tool_screenshot(struct tool_call *call)
 {
     json_t *region = fields_get(&call->arguments, "region");
-    json_t *zoom = region ? read_region(call, region) : NULL;
+    const char *ref = fields_text(&call->arguments, "ref", 64, NULL);
+    bool full_page = fields_bool(&call->arguments, "full_page", false);
+    bool marks = fields_bool(&call->arguments, "marks", false);
+    struct lens size =
+        full_page ? (struct lens){ .width = PAGE_WIDTH, .height = PAGE_HEIGHT } : tool_lens(call);
+    json_auto_t *options = region ? read_region(call, region) : size_json(&size);
 
-    return call->arguments.error ?: run_batch(call, json_array(), zoom);
+    if (call->arguments.error < 0)
+        return call->arguments.error;
+    json_object_update_new(
+        options, json_pack("{s:s*, s:b, s:b}", "ref", ref, "full_page", full_page, "marks", marks));
+    return run_batch(call, json_array(), json_incref(options));
 }
 
 int tool_act(struct tool_call *call)

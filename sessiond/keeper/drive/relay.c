@@ -97,6 +97,20 @@ void relay_query(struct client *client)
     send_to_guest(client, json_incref(client->query), -1);
 }
 
+void relay_screenshot(struct client *client)
+{
+    bool reads_page = json_object_get(client->query, "ref") ||
+                      json_object_get(client->query, "full_page") ||
+                      json_object_get(client->query, "marks");
+
+    if (reads_page && !(client->role & (ROLE_OWNER | ROLE_LAUNCHER | ROLE_AGENT)))
+        client_refuse(client, 403, "forbidden",
+                      "ref, full_page and marks read the page, which the %s token may not do",
+                      role_name(client->role));
+    else
+        relay_query(client);
+}
+
 static void on_exec_ended(struct relay *relay, const json_t *answer, const struct failure *failure)
 {
     log_use(relay->client, "exec_end",

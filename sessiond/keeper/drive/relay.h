@@ -18,3 +18,6 @@ void relay_cdp(struct client *client);
 
 /* Fails every request that waits for the guest, which will never answer. */
 void relay_give_up(struct failure *failure);
+
+/* relay_query, but those who may only watch get no more than the screen shows. */
+void relay_screenshot(struct client *client);

@@ -212,7 +212,9 @@ static int show_desktop(void *work, struct failure *failure)
 {
     json_t *arguments = json_pack("{s:s*}", "ca_pem", network_authorities());
 
-    spec_copy_fields(&session.spec, NAMES("screen", "locale", "timezone", "url", "app"), arguments);
+    spec_copy_fields(&session.spec,
+                     NAMES("screen", "locale", "timezone", "url", "app", "grants", "location"),
+                     arguments);
     guest_show(session.guest, arguments, g_steal_pointer(&startup.browser_state), on_shown, work);
     return 0;
 }
