@@ -1,5 +1,7 @@
 """The page tree, clicks by reference, the console, navigation and DevTools clients."""
 
+import socket
+
 import pytest
 
 from harness import until
@@ -158,6 +160,16 @@ def test_navigate_fails_aloud(browser, url):
     url = browser.site.url + url if url == "/drop" else url
     error = browser.failure(navigate(url))
     assert error["code"] == "navigation_failed" and url in error["message"]
+
+
+def test_a_site_that_is_not_running_gets_one_remedy(daemon):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        host = f"localhost:{closed.getsockname()[1]}"
+        with daemon.open(network={"allow": [host]}) as session:
+            reply = session.request("POST", "/actions", {"actions": [navigate(f"http://{host}/")]})
+    assert reply.json["results"][0]["error"]["message"].endswith(
+        f"{host}: Connection refused. Check that its server is running.")
 
 
 def test_navigate_does_not_answer_a_page_that_asks_to_stay(browser):

@@ -161,7 +161,7 @@ int destination_dial(const struct destination *destination, int watched_fd, stru
         close_fd(&fds[i].fd);
     if (fd < 0)
         failure_set(failure, fd == -ETIMEDOUT ? 504 : 502, "unreachable",
-                    "Could not connect to %s: %s. Is its server running?",
+                    "Could not connect to %s: %s. Check that its server is running.",
                     host_format(&destination->host, 0, name), g_strerror(-fd));
     return fd;
 }

@@ -254,7 +254,7 @@ int trust_connect(struct trust *trust, struct transport *site, const struct host
                       host->name, X509_verify_cert_error_string(verified));
     if (r < 0)
         return refuse(failure, 502, "tls_failed",
-                      "The TLS handshake with %s failed: %s. Does port %d speak HTTPS?", host->name,
-                      g_strerror(-r), host->port);
+                      "The TLS handshake with %s failed: %s. Check that port %d speaks HTTPS.",
+                      host->name, g_strerror(-r), host->port);
     return 0;
 }
