@@ -15,6 +15,8 @@ HOGS = {
     "children": "os.fork() or (b'x' * SIZE, time.sleep(60), os._exit(0))",
     "shared mapping": "held.append(mmap.mmap(-1, SIZE)); [held[-1].write(PART) for _ in PARTS]",
     "memory file": "fd = os.memfd_create('hog'); [os.write(fd, PART) for _ in PARTS]",
+    "mapping and file": "held.append(mmap.mmap(-1, SIZE // 2)); fd = os.memfd_create('hog'); "
+                        "[(held[-1].write(PART), os.write(fd, PART)) for _ in range(50)]",
     "System V": "at = c.shmat(c.shmget(0, SIZE, 0o600), 0, 0); ctypes.memset(at, 1, SIZE); "
                 "c.shmdt(ctypes.c_void_p(at))",
     "/dev/shm": "held.append(b'x' * (SIZE // 2)); f = open('/dev/shm/hog', 'ab', 0); "
@@ -53,6 +55,17 @@ def test_pages_that_processes_share_count_once(daemon):
 held = b'x' * (100 << 20)
 for _ in range(8): os.fork() or (time.sleep(1.5), os._exit(0))
 print(sum(os.wait()[1] == 0 for _ in range(8)))""") == 8
+
+
+def test_a_memory_file_that_is_mapped_counts_once(daemon):
+    with daemon.open(grants=["exec"], memory_mb=300, **PLAIN) as session:
+        assert python(session, """import mmap, os, time
+fd = os.memfd_create('held')
+os.ftruncate(fd, 180 << 20)
+held = mmap.mmap(fd, 0)
+for _ in range(180): held.write(b'x' * (1 << 20))
+time.sleep(1.5)
+print(held.tell() >> 20)""") == 180
 
 
 def test_a_guest_does_not_outlive_its_watch(daemon):

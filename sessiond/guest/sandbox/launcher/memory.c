@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
 #include "sessiond/guest/sandbox/launch.h"
@@ -30,12 +31,24 @@ struct tally {
     int64_t mapped_kb;  /* shared memory, as processes have it mapped */
     int64_t objects_kb; /* the same, by what holds it even while nobody has it mapped */
     GHashTable *counted;
+    GPtrArray *threads; /* one of each process */
 };
+
+static char *name_object(dev_t device, ino_t number)
+{
+    return g_strdup_printf("%ju %ju", (uintmax_t)device, (uintmax_t)number);
+}
+
+static bool is_counted(const struct tally *tally, dev_t device, ino_t number)
+{
+    g_autofree char *name = name_object(device, number);
+
+    return g_hash_table_contains(tally->counted, name);
+}
 
 static bool is_new(struct tally *tally, dev_t device, ino_t number)
 {
-    return g_hash_table_add(tally->counted,
-                            g_strdup_printf("%ju %ju", (uintmax_t)device, (uintmax_t)number));
+    return g_hash_table_add(tally->counted, name_object(device, number));
 }
 
 static int64_t read_kb(const char *text, const char *label)
@@ -84,8 +97,8 @@ static void add_dev_shm(struct tally *tally, const char *thread)
     struct stat status;
     struct statfs room;
 
-    if (stat(path, &status) == 0 && is_new(tally, status.st_dev, 0) && statfs(path, &room) == 0 &&
-        room.f_type == TMPFS_MAGIC)
+    if (stat(path, &status) == 0 && statfs(path, &room) == 0 && room.f_type == TMPFS_MAGIC &&
+        is_new(tally, status.st_dev, 0))
         tally->objects_kb += (int64_t)(room.f_blocks - room.f_bfree) * room.f_bsize / 1024;
 }
 
@@ -121,22 +134,66 @@ static void add_process(struct tally *tally, const char *pid)
             add_memory_files(tally, thread);
             add_dev_shm(tally, thread);
             add_segments(tally, thread);
+            g_ptr_array_add(tally->threads, g_steal_pointer(&thread));
             return;
         }
     }
 }
 
-/* The working directory is the guest's /proc. */
+/* `line` starts a mapping in smaps: its addresses, rights, offset, device, inode and path. */
+static bool maps_counted_object(const struct tally *tally, const char *line)
+{
+    g_auto(GStrv) words = g_strsplit(line, " ", 6);
+    char *rest;
+
+    if (g_strv_length(words) < 6)
+        return false;
+
+    guint high = (guint)g_ascii_strtoull(words[3], &rest, 16);
+    dev_t device = makedev(high, (guint)g_ascii_strtoull(rest + (*rest == ':'), NULL, 16));
+    return g_str_has_prefix(g_strchug(words[5]), "/SYSV") || is_counted(tally, device, 0) ||
+           is_counted(tally, device, g_ascii_strtoull(words[4], NULL, 10));
+}
+
+/* The part of a process's mapped memory that `objects_kb` has too. */
+static int64_t counted_twice_kb(const struct tally *tally, const char *thread)
+{
+    g_autofree char *path = g_build_filename(thread, "smaps", NULL);
+    FILE *mappings = fopen(path, "re");
+    g_autofree char *line = NULL;
+    size_t room = 0;
+    bool counted = false;
+    int64_t share_kb = 0;
+    int64_t twice_kb = 0;
+
+    if (!mappings)
+        return 0;
+    while (getline(&line, &room, mappings) > 0) {
+        if (!g_ascii_isupper(*line))
+            counted = maps_counted_object(tally, line);
+        else if (g_str_has_prefix(line, "Pss:"))
+            share_kb = read_kb(line, "Pss:");
+        else if (counted && g_str_has_prefix(line, "Anonymous:"))
+            twice_kb += MAX(0, share_kb - read_kb(line, "Anonymous:"));
+    }
+    (void)fclose(mappings);
+    return twice_kb;
+}
+
+/* Unless `exact`, it may be too much. The working directory is the guest's /proc. */
 static int64_t measure_kb(bool exact)
 {
     g_autoptr(GHashTable) counted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GDir) processes = g_dir_open(".", 0, NULL);
-    struct tally tally = { exact, .counted = counted };
+    g_autoptr(GPtrArray) threads = g_ptr_array_new_with_free_func(g_free);
+    struct tally tally = { exact, .counted = counted, .threads = threads };
 
     for (const char *name; processes && (name = g_dir_read_name(processes));)
         if (g_ascii_isdigit(name[0]))
             add_process(&tally, name);
-    return tally.private_kb + MAX(tally.mapped_kb, tally.objects_kb);
+    for (guint i = 0; exact && i < threads->len; i++)
+        tally.mapped_kb -= counted_twice_kb(&tally, threads->pdata[i]);
+    return tally.private_kb + MAX(tally.mapped_kb, 0) + tally.objects_kb;
 }
 
 /* When the host is all but full, a guest that holds a quarter of it ends short of its limit. */
