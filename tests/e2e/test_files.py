@@ -4,6 +4,7 @@ import hashlib
 import io
 import os
 import shutil
+import socket
 import subprocess
 import tarfile
 import tempfile
@@ -113,6 +114,24 @@ def test_a_read_folder_cannot_be_changed(session):
     assert shell(session, "cat read/old/deep/file") == "deep\n"
     assert "Read-only" in run(session, "touch", "read/same.txt")["stderr"]
     assert put(session, "read/new", b"x").error == (403, "read_only")
+
+
+@pytest.mark.parametrize("mode", ["read", "copy", "write"])
+def test_only_a_write_folder_grants_its_sockets_and_fifos(session, mode):
+    folder = session.host / f"talk-{mode}"
+    (folder / "run").mkdir(parents=True)
+    os.mkfifo(folder / "run/fifo")
+    with socket.socket(socket.AF_UNIX) as server, \
+            open(os.open(folder / "run/fifo", os.O_RDONLY | os.O_NONBLOCK)):
+        server.bind(str(folder / "run/socket"))
+        server.listen()
+        give(folder, session.daemon.uid)
+        with session.daemon.open(grants=["exec"], **PLAIN, folders=[
+                {"host": str(folder), "guest": "talk", "mode": mode}]) as guest:
+            for attempt in ["socket.socket(socket.AF_UNIX).connect('talk/run/socket')",
+                            "os.open('talk/run/fifo', os.O_WRONLY | os.O_NONBLOCK)"]:
+                done = run(guest, "python3", "-c", f"import os, socket; {attempt}")
+                assert (done["exit_code"] == 0) == (mode == "write"), done
 
 
 def test_a_write_folder_gets_files_of_its_owner_but_no_set_id_program(session):

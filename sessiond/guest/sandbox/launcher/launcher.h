@@ -38,6 +38,9 @@ int identity_enter_namespace_of(const char *launcher_pid);
 int lend_programs(struct launcher *launcher);
 int lend_folders(struct launcher *launcher);
 
+/* Closes off the sockets and FIFOs below `lent`, where the folder `host` is mounted. */
+int endpoints_cover(struct launcher *launcher, const char *lent, const char *host);
+
 /* storage.c */
 int storage_mount_vault(struct launcher *launcher);
 int storage_mount_home(struct launcher *launcher);

@@ -115,7 +115,8 @@ static int mount_in_home(struct launcher *launcher, const char *source, const ch
                       "cannot make the folder %s in the guest's home (%s): choose another `guest`",
                       path, strerror(-place));
 
-    AUTO_CLOSE int tree = open_tree(AT_FDCWD, source, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+    AUTO_CLOSE int tree =
+        open_tree(AT_FDCWD, source, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE);
     if (tree < 0 ||
         move_mount(tree, "", place, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) < 0)
         return fail_errno(&launcher->failure, -errno, "cannot mount the folder %s", path);
@@ -149,7 +150,13 @@ static int mount_folders(struct launcher *launcher)
 
     json_array_foreach (json_object_get(launcher->plan, "folders"), i, folder) {
         g_autofree char *lent = g_strdup_printf(STAGE_LENT "/folder-%zu", i);
-        int r = g_str_equal(get_text(folder, "mode"), "copy")
+        const char *mode = get_text(folder, "mode");
+        int r = g_str_equal(mode, "read")
+                    ? endpoints_cover(launcher, lent, get_text(folder, "host"))
+                    : 0;
+
+        if (r == 0)
+            r = g_str_equal(mode, "copy")
                     ? mount_copy(launcher, lent, folder)
                     : mount_in_home(launcher, lent, get_text(folder, "guest"));
         if (r < 0)
