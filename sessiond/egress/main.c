@@ -129,8 +129,10 @@ static void on_arm(struct call *call, struct message *request, void *user)
 
 static void on_traffic(struct call *call, struct message *request, void *user)
 {
-    call_reply(call, MESSAGE(json_pack("{s:o}", "hosts",
-                                       traffic_since(get_int(request->body, "since_ms")))));
+    int64_t since_ms = get_int(request->body, "since_ms");
+
+    call_reply(call, MESSAGE(json_pack("{s:o, s:o?}", "hosts", traffic_since(since_ms), "under_way",
+                                       traffic_writes_across(since_ms))));
 }
 
 static void on_stop(struct call *call, struct message *request, void *gateway)

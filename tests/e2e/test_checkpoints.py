@@ -2,6 +2,7 @@
 
 import base64
 import json
+import socket
 import ssl
 import stat
 import struct
@@ -257,6 +258,26 @@ send(shop, 'GET', '/old?_method=DELETE')"""
             ("DELETE", site.port, "/item"), ("GET", site.port, "/old")]
         assert outside["hosts"] == [bank.host] * (not inspect)
         assert outside["complete"] == inspect
+
+
+def test_an_upload_that_began_before_a_checkpoint_is_among_its_writes(daemon):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        host = f"localhost:{server.getsockname()[1]}"
+        server.settimeout(30)
+        with daemon.open(**XTERM, network={"allow": [host]}) as session:
+            script = "(echo first; until [ -e go ]; do sleep .02; done; echo last) | " \
+                     f"curl -sT - -H Expect: http://{host}/upload"
+            running = session.send("POST", "/exec", {"argv": ["sh", "-c", script]}, role="owner")
+            with server.accept()[0] as upload, upload.makefile("rb") as lines:
+                assert b"first\n" in lines
+                taken = checkpoint(session)
+                shell(session, "touch go")
+                assert b"last\n" in lines
+                upload.sendall(b"HTTP/1.1 204 Done\r\n\r\n")
+                assert json.load(running.getresponse())["exit_code"] == 0
+            outside = manage(session, "/reset", {"checkpoint": taken}).ok().json["outside"]
+            assert [write["path"] for write in outside["writes"]] == ["/upload"]
+            assert outside["complete"]
 
 
 def test_a_repeated_fork_gets_the_first_ones_reply_even_from_the_next_daemon(site):

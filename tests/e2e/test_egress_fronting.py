@@ -71,7 +71,7 @@ def test_other_protocols_pass_and_count_as_unread(authority, secure, protocol, g
             assert not greeting or guest.recv(99) == greeting
             guest.sendall(first)
             assert guest.recv(99) == first.upper()
-        assert egress.peer.call("traffic", {"since_ms": 0}).body == {"hosts": [host]}
+        assert egress.peer.call("traffic", {"since_ms": 0}).body["hosts"] == [host]
 
 
 def test_http_2_without_tls_is_read_too():

@@ -6,6 +6,7 @@
 #include "common/fields.h"
 #include "common/text.h"
 #include "sessiond/egress/proxy/guard.h"
+#include "sessiond/egress/route/traffic.h"
 #include "sessiond/egress/site/site.h"
 
 enum {
@@ -122,6 +123,7 @@ static int ask_site(struct exchange *x)
 {
     struct visit visit = { &x->connection->pool, x->route, &x->request, &x->event, x->multiplexed };
 
+    x->write = traffic_begin_write(x->route, x->event);
     return site_ask(&visit, &x->reply, &x->failure);
 }
 
@@ -170,6 +172,7 @@ int exchange_refuse_head(struct exchange *x, int error)
 void exchange_clear(struct exchange *x)
 {
     reply_clear(&x->reply);
+    traffic_end_write(x->write);
     json_decref(x->event);
     g_free(x->logged_path);
     g_free(x->request.path);

@@ -13,6 +13,7 @@ struct exchange {
     struct host host;
     char *logged_path;
     json_t *event; /* until it is reported */
+    json_t *write; /* from traffic_begin_write */
     struct reply reply;
     struct failure failure;
 };
