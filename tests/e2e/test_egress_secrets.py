@@ -157,6 +157,37 @@ def test_echoes_are_scrubbed_across_chunks_and_compression(site, encoding, encod
             f"HTTP/1.1 200 no {mark}\r\n")
 
 
+@pytest.mark.parametrize("charset, value", [
+    ("utf-16-le", VALUE), ("utf-16-be", VALUE), ("utf-16-le", "plum-51"), ("utf-16-be", "plum-51"),
+    ("utf-16-le", "пароль😀51"), ("utf-16-be", "пароль😀51"), ("shift_jis", "表ソ合言葉-é51"),
+    ("euc-jp", "合言葉-plum"), ("iso-2022-jp", "合言葉-plum"), ("gbk", "密码-plum"),
+    ("big5", "密碼-plum"), ("euc-kr", "비밀-plum"), ("koi8-r", "пароль-51"), ("cp1250", "hasło-51")])
+def test_echoes_are_scrubbed_in_other_character_sets(site, charset, value):
+    def page(*texts):
+        return "<p>{}<p>{}".format(*texts).encode(charset, "xmlcharrefreplace")
+
+    def echo(handler):
+        handler.send_response(200)
+        handler.send_header("Transfer-Encoding", "chunked")
+        handler.end_headers()
+        for byte in page(html.escape(value), value):
+            handler.wfile.write(b"1\r\n%c\r\n" % byte)
+        handler.wfile.write(b"0\r\n\r\n")
+
+    site.pages["/profile"] = echo
+    with brokering(site, {"field": "password", "value": value}) as egress:
+        mark = egress.placeholders["pw"]
+        assert egress.get(f"{site.url}/profile").body == page(mark, mark)
+
+
+def test_echoes_are_scrubbed_on_the_other_ports_of_the_host():
+    authority = Authority()
+    with Site({"/": "is plum-51."}, authority.context("localhost")) as other, Site() as site, \
+            brokering(site, {"field": "password", "value": "plum-51"}, ca=authority.pem) as egress:
+        egress.peer.call("network", {"allow": [site.host, other.host]})
+        assert egress.get(f"{other.url}/").body.decode() == f"is {egress.placeholders['pw']}."
+
+
 def test_websocket_messages_are_scrubbed_across_frames(site):
     value, long = VALUE.encode(), "x" * 70000
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "sessiond/egress/secrets/scrub.h"
+#include "sessiond/egress/secrets/secrets.h"
 #include "sessiond/egress/secrets/swap.h"
 #include "sessiond/egress/secrets/totp.h"
 #include "sessiond/policy/base32.h"
@@ -24,6 +25,40 @@ static void assert_scrubbed(const char *value, const char *text, const char *exp
         scrubber_feed(scrubber, text + cut, length - cut, true, out);
         assert_string_equal(out->str, expected);
     }
+    scrubber_free(scrubber);
+}
+
+static bool may_echo(const struct secrets *secrets, const char *host)
+{
+    struct destination destination = { 0 };
+
+    assert_true(host_parse(host, strlen(host), 443, &destination.host));
+    return secrets_may_echo(secrets, &destination);
+}
+
+static void echoes_are_expected_from_the_whole_site_and_no_stranger(void **state)
+{
+    json_auto_t *list = json_pack("[{s:s, s:s, s:s, s:s}]", "name", "key", "value", "plum-51",
+                                  "host", "login.shop.co.uk", "header", "Key");
+    static const struct secrets *secrets;
+
+    secrets = secrets_new(list);
+    assert_true(may_echo(secrets, "shop.co.uk"));
+    assert_true(may_echo(secrets, "api.eu.shop.co.uk:8443"));
+    assert_false(may_echo(secrets, "other.co.uk"));
+    assert_false(may_echo(secrets, "shop.co.uk.example.com"));
+}
+
+static void a_line_that_ends_like_a_value_starts_is_not_delayed(void **state)
+{
+    struct scrubber *scrubber = scrubber_new();
+    g_autoptr(GString) out = g_string_new(NULL);
+
+    scrubber_add(scrubber, "plum-51", "@");
+    scrubber_feed(scrubber, "up\n", 3, false, out);
+    assert_int_equal(out->len, 3);
+    scrubber_feed(scrubber, "p\0\0", 3, false, out);
+    assert_int_equal(out->len, 6);
     scrubber_free(scrubber);
 }
 
@@ -134,6 +169,8 @@ static void totp_gives_the_codes_of_its_standard(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(echoes_are_expected_from_the_whole_site_and_no_stranger),
+        cmocka_unit_test(a_line_that_ends_like_a_value_starts_is_not_delayed),
         cmocka_unit_test(every_spelling_is_scrubbed_wherever_the_stream_is_cut),
         cmocka_unit_test(the_last_word_is_kept_back_whether_or_not_it_starts_the_value),
         cmocka_unit_test(a_value_of_escapes_does_not_take_forever),

@@ -109,7 +109,10 @@ enum unread route_unread(const struct route *route)
         return UNREAD_ANYTHING;
     if (route->gateway->inspect)
         return UNREAD_NOTHING;
-    return route->gateway->watches_fronting ? UNREAD_BUT_HTTP : UNREAD_ANYTHING;
+    if (route->gateway->watches_fronting ||
+        secrets_may_echo(route->gateway->secrets, &route->destination))
+        return UNREAD_BUT_HTTP;
+    return UNREAD_ANYTHING;
 }
 
 bool route_speaks_to_parent(const struct route *route, bool tls)

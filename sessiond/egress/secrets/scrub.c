@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "sessiond/egress/secrets/charsets.h"
 #include "sessiond/egress/secrets/escape.h"
 
 enum {
@@ -22,9 +23,11 @@ struct pattern {
 
 struct scrubber {
     GArray *patterns;
-    bool starts[256];    /* bytes with which a pattern can start */
-    bool word_ends[256]; /* bytes that no spelling of a value holds */
-    size_t max_word;     /* more than the longest spelling */
+    bool starts[256];     /* bytes with which a pattern can start */
+    bool word_ends[256];  /* bytes that no spelling of a value holds */
+    size_t max_word;      /* more than the longest spelling */
+    GString *rare;        /* the values that are not ASCII */
+    bool wide_bytes[256]; /* their bytes in UTF-16, but for zero */
     GString *held;
 };
 
@@ -53,6 +56,7 @@ struct scrubber *scrubber_new(void)
     scrubber->patterns = g_array_new(FALSE, FALSE, sizeof(struct pattern));
     g_array_set_clear_func(scrubber->patterns, clear_pattern);
     scrubber->held = g_string_new(NULL);
+    scrubber->rare = g_string_new(NULL);
     scrubber->max_word = MIN_WORD;
     for (int c = 0; c < 256; c++) {
         scrubber->starts[c] = escape_starts_with((char)c);
@@ -67,6 +71,8 @@ void scrubber_free(struct scrubber *scrubber)
         return;
     g_array_unref(scrubber->patterns);
     g_string_free(scrubber->held, TRUE);
+    explicit_bzero(scrubber->rare->str, scrubber->rare->len);
+    g_string_free(scrubber->rare, TRUE);
     g_free(scrubber);
 }
 
@@ -106,19 +112,20 @@ static void add_base64(struct scrubber *scrubber, const char *value, size_t lead
         add_base64_text(scrubber, encoded + first, bits / 6 + 1 - first, replacement);
 }
 
-/* As a site in Windows-1252 writes it, and as one shows it that took its UTF-8 for Windows-1252. */
 static void add_other_charsets(struct scrubber *scrubber, const char *value,
                                const char *replacement)
 {
-    char *spellings[] = { g_convert(value, -1, "WINDOWS-1252", "UTF-8", NULL, NULL, NULL),
-                          g_convert(value, -1, "UTF-8", "WINDOWS-1252", NULL, NULL, NULL),
-                          g_convert(value, -1, "UTF-8", "ISO-8859-1", NULL, NULL, NULL) };
+    g_autoptr(GPtrArray) spellings = charsets_spell(value);
+    g_autoptr(GString) wide = g_string_new(NULL);
 
-    for (size_t i = 0; i < G_N_ELEMENTS(spellings); i++) {
-        if (spellings[i] && *spellings[i])
-            add_pattern(scrubber, spellings[i], strlen(spellings[i]), replacement);
-        g_free(spellings[i]);
-    }
+    utf16_append(UTF16_LITTLE, value, wide);
+    for (size_t i = 0; i < wide->len; i++)
+        scrubber->wide_bytes[(guint8)wide->str[i]] |= wide->str[i] != 0;
+    scrubber->starts[(guint8)wide->str[0]] = true;
+    scrubber->starts[(guint8)wide->str[1]] |= wide->str[1] != 0;
+    g_string_append(scrubber->rare, value);
+    for (guint i = 0; i < spellings->len; i++)
+        add_pattern(scrubber, spellings->pdata[i], strlen(spellings->pdata[i]), replacement);
 }
 
 void scrubber_add(struct scrubber *scrubber, const char *value, const char *replacement)
@@ -207,14 +214,101 @@ static struct match match_any(const struct scrubber *scrubber, const char *data,
     return best;
 }
 
+static bool may_be_in_value(const struct scrubber *scrubber, gunichar character)
+{
+    char bytes[8] = "";
+
+    if (character < 0x80)
+        return !scrubber->word_ends[character];
+    if (scrubber->rare->len == 0)
+        return false;
+    g_unichar_to_utf8(character, bytes);
+    return strstr(scrubber->rare->str, bytes);
+}
+
+/* Whether a value may go on from the `size` bytes of a character that is not whole yet. */
+static bool may_go_on(const struct scrubber *scrubber, enum utf16 form, const char *data,
+                      size_t size)
+{
+    if (size != 1)
+        return true;
+    if (*data == '\0')
+        return form != UTF16_LITTLE || scrubber->rare->len > 0;
+    return scrubber->wide_bytes[(guint8)*data] || !scrubber->word_ends[(guint8)*data];
+}
+
+/* Reads one word as UTF-16 and matches that, so escapes are found in it too. */
+static struct match match_wide(const struct scrubber *scrubber, enum utf16 form, const char *data,
+                               size_t size, const char **replacement)
+{
+    g_autoptr(GString) word = NULL;
+    gunichar character;
+    gunichar first = 0;
+    size_t at = 0;
+    bool cut = false;
+
+    while (at < scrubber->max_word * 2) {
+        size_t start = at;
+
+        if (!utf16_read(form, data, size, &at, &character)) {
+            cut = may_go_on(scrubber, form, data + start, size - start);
+            break;
+        }
+        if (!may_be_in_value(scrubber, character))
+            break;
+        /* Most text ends here, before anything is allocated. */
+        if (!first) {
+            first = character;
+            continue;
+        }
+        word = word ?: g_string_append_unichar(g_string_new(NULL), first);
+        g_string_append_unichar(word, character);
+    }
+    if (!word)
+        return (struct match){ 0, cut };
+
+    struct match match = match_any(scrubber, word->str, word->len, replacement);
+    at = 0;
+    for (const char *each = word->str; each < word->str + match.length;
+         each = g_utf8_next_char(each))
+        utf16_read(form, data, size, &at, &character);
+    return (struct match){ at, match.open && cut };
+}
+
+/* The longest match in any encoding. `form` is UTF16_FORMS unless that is UTF-16. */
+static struct match match_here(const struct scrubber *scrubber, const char *data, size_t size,
+                               const char **replacement, enum utf16 *form)
+{
+    struct match best = match_any(scrubber, data, size, replacement);
+
+    *form = UTF16_FORMS;
+    for (enum utf16 each = 0; each < UTF16_FORMS; each++) {
+        const char *wide_replacement = NULL;
+        struct match match = match_wide(scrubber, each, data, size, &wide_replacement);
+
+        best.open |= match.open;
+        if (match.length > best.length) {
+            best.length = match.length;
+            *replacement = wide_replacement;
+            *form = each;
+        }
+    }
+    return best;
+}
+
+/* In UTF-16, a zero follows each letter. */
+static bool ends_word(const struct scrubber *scrubber, const char *text, size_t at)
+{
+    return scrubber->word_ends[(guint8)text[text[at] == '\0' && at > 0 ? at - 1 : at]];
+}
+
 /* Where the last word of `held` starts. If we kept back only what begins like a value, an agent
  * could try one character after another at the end of a piece, and watch which ones stay behind. */
 static size_t last_word(const struct scrubber *scrubber, const GString *held)
 {
     size_t at = held->len;
 
-    while (at > 0 && held->len - at < scrubber->max_word &&
-           !scrubber->word_ends[(guint8)held->str[at - 1]])
+    while (at > 0 && held->len - at < scrubber->max_word && !ends_word(scrubber, held->str, at - 1))
         at--;
     return at;
 }
@@ -229,9 +323,10 @@ static void pass(const struct scrubber *scrubber, GString *held, bool last, GStr
     while (at < end) {
         const char *replacement = NULL;
         struct match match = { 0 };
+        enum utf16 form = UTF16_FORMS;
 
         if (scrubber->starts[(guint8)held->str[at]])
-            match = match_any(scrubber, held->str + at, held->len - at, &replacement);
+            match = match_here(scrubber, held->str + at, held->len - at, &replacement, &form);
         if (match.open && !last)
             break;
         if (match.length == 0) {
@@ -239,7 +334,10 @@ static void pass(const struct scrubber *scrubber, GString *held, bool last, GStr
             continue;
         }
         g_string_append_len(out, held->str + copied, (gssize)(at - copied));
-        g_string_append(out, replacement);
+        if (form == UTF16_FORMS)
+            g_string_append(out, replacement);
+        else
+            utf16_append(form, replacement, out);
         at += match.length;
         copied = at;
     }

@@ -1,7 +1,8 @@
 /* Takes secrets' values out of a stream of bytes, however it is cut into pieces.
  *
  * A value is found as it is, with any of its characters escaped as URLs, forms, JSON, JavaScript
- * or HTML do, in Windows-1252, and in hexadecimal and base64 at any alignment. */
+ * or HTML do, in UTF-16 and the web's legacy character sets, and in hexadecimal and base64 at any
+ * alignment. */
 #pragma once
 
 #include <glib.h>

@@ -1,5 +1,6 @@
 #include "sessiond/egress/secrets/secrets.h"
 
+#include <libpsl.h>
 #include <string.h>
 
 #include "common/clock.h"
@@ -79,6 +80,32 @@ bool secrets_guard(const struct secrets *secrets, const struct destination *dest
 {
     for (size_t i = 0; i < secrets->count; i++)
         if (binding_has_host(&secrets->all[i].binding, destination))
+            return true;
+    return false;
+}
+
+static const char *site_of(const char *name)
+{
+    return psl_registrable_domain(psl_builtin(), name) ?: name;
+}
+
+/* A site is what it is for cookies: a registered domain or an address, with all its ports. */
+static bool is_on_site(const struct secret *secret, const struct destination *destination)
+{
+    struct binding wide = secret->binding;
+
+    wide.host.host.port = RULE_ANY_PORT;
+    if (binding_has_host(&wide, destination))
+        return true;
+    return (wide.host.kind == RULE_NAME || wide.host.kind == RULE_SUBDOMAINS) &&
+           destination->host.kind == HOST_NAME &&
+           g_str_equal(site_of(wide.host.host.name), site_of(destination->host.name));
+}
+
+bool secrets_may_echo(const struct secrets *secrets, const struct destination *destination)
+{
+    for (size_t i = 0; i < secrets->count; i++)
+        if (is_on_site(&secrets->all[i], destination))
             return true;
     return false;
 }
@@ -176,7 +203,7 @@ struct scrubber *secrets_scrubber(struct secrets *secrets, const struct destinat
     for (size_t i = 0; i < secrets->count; i++) {
         const struct secret *secret = &secrets->all[i];
 
-        if (!binding_has_host(&secret->binding, destination))
+        if (!is_on_site(secret, destination))
             continue;
         scrubber = scrubber ?: scrubber_new();
         scrubber_add(scrubber, get_text(secret->entry, "value"), secret->placeholder);

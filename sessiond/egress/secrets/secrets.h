@@ -17,6 +17,10 @@ bool secrets_is_placeholder(const struct secrets *secrets, const char *text);
 /* Whether any secret is bound to this host. */
 bool secrets_guard(const struct secrets *secrets, const struct destination *destination);
 
+/* Whether this host is of the same site as one with a secret. Strangers are left out: they do not
+ * know a value, and could test guesses at it by seeing which comes back replaced. */
+bool secrets_may_echo(const struct secrets *secrets, const struct destination *destination);
+
 /* Whether a secret may depend on the body of this request. */
 bool secrets_need_body(const struct secrets *secrets, const struct request *request);
 
@@ -24,5 +28,5 @@ bool secrets_need_body(const struct secrets *secrets, const struct request *requ
  * `secret`, and why one in its place was left as `withheld`. */
 void secrets_fill(struct secrets *secrets, struct request *request, json_t *event);
 
-/* For this host's replies; NULL if it has no secret. */
+/* For this host's replies; NULL if its site has no secret. */
 struct scrubber *secrets_scrubber(struct secrets *secrets, const struct destination *destination);

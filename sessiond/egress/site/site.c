@@ -11,7 +11,7 @@ enum {
 static bool has_secrets(const struct route *route)
 {
     return !route->destination.in_guest &&
-           secrets_guard(route->gateway->secrets, &route->destination);
+           secrets_may_echo(route->gateway->secrets, &route->destination);
 }
 
 static void fill_secrets(const struct visit *visit)
