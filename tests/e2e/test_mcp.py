@@ -172,10 +172,10 @@ def test_a_cancellation_reaches_only_its_own_clients_call(daemon, session):
 
 
 def test_granted_tools_work(model):
-    text = "a" + "é" * 40_000
+    text = "a" + "é" * 20_000
     model.ok("write_file", path="notes/a b.txt", content=text)
-    assert "80001" in model.ok("exec", command="wc -c < 'notes/a b.txt'").text
-    assert "a b.txt (file, 80001 bytes)" in model.ok("read_file", path="notes").text
+    assert "40001" in model.ok("exec", command="wc -c < 'notes/a b.txt'").text
+    assert "a b.txt (file, 40001 bytes)" in model.ok("read_file", path="notes").text
     heading, first = model.ok("read_file", path="notes/a b.txt").text.split("\n")
     offset = int(re.search(r"offset (\d+)", heading)[1])
     assert first + model.ok("read_file", path="notes/a b.txt", offset=offset).text == text
