@@ -8,7 +8,7 @@ const [url, task] = process.argv.slice(2);
 if (!task) throw new Error("give a URL and a task");
 
 const model = process.env.MODEL ?? "gemini-3.5-flash";
-const gemini = new GoogleGenAI({});
+const gemini = new GoogleGenAI({ apiVersion: "v1beta" });
 const session = await new Mayfly().open({ url });
 
 try {
