@@ -261,6 +261,7 @@ def test_handing_back_decides_nothing_and_a_typed_refusal_arrives(view, session,
         tab.click("button", "Deny")
         [result] = asking.result()["results"]
         assert (result["decision"], result["answer"], site.reports()) == ("deny", "No", [])
+        assert not until(lambda: not tab.text(".approval") and [tab.text("#toast")])[0]
 
         asking = ask(pool, session)
         tab.box("button", "Allow")

@@ -95,6 +95,7 @@ class Card {
     try {
       await model.api.send("POST", this.path, { body });
       this.#decidedHere = true;
+      toast(""); // It may still be asking for this decision.
       if (handsBack) await model.api.send("DELETE", "/takeover");
     } finally {
       await model.refresh();
