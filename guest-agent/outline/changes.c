@@ -6,7 +6,8 @@
 #include "common/text.h"
 
 enum {
-    MAX_GONE_BYTES = 80
+    MAX_GONE_BYTES = 80,
+    MAX_GONE_LINES = 8,
 };
 
 struct lines {
@@ -51,13 +52,16 @@ char *changes_between(const char *before, const char *now)
 {
     struct lines both[] = { read_lines(before), read_lines(now) };
     GString *text = g_string_new(NULL);
+    int gone = 0;
 
     for (char **key = both[0].keys; *key; key++) {
         g_autofree char *cut = text_cut(*key, MAX_GONE_BYTES);
 
-        if (!take(&both[1], *key) && !is_still_there(*key, now))
+        if (!take(&both[1], *key) && !is_still_there(*key, now) && gone++ < MAX_GONE_LINES)
             g_string_append_printf(text, "- %s%s\n", cut, strlen(*key) > MAX_GONE_BYTES ? "…" : "");
     }
+    if (gone > MAX_GONE_LINES)
+        g_string_append_printf(text, "- and %d more lines\n", gone - MAX_GONE_LINES);
     for (size_t i = 0; both[1].keys[i]; i++)
         if (!take(&both[0], both[1].keys[i]))
             g_string_append_printf(text, "+ %s\n", g_strchug(both[1].whole[i]));

@@ -13,6 +13,7 @@ enum {
     MAX_LINE_NODES = 80,
     MAX_LINE_TEXT_BYTES = 4000,
     MAX_INDENT = 12,
+    MAX_ALIKE = 5,
 };
 
 struct printer {
@@ -111,7 +112,7 @@ static void add_node(const struct printer *printer, int place, bool with_name, b
     if (node->id && (is_usable || has_role(node, NAMES("dialog", "table", "grid", "iframe", "form",
                                                        "image", "figure"))))
         g_string_append_printf(text, " [%s]", refs_give(printer->outline, place));
-    if (with_point && is_usable && node_is_on_screen(node))
+    if (with_point && printer->options->scale > 0 && is_usable && node_is_on_screen(node))
         g_string_append_printf(
             text, " @%d,%d", (int)((node->box.x + node->box.width / 2.0) * printer->options->scale),
             (int)((node->box.y + node->box.height / 2.0) * printer->options->scale));
@@ -280,6 +281,28 @@ static int add_line(const struct printer *printer, int place, int depth)
     return next;
 }
 
+/* How many nameless controls like the one at `place` follow it, with nothing shown in between. */
+static int count_alike(const struct printer *printer, int place, int *end)
+{
+    const struct node *first = outline_at(printer->outline, place);
+    int count = 0;
+
+    if (!is_shown(printer, place) || first->use == USE_NONE || *node_label(first) ||
+        !g_str_has_prefix(first->role, "graphics"))
+        return 0;
+    for (*end = first->end; *end < outline_size(printer->outline); ++*end) {
+        const struct node *node = outline_at(printer->outline, *end);
+
+        if (!is_shown(printer, *end))
+            continue;
+        if (*node_label(node) || !g_str_equal(node->role, first->role) ||
+            g_strcmp0(node->hint, first->hint) != 0)
+            break;
+        count++;
+    }
+    return count;
+}
+
 char *compact_print(const Outline *outline, const guint8 *marks, const struct compact *options,
                     int *next)
 {
@@ -292,7 +315,14 @@ char *compact_print(const Outline *outline, const guint8 *marks, const struct co
         int depth = node->parent == NO_NODE || options->is_flat ? 0 : depths[node->parent];
         size_t before = printer.text->len;
         int after = add_line(&printer, place, depth);
+        int end = after;
+        int alike = options->abridges ? count_alike(&printer, place, &end) : 0;
 
+        if (alike > MAX_ALIKE) {
+            g_string_append_printf(printer.text, "%*s%d more like that are left out.\n",
+                                   MIN(depth, MAX_INDENT), "", alike);
+            after = end;
+        }
         if (printer.text->len > options->max_bytes && before > 0 && node->id) {
             g_string_truncate(printer.text, before);
             *next = place;

@@ -5,9 +5,10 @@
 
 struct compact {
     const char *address; /* the page's, which shortens those of its links */
-    double scale;        /* from the screen's pixels to the model's */
+    double scale;        /* from the screen's pixels to the model's; 0 for no points */
     size_t max_bytes;
-    bool is_flat; /* for controls alone */
+    bool abridges; /* a long run of nameless shapes, such as a chart's */
+    bool is_flat;  /* for controls alone */
 };
 
 /* Prints the nodes that selection_mark has marked, until `max_bytes`. `*next` is the place of the

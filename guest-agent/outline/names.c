@@ -61,6 +61,10 @@ static bool name_by_own_text(Outline *outline, int place)
     for (int i = place + 1; i < node->end && words->len <= MAX_CAPTION_BYTES; i++) {
         const struct node *inner = outline_at(outline, i);
 
+        /* What only listens for a list of controls is not named after all of them. */
+        if (node->use == USE_POSSIBLE && inner->use != USE_NONE && !node_is_text(inner) &&
+            inner->end - i < node->end - place - 1 && node->is_filler)
+            return false;
         if (inner->use == USE_CERTAIN && !inner->is_filler && !node_is_text(inner)) {
             i = inner->end - 1;
         } else if (is_readable_text(inner)) {

@@ -153,8 +153,9 @@ static void add_compact(json_t *reply, const Outline *outline, const struct quer
     int modal = is_screen ? selection_find_modal(outline) : NO_NODE;
     struct compact options = {
         .address = get_text(reply, "url") ?: "",
-        .scale = query->width ? (double)query->width / windows_screen_width() : 1,
+        .scale = (double)query->width / windows_screen_width(),
         .max_bytes = (size_t)query->max_bytes,
+        .abridges = is_screen,
         .is_flat = selection.interactive,
     };
     int next = NO_NODE;

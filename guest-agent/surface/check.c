@@ -24,7 +24,10 @@ static bool is_same_role(const char *before, const char *now)
 /* A name that comes or goes, as a tooltip's does under the pointer, makes no other control. */
 static bool is_same_name(const char *before, const char *now)
 {
-    return g_str_equal(before, now) || !names_is_readable(before) || !names_is_readable(now);
+    g_autofree char *one = names_fold(before);
+    g_autofree char *other = names_fold(now);
+
+    return g_str_equal(one, other) || !names_is_readable(before) || !names_is_readable(now);
 }
 
 static int check_identity(Subject *subject, struct failure *failure)

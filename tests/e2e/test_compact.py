@@ -76,6 +76,15 @@ def test_a_modal_dialog_is_all_that_the_screen_offers(browser):
     assert 'button "Yes"' in text and "Behind" not in text and "modal dialog" in text
 
 
+def test_the_shapes_of_a_chart_do_not_flood_the_screen(browser):
+    browser.show("<svg width=900>" + "".join(
+        f"<rect x={n * 4} width=3 height=9 class=day cursor=pointer onclick=''/>"
+        for n in range(200)) + "</svg><a href=/>After</a>")
+    text = call(browser, "read_page").text
+    assert text.count("day") == 1 and "199 more" in text and "After" in text
+    assert call(browser, "read_page", scope="page").text.count("day") == 200
+
+
 def test_a_batch_gives_the_changes_that_it_made(browser):
     browser.show("""<h1>A heading that stays as it is, and is longer than the changes</h1>
         <a href=/help>Help with all of this</a>

@@ -84,6 +84,16 @@ def test_a_crash_is_reported(browser):
     browser.session.act(navigate(url))
 
 
+def test_news_outlasts_a_batch_whose_client_has_left(browser):
+    browser.show("<button onclick=\"fetch('http://unheard.example/').catch(() => report(1))\">Go")
+    go = {"type": "click", "ref": browser.find("Go")["ref"]}
+    actions = [go, {"type": "wait", "ms": 60000}]
+    batch = browser.session.send("POST", "/actions", {"actions": actions})
+    browser.reported()
+    batch.close()
+    assert browser.session.act()["blocked"] == ["unheard.example"]
+
+
 def test_a_flood_of_events_keeps_the_last_and_counts_the_rest(browser):
     browser.show("<button onclick='for (let i = 0; i < 60; i++) alert(i); report(1)'>Go</button>")
     go = {"type": "click", "ref": browser.find("Go")["ref"]}

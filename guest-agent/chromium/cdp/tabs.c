@@ -251,7 +251,10 @@ static void on_page_event(Target *target, const char *method, json_t *params)
         tab->dialog =
             json_pack("{ssss}", "type", get_text(params, "type") ?: "alert", "message", message);
         events_report(json_pack("{ss sO ss}", "type", "dialog", "kind", DIG(tab->dialog, "type"),
-                                "message", message));
+                                "message",
+                                is(get_text(params, "type"), "beforeunload")
+                                    ? "Leave the page? Changes may not be saved."
+                                    : message));
     } else if (is(method, "Page.javascriptDialogClosed")) {
         g_clear_pointer(&tab->dialog, json_decref);
     } else if (is(method, "Page.fileChooserOpened")) {

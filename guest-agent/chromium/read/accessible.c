@@ -73,7 +73,7 @@ static json_t *read_states(json_t *source, const char *role)
 }
 
 /* The browser also leaves out plain boxes, on which a page may still have put a handler. */
-static bool is_hidden(json_t *source)
+bool accessible_is_hidden(json_t *source)
 {
     size_t i = 0;
     json_t *reason = NULL;
@@ -93,7 +93,7 @@ static enum use find_use(json_t *source, const char *role, const struct placemen
               "spinbutton", "treeitem");
     bool is_focusable = json_is_true(accessible_property(source, "focusable"));
 
-    if (is_hidden(source) || is_never_listed(source))
+    if (accessible_is_hidden(source) || is_never_listed(source))
         return USE_NONE;
     if (g_strv_contains(controls, role) || (placement && placement->gives_hand) ||
         (is_focusable && accessible_property(source, "editable")))

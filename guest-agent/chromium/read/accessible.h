@@ -7,6 +7,8 @@
 const char *accessible_role(json_t *source);
 json_t *accessible_property(json_t *source, const char *name);
 
+bool accessible_is_hidden(json_t *source);
+
 /* A new string, which is empty if it has no name. */
 char *accessible_name(json_t *source);
 

@@ -1,6 +1,7 @@
 #include "guest-agent/chromium/read/excerpt.h"
 
 #include "common/fields.h"
+#include "guest-agent/chromium/read/accessible.h"
 #include "guest-agent/chromium/read/element.h"
 #include "guest-agent/desktop/task.h"
 
@@ -33,31 +34,51 @@ static Element *find_anchor(Frame *frame, const Ref *ref, int64_t deadline)
     return NULL;
 }
 
-/* All are asked for at once, and tied together as their DOM nodes are. */
-static json_t *read_nodes(Target *target, json_t *nodes, int64_t deadline)
+/* Texts are most of the nodes, and the browser need not be asked what one says. */
+static json_t *describe_text(const char *words, json_t *parent)
 {
-    json_t *ids = DIG(nodes, "backendNodeId");
+    g_autoptr(GRegex) spaces = g_regex_new("[ \\t\\r\\n]+", 0, 0, NULL);
+    g_autofree char *plain = g_regex_replace_literal(spaces, words, -1, 0, " ", 0, NULL);
+
+    return accessible_is_hidden(parent)
+               ? json_object()
+               : json_pack("{s{ss} s{ss}}", "role", "value", "StaticText", "name", "value", plain);
+}
+
+/* All elements are asked for at once, and tied together as their DOM nodes are. */
+static json_t *read_nodes(Target *target, json_t *taken, json_t *parents, int64_t deadline)
+{
     g_autoptr(GPtrArray) commands = g_ptr_array_new_with_free_func((GDestroyNotify)devtools_forget);
     json_auto_t *tree = json_array();
+    guint answered = 0;
 
-    for (size_t i = 0; i < json_array_size(ids); i++)
-        g_ptr_array_add(commands,
-                        devtools_begin(target->session, "Accessibility.getPartialAXTree",
-                                       json_pack("{sOsb}", "backendNodeId", json_array_get(ids, i),
-                                                 "fetchRelatives", false)));
-    for (guint i = 0; i < commands->len; i++) {
-        const Command *command = commands->pdata[i];
-        json_int_t parent = json_integer_value(json_array_get(DIG(nodes, "parentIndex"), i));
+    for (size_t i = 1; i < json_array_size(taken); i++) {
+        json_t *dom = DIG(json_array_get(taken, i), "value");
 
-        if (!TASK_UNTIL(command->done || !target_is_running(target), deadline) || !command->done)
+        if (!get_text(dom, "nodeValue"))
+            g_ptr_array_add(
+                commands,
+                devtools_begin(target->session, "Accessibility.getPartialAXTree",
+                               json_pack("{sIsb}", "backendNodeId", get_int(dom, "backendNodeId"),
+                                         "fetchRelatives", false)));
+    }
+    for (size_t i = 0; i + 1 < json_array_size(taken); i++) {
+        json_t *dom = DIG(json_array_get(taken, i + 1), "value");
+        json_t *parent =
+            json_array_get(tree, (size_t)json_integer_value(json_array_get(parents, i)));
+        const Command *command = get_text(dom, "nodeValue") ? NULL : commands->pdata[answered++];
+
+        if (command &&
+            (!TASK_UNTIL(command->done || !target_is_running(target), deadline) || !command->done))
             return NULL;
 
-        json_t *node = json_copy(json_array_get(DIG(command->result, "nodes"), 0)) ?: json_object();
-        json_object_update_new(node,
-                               json_pack("{so sO s[]}", "nodeId", json_sprintf("%u", i),
-                                         "backendDOMNodeId", json_array_get(ids, i), "childIds"));
-        json_array_append(DIG(json_array_get(tree, (size_t)parent), "childIds"),
-                          DIG(node, "nodeId"));
+        json_t *node = command ? json_copy(json_array_get(DIG(command->result, "nodes"), 0))
+                               : describe_text(get_text(dom, "nodeValue"), parent);
+        node = node ?: json_object();
+        json_object_update_new(node, json_pack("{so sI s[]}", "nodeId", json_sprintf("%zu", i),
+                                               "backendDOMNodeId", get_int(dom, "backendNodeId"),
+                                               "childIds"));
+        json_array_append(DIG(parent, "childIds"), DIG(node, "nodeId"));
         json_array_append_new(tree, node);
     }
     return json_incref(tree);
@@ -112,7 +133,9 @@ json_t *excerpt_read(Frame *frame, const struct focus *focus, const struct view 
     json_object_set_new(described, "frameId",
                         json_integer((json_int_t)json_array_size(DIG(excerpt, "strings"))));
     json_array_append_new(DIG(excerpt, "strings"), json_string(frame->id));
-    return json_object_set_new(excerpt, "tree", read_nodes(frame->target, nodes, deadline)) < 0
+    return json_object_set_new(
+               excerpt, "tree",
+               read_nodes(frame->target, taken, DIG(nodes, "parentIndex"), deadline)) < 0
                ? NULL
                : json_incref(excerpt);
 }

@@ -159,7 +159,7 @@ static int run_batch(struct tool_call *call, json_t *actions, json_t *zoom)
                   "`mayfly allow HOST`.");
     if (json_array_size(json_object_get(answer.body, "pending_approvals")) > 0)
         tool_say_approvals(call, false);
-    if (get_text(answer.body, "page"))
+    if (*(get_text(answer.body, "page") ?: ""))
         tool_say(call, "The page's own words follow.\n\n%s", get_text(answer.body, "page"));
     return r;
 }

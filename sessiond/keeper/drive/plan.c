@@ -75,9 +75,10 @@ static int read_page(struct fields *f, const struct action_space *space, struct 
     bool wants_changes = fields_choice(f, "page", NAMES("outline", "changes"), 0);
 
     if (fields_get(f, "page"))
-        plan->page =
-            json_pack("{s:s, s:s, s:o}", "format", wants_changes ? "changes" : "compact", "visible",
-                      "true", "width", json_sprintf("%d", space->width ?: space->screen_width));
+        plan->page = json_pack(
+            "{s:s, s:s, s:o*}", "format", wants_changes ? "changes" : "compact", "visible", "true",
+            "width",
+            plan->screenshot ? json_sprintf("%d", space->width ?: space->screen_width) : NULL);
     return f->error;
 }
 
