@@ -1,6 +1,5 @@
 """Where a library or the kernel does something other than a reader of our code would assume."""
 
-import errno
 import json
 import socket
 
@@ -47,13 +46,7 @@ def test_a_devtools_command_cannot_travel_inside_another(session):
     client.close()
 
 
-def test_a_directory_of_the_base_can_be_moved_but_not_renamed(session):
-    source = """
-import os
-try:
-    os.rename("Downloads", "renamed")
-except OSError as error:
-    print(error.errno)
-"""
-    assert python(session, source) == errno.EXDEV
-    shell(session, "mv Downloads moved; mv moved Downloads")
+def test_the_downloads_folder_can_be_renamed_though_home_is_an_overlay(session):
+    source = "import os; os.rename('Downloads', 'renamed'); print(int(os.path.isdir('renamed')))"
+    assert python(session, source) == 1
+    shell(session, "mv renamed Downloads")

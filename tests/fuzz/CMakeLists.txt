@@ -18,7 +18,8 @@ set(network recv send address_is_own destination_resolve destination_dial tls_ac
 fuzz_target(action LIBS mayfly_protocol)
 fuzz_target(channel)
 fuzz_target(feed LIBS mayfly_viewer)
-fuzz_target(json SOURCES ${guest}/browser/devtools.c ${guest}/browser/stream.c ${guest}/desktop/task.c)
+fuzz_target(json SOURCES ${guest}/chromium/cdp/devtools.c ${guest}/chromium/cdp/connection.c
+  ${guest}/desktop/task.c)
 fuzz_target(mcp LIBS mayfly_mcp)
 fuzz_target(record LIBS mayfly_evidence)
 fuzz_target(reply SOURCES support/offline.c LIBS fuzz_proxy WRAP ${network})

@@ -121,7 +121,7 @@ json_t *excerpt_read(Frame *frame, const struct focus *focus, const struct view 
     json_t *described = json_array_get(DIG(excerpt, "documents"), 0);
     json_t *nodes = DIG(described, "nodes");
 
-    if (!nodes)
+    if (!document || !nodes)
         return NULL;
 
     json_t *ids = json_array();

@@ -212,14 +212,16 @@ int storage_mount_home(struct launcher *launcher)
 {
     const char *base = get_text(launcher->plan, "base_dir");
     const char *lower = base ? STAGE_LENT "/base:" STAGE_BASE : STAGE_BASE;
+    /* A saved state may have a whiteout there, which says that the folder was removed. */
+    bool has_downloads = lstat(STAGE_VAULT "/home/Downloads", &(struct stat){ 0 }) == 0;
     int r = make_folder(STAGE_BASE);
 
     if (r < 0)
         return fail_errno(&launcher->failure, r, "cannot make home's base");
     r = storage_mount_overlay(launcher, base, lower, STAGE_VAULT "/home", STAGE_VAULT "/work-home",
                               STAGE_HOME);
-    /* In the upper layer, where it can be renamed. Whatever has that name already stays. */
-    if (r == 0)
+    /* In the upper layer, where it can be renamed. */
+    if (r == 0 && !has_downloads)
         (void)mkdir(STAGE_HOME "/Downloads", 0755);
     r = r ?: check_x_sockets(launcher);
     r = r ?: mount_folders(launcher);
