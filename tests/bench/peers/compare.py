@@ -2,11 +2,13 @@
 
 import argparse
 import io
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
 from statistics import median
+from subprocess import CalledProcessError
 from types import SimpleNamespace
 from typing import Any
 
@@ -59,8 +61,8 @@ def judge(row: str, ours: Tally, peers: list[Tally]) -> str:
 
 
 def cell(tally: Tally | None, with_characters: bool) -> str:
-    if not tally:
-        return ""
+    if not tally or not tally.ms:
+        return "failed" if tally else ""
     size = f" / {number(median(tally.characters) / 1000)}k" if with_characters else ""
     return f"{number(median(tally.ms))} / {median(tally.calls):g}{size}"
 
@@ -77,6 +79,17 @@ def peak_memory_mib(daemon: Any) -> float:
     return int(status.split("VmHWM:")[1].split()[0]) / 1024
 
 
+def attempt(who: Contestant, work: works.Work, url: str, samples: int) -> Tally:
+    """A peer that fails has no samples."""
+    try:
+        return work(who, url, samples)
+    except (AssertionError, CalledProcessError) as error:
+        if isinstance(who, Mayfly):
+            raise
+        print(error, file=sys.stderr)
+        return Tally()
+
+
 def measure_works(rows: list[str], daemon: Any) -> Iterator[str]:
     yield line("Work: ms / calls / characters", *NAMES, "Against the best peer, and the target")
     yield line(*["---"] * (len(NAMES) + 2))
@@ -91,12 +104,12 @@ def measure_works(rows: list[str], daemon: Any) -> Iterator[str]:
             with ExitStack() as brief:
                 for who in everyone + ([Cua(brief)] if row == "screenshot" else []):
                     count = our_samples if isinstance(who, Mayfly) else samples
-                    tallies[who.name] = work(who, site.url + page, count)
+                    tallies[who.name] = attempt(who, work, site.url + page, count)
                     if not isinstance(who, Cua):
                         who.go(site.url)
             ours, *peers = tallies.values()
             yield line(title, *(cell(tallies.get(name), "000" in page) for name in NAMES),
-                       judge(row, ours, peers))
+                       judge(row, ours, [peer for peer in peers if peer.ms]))
             if row == "find":
                 peak = peak_memory_mib(daemon)
                 yield line("`guest-agent`'s most memory by then", f"{number(peak)} MiB",

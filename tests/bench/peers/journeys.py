@@ -103,7 +103,10 @@ class PlaywrightAgent(Agent):
         # It gives a box's text after its ref, and keeps an icon's character in a name.
         loose = rf'{role}(?: "[^"\n]*)?[^\n]*?(?={re.escape(name)})[^\n]*'
         lines = [line for line in self.seen.splitlines() if name and re.search(loose, line)]
-        return super().match(role, name) or re.findall(r"\[ref=(\w+)\]", "\n".join(lines))
+        # A field whose label is not tied to it has no name, and follows the label's text.
+        after = rf": {re.escape(name)}\n *- {role}[^\n]*?\[ref=(\w+)\]"
+        return (super().match(role, name) or re.findall(r"\[ref=(\w+)\]", "\n".join(lines))
+                or re.findall(after, self.seen))
 
     def do(self, kind: str, **fields: Any) -> None:
         if kind == "click":

@@ -91,6 +91,8 @@ def on_fresh_page(read: Callable[[Contestant], str], expected: str) -> Work:
         tally = Tally()
         for _ in range(samples):
             visit(who, url)
+            # Not every contestant's navigation waits until the page is drawn.
+            time.sleep(3 if url.endswith("10000") else 0.5)
             tally.take(who, once)
         return tally
 
