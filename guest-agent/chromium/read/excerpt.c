@@ -37,7 +37,10 @@ static Element *find_anchor(Frame *frame, const Ref *ref, int64_t deadline)
 /* Texts are most of the nodes, and the browser need not be asked what one says. */
 static json_t *describe_text(const char *words, json_t *parent)
 {
-    g_autoptr(GRegex) spaces = g_regex_new("[ \\t\\r\\n]+", 0, 0, NULL);
+    static GRegex *spaces;
+
+    spaces = spaces ?: g_regex_new("[ \\t\\r\\n]+", 0, 0, NULL);
+
     g_autofree char *plain = g_regex_replace_literal(spaces, words, -1, 0, " ", 0, NULL);
 
     return accessible_is_hidden(parent)

@@ -67,8 +67,8 @@ function chooseOnScreen() {
  * @param {{more: number}} notes
  */
 function chooseMatches(words, notes) {
-  const fold = (/** @type {string} */ text) => text.replace(/\s+/g, " ").toLowerCase();
-  const wanted = fold(words).trim();
+  const wanted = new RegExp(words.trim().split(/\s+/)
+    .map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("\\s+"), "i");
   const chosen = new Set();
   const whole = new Set();
   const wordsOf = (/** @type {Node} */ node) => node instanceof Text ? node.data :
@@ -80,9 +80,7 @@ function chooseMatches(words, notes) {
     const walker = document.createTreeWalker(root, NodeFilter.SHOW_ELEMENT | NodeFilter.SHOW_TEXT);
     for (let node; (node = walker.nextNode());) {
       if (node instanceof Element && node.shadowRoot) search(node.shadowRoot);
-      const isFrame = node instanceof HTMLIFrameElement;
-      const text = wordsOf(node);
-      if (!isFrame && (text.length < wanted.length || !fold(text).includes(wanted))) continue;
+      if (!wanted.test(wordsOf(node)) && !(node instanceof HTMLIFrameElement)) continue;
       const element = elementOf(node);
       if (!element.checkVisibility()) continue;
       const row = element.closest("tr, li, article, [role=row], [role=listitem]");
@@ -97,8 +95,10 @@ function chooseMatches(words, notes) {
     }
   };
   search(document);
-  return (/** @type {Node} */ node) => chosen.has(node) || whole.has(node) ||
-    lineOf(parentOf(node)).some((each) => whole.has(each));
+  return (/** @type {Node} */ node, /** @type {Node} */ parent) => {
+    if (whole.has(parent)) whole.add(node);
+    return chosen.has(node) || whole.has(node);
+  };
 }
 
 /**
@@ -156,7 +156,7 @@ function takeExcerpt(_, { visible, find, isRoot, zoom }, anchor) {
         notes.isCut = true;
         return;
       }
-      if (isChosen(child) && !isUndisplayed(child)) take(child, index);
+      if (isChosen(child, node) && !isUndisplayed(child)) take(child, index);
     }
   };
   take(document.documentElement, -1);

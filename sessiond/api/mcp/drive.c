@@ -148,7 +148,8 @@ static int run_batch(struct tool_call *call, json_t *actions, json_t *zoom)
     if (r < 0)
         return r;
     r = check_results(call, answer.body, count);
-    r = r ?: tool_refresh_status(call);
+    if (count > 0 || get_bool(answer.body, "changed"))
+        r = r ?: tool_refresh_status(call);
     if (r == 0 && answer.blob)
         r = attach_picture(call, options, answer.blob);
     if (r == 0)

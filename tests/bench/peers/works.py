@@ -30,7 +30,7 @@ def slow_answer(handler: Any) -> None:
 PAGES = {
     "/": "", "/slow": slow_answer, "/form": FORM, "/1000": table(1000), "/10000": table(10000),
     "/now": RESULT.format("show()"),
-    "/fetch": RESULT.format("fetch('/slow').then(show)"),
+    "/fetch": RESULT.format("fetch('/slow').then(reply => reply.text()).then(show)"),
     "/timer": RESULT.format("setTimeout(show, 800)"),
 }
 
