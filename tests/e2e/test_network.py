@@ -1,8 +1,6 @@
 """The network policy, approvals and secrets, through the public API and with real Chromium."""
 
-import base64
 import gzip
-import hashlib
 import json
 import queue
 import re
@@ -19,6 +17,7 @@ from harness.guest import PLAIN, run, shell
 from harness.host import pid_of, still_running, tree_of
 from harness.internet import PUBLIC, Namespace
 from harness.site import Site
+from harness.websockets import accept_websocket, receive_text, send_text
 
 VALUE = "Canary-38 plum&pear"
 PAGE = """<!doctype html><title>%s</title><script>
@@ -106,14 +105,8 @@ def submit(session, site, action, text="a"):
 
 
 def echo_socket(handler):
-    key = handler.headers["Sec-WebSocket-Key"] + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
-    accept = base64.b64encode(hashlib.sha1(key.encode()).digest())
-    handler.wfile.write(b"HTTP/1.1 101 Switching\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n"
-                        b"Sec-WebSocket-Accept: %s\r\n\r\n" % accept)
-    size, mask = handler.rfile.read(2)[1] & 0x7f, handler.rfile.read(4)
-    text = bytes(byte ^ mask[at % 4] for at, byte in enumerate(handler.rfile.read(size)))
-    handler.wfile.write(bytes([0x81, size]) + text.upper())
-    handler.close_connection = True
+    accept_websocket(handler)
+    send_text(handler, receive_text(handler).upper())
 
 
 @pytest.mark.parametrize("kind", ["plain", "relayed", "guarded"])
